@@ -1,0 +1,325 @@
+/* The ops of the Math vtable: their numbers, operands, parameters and meaning.
+ *
+ * Numbers are permanent. Parameter structs have no padding and grow only at the end, where zero
+ * means the old behaviour; a new operand always comes with a new field that announces it. A plugin
+ * declines any enum value that it does not know.
+ *
+ * An operand marked `?` may be absent. Unless an op says otherwise, its float operands share one
+ * dtype, 16-bit floats accumulate in float32, no output overlaps another operand, and what an
+ * output held before is never read. */
+#ifndef SINGA_OPSET_H
+#define SINGA_OPSET_H
+
+#include <singa/types.h>
+
+typedef enum singa_op {
+    /* Base ops: enough to train anything. */
+    SINGA_OP_COPY = 1,
+    SINGA_OP_FILL = 2,
+    SINGA_OP_RANDOM = 3,
+    SINGA_OP_POINTWISE = 4,
+    SINGA_OP_REDUCE = 5,
+    SINGA_OP_ARG_REDUCE = 6,
+    SINGA_OP_MATMUL = 7,
+    SINGA_OP_GATHER = 8,
+    SINGA_OP_SCATTER = 9,
+    SINGA_OP_SCAN = 10,
+    SINGA_OP_SORT = 11,
+
+    /* Composites: for speed. The core decomposes what a plugin declines. */
+    SINGA_OP_CONV = 32,
+    SINGA_OP_CONV_INPUT_GRADIENT = 33,
+    SINGA_OP_CONV_WEIGHT_GRADIENT = 34,
+    SINGA_OP_POOL = 35,
+    SINGA_OP_POOL_GRADIENT = 36,
+    SINGA_OP_BATCH_NORM = 37,
+    SINGA_OP_BATCH_NORM_GRADIENT = 38,
+    SINGA_OP_SOFTMAX = 39,
+    SINGA_OP_SOFTMAX_GRADIENT = 40,
+    SINGA_OP_CROSS_ENTROPY = 41,
+    SINGA_OP_CROSS_ENTROPY_GRADIENT = 42,
+    SINGA_OP_SGD_STEP = 43,
+    SINGA_OP_ADAM_STEP = 44,
+
+    /* Handled by the core (see <singa/extend.h>); a plugin never sees these. */
+    SINGA_OP_MAP = 224,
+    SINGA_OP_RESHAPE = 225,
+    SINGA_OP_PERMUTE = 226,
+    SINGA_OP_SLICE = 227,
+    SINGA_OP_EXPAND = 228
+} singa_op;
+
+/* COPY: x -> y, of one shape and any two dtypes. No parameters.
+ * Floats round to nearest even. A float becomes an int64 by truncation, saturating, with NaN as 0;
+ * an integer narrows to int32 or uint8 by wrapping; anything but zero is true. */
+
+/* FILL: -> y, with y[i] = start + i * step in float64, stored as by COPY.
+ * A step other than 0 comes with rank 1. */
+typedef struct singa_fill_parameters {
+    double start;
+    double step;
+} singa_fill_parameters;
+
+/* RANDOM: state -> y. No parameters. `state` is int64 [2]: a seed and a stream.
+ * Element i of y, in row-major order, is word i % 4 of Philox4x32-10, with the seed as the key and
+ * (i / 4, stream) as the counter, low words first. An int32 y takes the word; a float32 y takes
+ * (word >> 8) / 2^24. The core advances the stream. */
+
+/* Functions of a pointwise program, on operands a, b and c. They mean what they mean in PyTorch.
+ * Truth is 1 or 0 in the instruction's dtype, and any operand but zero is true. Those marked `i`
+ * exist for int64 too, where arithmetic wraps and division by zero gives 0. */
+typedef enum singa_function {
+    SINGA_FN_NONE = 0,
+    SINGA_FN_LOAD = 1,     /* i: input number `a`, converted as by COPY */
+    SINGA_FN_CONSTANT = 2, /* i: `constant`, converted as by COPY */
+    SINGA_FN_CAST = 3,     /* i: a, converted as by COPY */
+
+    SINGA_FN_NEG = 16,  /* i */
+    SINGA_FN_ABS = 17,  /* i */
+    SINGA_FN_SIGN = 18, /* i: (a > 0) - (a < 0) */
+    SINGA_FN_NOT = 19,  /* i */
+    SINGA_FN_RELU = 20, /* i: a < 0 ? 0 : a, which keeps NaN */
+    SINGA_FN_FLOOR = 21,
+    SINGA_FN_CEIL = 22,
+    SINGA_FN_ROUND = 23, /* halves go to even */
+    SINGA_FN_TRUNC = 24,
+    SINGA_FN_EXP = 25,
+    SINGA_FN_EXPM1 = 26,
+    SINGA_FN_LOG = 27,
+    SINGA_FN_LOG1P = 28,
+    SINGA_FN_SQRT = 29,
+    SINGA_FN_RSQRT = 30,
+    SINGA_FN_RECIPROCAL = 31,
+    SINGA_FN_ERF = 32,
+    SINGA_FN_SIN = 33,
+    SINGA_FN_COS = 34,
+    SINGA_FN_TAN = 35,
+    SINGA_FN_ASIN = 36,
+    SINGA_FN_ACOS = 37,
+    SINGA_FN_ATAN = 38,
+    SINGA_FN_SINH = 39,
+    SINGA_FN_COSH = 40,
+    SINGA_FN_TANH = 41,
+    SINGA_FN_ASINH = 42,
+    SINGA_FN_ACOSH = 43,
+    SINGA_FN_ATANH = 44,
+    SINGA_FN_SIGMOID = 45,
+    SINGA_FN_SILU = 46,
+    SINGA_FN_GELU = 47,
+    SINGA_FN_GELU_TANH = 48,
+
+    SINGA_FN_ADD = 128,  /* i */
+    SINGA_FN_SUB = 129,  /* i */
+    SINGA_FN_MUL = 130,  /* i */
+    SINGA_FN_DIV = 131,  /* i: integers truncate */
+    SINGA_FN_FMOD = 132, /* i: has the sign of a */
+    SINGA_FN_POW = 133,  /* i: a negative exponent gives 1 / a^-b, truncated */
+    SINGA_FN_MIN = 134,  /* i: NaN if either is */
+    SINGA_FN_MAX = 135,  /* i: NaN if either is */
+    SINGA_FN_EQ = 136,   /* i */
+    SINGA_FN_NE = 137,   /* i */
+    SINGA_FN_LT = 138,   /* i */
+    SINGA_FN_LE = 139,   /* i */
+    SINGA_FN_AND = 140,  /* i */
+    SINGA_FN_OR = 141,   /* i */
+    SINGA_FN_XOR = 142,  /* i */
+    SINGA_FN_GATE = 143, /* i: b <= 0 ? 0 : a, the gradient of RELU */
+
+    SINGA_FN_WHERE = 192 /* i: a ? b : c */
+} singa_function;
+
+/* How many earlier values a function reads. */
+static inline int singa_function_arity(singa_function function)
+{
+    if (function < SINGA_FN_CAST)
+        return 0;
+    if (function < SINGA_FN_ADD)
+        return 1;
+    return function < SINGA_FN_WHERE ? 2 : 3;
+}
+
+/* Instruction k defines value k from earlier values. Its dtype is float32, float64 or int64, and
+ * that of its operands too. Only CAST differs: it reads a value of any type and may name any
+ * dtype, to which it rounds; the result then has the type singa_dtype_arithmetic(dtype). */
+typedef struct singa_instruction {
+    uint16_t function;    /* singa_function */
+    uint16_t dtype;       /* singa_dtype */
+    uint8_t arguments[4]; /* a, b, c; unused ones are 0 */
+    double constant;
+} singa_instruction;
+
+#define SINGA_MAX_INSTRUCTIONS 48
+#define SINGA_MAX_PROGRAM_INPUTS 8
+
+/* POINTWISE: x0, x1, ... -> y, all of one shape (a broadcast input has strides of 0) and of any
+ * dtypes. The last value is stored to y as by COPY. Each instruction rounds its own result, so
+ * that fusing programs changes no bit. y may alias inputs. */
+typedef struct singa_pointwise_parameters {
+    int64_t count;
+    singa_instruction instructions[SINGA_MAX_INSTRUCTIONS];
+} singa_pointwise_parameters;
+
+typedef enum singa_reduction {
+    SINGA_REDUCE_SUM = 0,
+    SINGA_REDUCE_PRODUCT = 1,
+    SINGA_REDUCE_MIN = 2, /* NaN if any is */
+    SINGA_REDUCE_MAX = 3  /* NaN if any is */
+} singa_reduction;
+
+/* REDUCE: x -> y, of x's rank, with size 1 on the reduced axes.
+ * y has x's dtype, except that sums and products of integers and bools are int64. */
+typedef struct singa_reduce_parameters {
+    singa_reduction reduction;
+    uint32_t axes; /* bit k stands for axis k */
+} singa_reduce_parameters;
+
+/* ARG_REDUCE: x -> int64 y, of x's rank, with size 1 on the axis.
+ * The position of the first NaN, or else of the first MIN or MAX. */
+typedef struct singa_arg_reduce_parameters {
+    singa_reduction reduction;
+    int32_t axis;
+} singa_arg_reduce_parameters;
+
+/* The epilogue of a product, a convolution or a norm turns its result r into
+ *     y = GATE(activation((r + bias) + residual), gate)
+ * leaving out what is absent. `residual` and `gate` have y's shape, and y may alias `residual`,
+ * which accumulates. The activation, a function of one operand, is the op's first parameter. */
+enum { SINGA_INPUT_BIAS = 2, SINGA_INPUT_RESIDUAL = 3, SINGA_INPUT_GATE = 4 };
+
+/* MATMUL: a [..., M, K], b [..., K, N], bias?, residual?, gate? -> y [..., M, N], in floats.
+ * The leading axes are equal, and bias has y's shape; broadcasts have strides of 0.
+ * Only the form without an epilogue is a base op. */
+typedef struct singa_matmul_parameters {
+    singa_function activation;
+} singa_matmul_parameters;
+
+/* GATHER: x, index -> y, with y[i, j, k] = x[i, index[i, j, k], k] for axis 1.
+ * index is int64 and has y's shape, which is x's but for the axis. An index outside the axis is a
+ * fault. */
+typedef struct singa_gather_parameters {
+    int32_t axis;
+} singa_gather_parameters;
+
+/* SCATTER: base, index, source -> y, with y[i, index[i, j, k], k] = source[i, j, k] for axis 1.
+ * For a plugin y always aliases base, so the other elements need no work. index is int64 and has
+ * source's shape, which is y's but for the axis. Among repeated indices the last one wins, or they
+ * all add, in an order that is the same on every run. An index outside the axis is a fault. */
+typedef struct singa_scatter_parameters {
+    int32_t axis;
+    int32_t accumulate;
+} singa_scatter_parameters;
+
+/* SCAN: x -> y, of one shape, with REDUCE's dtypes. y may alias x.
+ * An exclusive scan starts from the identity: 0, 1, or the dtype's largest or smallest value. */
+typedef struct singa_scan_parameters {
+    singa_reduction reduction;
+    int32_t axis;
+    int32_t exclusive;
+    int32_t reverse;
+} singa_scan_parameters;
+
+/* SORT: x -> values, int64 positions, of one shape.
+ * Stable in both directions; NaN is the largest value and -0 equals 0. */
+typedef struct singa_sort_parameters {
+    int32_t axis;
+    int32_t descending;
+} singa_sort_parameters;
+
+/* A window that slides over an image. Each pair is (height, width). */
+typedef struct singa_window {
+    int64_t image[2]; /* the size of x, before padding */
+    int64_t kernel[2];
+    int64_t stride[2];
+    int64_t dilation[2];
+    int64_t pad_before[2];
+    int64_t pad_after[2];
+} singa_window;
+
+/* With x [N, C, H, W], weight [O, C / groups, KH, KW] and y [N, O, OH, OW]:
+ * CONV:                 x, weight, bias? [O], residual?, gate? -> y
+ * CONV_INPUT_GRADIENT:  dy, weight, bias? [C], residual?, gate? -> dx
+ * CONV_WEIGHT_GRADIENT: dy, x -> dweight
+ * The core's own images are channels-last, and its weights row-major. */
+typedef struct singa_conv_parameters {
+    singa_function activation;
+    int32_t groups;
+    singa_window window;
+} singa_conv_parameters;
+
+typedef enum singa_pooling {
+    SINGA_POOL_MAX = 0,           /* the last NaN, or else the first largest value */
+    SINGA_POOL_AVERAGE = 1,       /* over the cells in the image */
+    SINGA_POOL_AVERAGE_PADDED = 2 /* over the cells in the image and its padding */
+} singa_pooling;
+
+/* POOL:          x [N, C, H, W] -> y [N, C, OH, OW]; saves state
+ * POOL_GRADIENT: dy, x -> dx; reads that state
+ * Every window meets the image. With ceil_mode the last one may reach past the padding. */
+typedef struct singa_pool_parameters {
+    singa_pooling pooling;
+    int32_t ceil_mode;
+    singa_window window;
+} singa_pool_parameters;
+
+/* With x [N, C, ...] and, in the dtype singa_dtype_arithmetic(x's), vectors [C]:
+ * BATCH_NORM:          x, weight, bias, residual?, gate?, mean?, variance? -> y, mean?, variance?
+ * BATCH_NORM_GRADIENT: dy, x, weight, mean, variance, gate? -> dx, dweight, dbias
+ * r = (x - mean) / sqrt(variance + epsilon) * weight. When `frozen`, mean and variance are inputs;
+ * otherwise they are the batch's own (the variance biased), and outputs.
+ * The gradient's gate applies to dy: it stands for GATE(dy, gate). */
+enum { SINGA_INPUT_MEAN = 5, SINGA_INPUT_VARIANCE = 6, SINGA_INPUT_GRADIENT_GATE = 5 };
+typedef struct singa_batch_norm_parameters {
+    singa_function activation;
+    int32_t frozen;
+    double epsilon;
+} singa_batch_norm_parameters;
+
+/* SOFTMAX:          x -> y
+ * SOFTMAX_GRADIENT: dy, y -> dx */
+typedef struct singa_softmax_parameters {
+    int32_t axis;
+    int32_t logarithm;
+} singa_softmax_parameters;
+
+/* CROSS_ENTROPY:          logits [N, C], int64 labels [N] -> loss [N]
+ * CROSS_ENTROPY_GRADIENT: dloss [N], logits, labels -> dlogits
+ * loss = logsumexp(row) - row[label]; loss and dloss have the dtype
+ * singa_dtype_arithmetic(logits'). A row with the ignored label gives zeros. Any other label
+ * outside [0, C) is a fault. */
+typedef struct singa_cross_entropy_parameters {
+    int64_t ignored_label;
+} singa_cross_entropy_parameters;
+
+/* An optimizer step updates `count` weights in place, with PyTorch's formulas:
+ *     rate, scale?, skip?, step?, gradient 0, gradient 1, ...
+ *         -> weight 0, weight 1, ..., first moment 0, ..., second moment 0, ...
+ * The first four are scalars on the device, so that a plan can change them: the float32 learning
+ * rate, a float32 factor on every gradient, a bool that cancels the step, and the int64 number of
+ * this step, from 1. A weight's gradient and moments have its shape and dtype. */
+enum {
+    SINGA_INPUT_RATE = 0,
+    SINGA_INPUT_SCALE = 1,
+    SINGA_INPUT_SKIP = 2,
+    SINGA_INPUT_STEP = 3,
+    SINGA_INPUT_GRADIENTS = 4
+};
+#define SINGA_MAX_STEP_WEIGHTS 16
+
+/* SGD_STEP has no step and no second moments, and first moments only when momentum is not 0. */
+typedef struct singa_sgd_parameters {
+    int32_t count;
+    int32_t nesterov;
+    double momentum;
+    double weight_decay;
+} singa_sgd_parameters;
+
+typedef struct singa_adam_parameters {
+    int32_t count;
+    int32_t decoupled; /* AdamW */
+    double beta1;
+    double beta2;
+    double epsilon;
+    double weight_decay;
+} singa_adam_parameters;
+
+#endif

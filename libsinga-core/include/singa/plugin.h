@@ -1,0 +1,169 @@
+/* The backend contract. A plugin is a shared object, singa-NAME.so, that exports
+ * singa_plugin_entry and links to none of singa's libraries. <singa/opset.h> defines its ops.
+ *
+ * The major version must match the core's. Within it, structs grow only at the end and carry their
+ * size, and a zero or NULL in a new field means the old behaviour. */
+#ifndef SINGA_PLUGIN_H
+#define SINGA_PLUGIN_H
+
+#include <singa/opset.h>
+#include <singa/types.h>
+
+SINGA_BEGIN_DECLARATIONS
+
+#define SINGA_ABI_MAJOR 1
+#define SINGA_ABI_MINOR 0
+
+/* Allocations, scratch and saved state all start on a multiple of this many bytes. */
+#define SINGA_ALIGNMENT 256
+
+/* A request's parameters are padded with zeros to this size, so a plugin may read fields that an
+ * older core has never heard of. */
+#define SINGA_PARAMETER_BYTES 1024
+
+/* Whether a struct from the other side is recent enough to have `field`. */
+#define SINGA_HAS_FIELD(type, object, field)                                                       \
+    ((object)->size >= offsetof(type, field) + sizeof(((type *)0)->field))
+
+/* What the core offers. It outlives the plugin, and its functions are safe on any thread. */
+typedef struct singa_host {
+    size_t size;
+    uint32_t abi_major;
+    uint32_t abi_minor;
+    void (*log)(singa_log_level level, const char *format, ...) SINGA_PRINTF(2);
+    /* Gives the reason why the slot running on this thread is about to fail. Returns `status`. */
+    singa_status (*fail)(singa_status status, const char *format, ...) SINGA_PRINTF(2);
+} singa_host;
+
+/* A place in device memory. The offset is apart because some handles allow no arithmetic.
+ * In host memory the handle is an address. An absent operand has a NULL handle. */
+typedef struct singa_buffer {
+    void *handle;
+    size_t offset; /* in bytes */
+} singa_buffer;
+
+typedef struct singa_device_info {
+    size_t size;
+    char name[128];
+    uint64_t memory_bytes;
+    /* When no backend is named, the highest wins: about 100 for tuned CPU code, 1000 for a GPU. */
+    int32_t speed;
+} singa_device_info;
+
+typedef struct singa_open_options {
+    size_t size;
+    int32_t index;
+    int32_t threads; /* how many host threads a kernel may use */
+} singa_open_options;
+
+/* `device` is what open returned. A NULL `queue` is the default queue; work on one queue runs in
+ * order. enumerate, open and close are never called concurrently; the rest may be. */
+typedef struct singa_device_vtable {
+    size_t size;
+    /* Describes device `index`, from 0. Past the last, fails with SINGA_ERROR_UNSUPPORTED; the
+     * reason given at index 0 tells the user why there are none. Should be quick. */
+    singa_status (*enumerate)(int32_t index, singa_device_info *info);
+    singa_status (*open)(const singa_open_options *options, void **device);
+    void (*close)(void *device);
+
+    /* A plugin that computes in host memory leaves all five NULL, and its `run` is synchronous.
+     * No size is 0. Exhausted memory is SINGA_ERROR_MEMORY: the core empties its cache and retries.
+     * free must let queued work finish with the memory first. When upload returns, `source` may be
+     * reused; when download returns, `destination` is complete. */
+    singa_status (*alloc)(void *device, size_t bytes, void **handle);
+    void (*free)(void *device, void *handle);
+    singa_status (*upload)(void *device, void *queue, singa_buffer destination, const void *source,
+                           size_t bytes);
+    singa_status (*download)(void *device, void *queue, void *destination, singa_buffer source,
+                             size_t bytes);
+    singa_status (*sync)(void *device, void *queue);
+} singa_device_vtable;
+
+/* An operand's layout. It is never empty. Strides count elements and are never negative; an axis of
+ * size 1 has the stride 0. No two elements of an output share an address. */
+typedef struct singa_operand {
+    size_t size;
+    singa_dtype dtype;
+    int32_t rank;
+    int64_t shape[SINGA_MAX_RANK];
+    int64_t strides[SINGA_MAX_RANK];
+    uint32_t alignment; /* of the first element, in bytes: a power of two up to SINGA_ALIGNMENT */
+    int32_t alias;      /* for an input, the output with the very same elements, or -1 */
+} singa_operand;
+
+/* A call that the core has checked against <singa/opset.h>. Valid only during prepare. */
+typedef struct singa_request {
+    size_t size;
+    singa_op op;
+    int32_t keep_state; /* the op's gradient will follow: accept only if you will accept that too */
+    const void *parameters;
+    int32_t input_count; /* every slot of the op counts; an absent operand is NULL */
+    int32_t output_count;
+    const singa_operand *const *inputs;
+    const singa_operand *const *outputs;
+    const void *forward; /* for an op that reads saved state, your kernel that saved it */
+} singa_request;
+
+/* What prepare returns. The core zeroes it first. */
+typedef struct singa_prepared {
+    size_t size;
+    void *kernel;
+    size_t scratch_bytes;
+    size_t state_bytes;
+    char implementation[64]; /* shown in profiles, such as "tiled-avx2" */
+} singa_prepared;
+
+/* Where one run's operands are, in the order of the request. */
+typedef struct singa_arguments {
+    size_t size;
+    const singa_buffer *inputs;
+    const singa_buffer *outputs;
+    singa_buffer scratch; /* holds garbage, and belongs to this run alone */
+    singa_buffer state;   /* written by a forward kernel and read by its gradient */
+    /* An int32. A kernel that meets a bad index or label touches nothing out of bounds and stores
+     * its op's number here. */
+    singa_buffer fault;
+} singa_arguments;
+
+/* An op that the plugin knows, with sizeof its parameter struct (0 if it has none). The core offers
+ * no other op, and no call that sets a field past that size. */
+typedef struct singa_known_op {
+    singa_op op;
+    uint32_t parameter_size;
+} singa_known_op;
+
+/* Every slot may be called from several threads at once, `run` also on one kernel. */
+typedef struct singa_math_vtable {
+    size_t size;
+    const singa_known_op *ops;
+    size_t op_count;
+    /* Chooses a kernel, without timing anything. SINGA_ERROR_UNSUPPORTED declines the request, and
+     * the core tries another way. */
+    singa_status (*prepare)(void *device, const singa_request *request, singa_prepared *prepared);
+    /* Queues the kernel. Does not allocate, compile or wait; gives the same bits on every run. */
+    singa_status (*run)(void *device, void *queue, const void *kernel,
+                        const singa_arguments *arguments);
+    /* Must let queued runs of the kernel finish. */
+    void (*release)(void *device, void *kernel);
+} singa_math_vtable;
+
+/* The first three fields are the same in every major version. */
+typedef struct singa_plugin {
+    size_t size;
+    uint32_t abi_major;
+    uint32_t abi_minor;
+    const char *name; /* the NAME in the file's name */
+    const singa_device_vtable *device;
+    const singa_math_vtable *math;
+    /* A host-memory plugin may name another one that takes what it declines. */
+    const char *fallback;
+    /* Returns the table with a versioned name, such as "capture.1", or NULL. May be NULL. */
+    const void *(*extension)(const char *name);
+} singa_plugin;
+
+/* Called once. The result must stay valid, since a plugin is never unloaded. */
+SINGA_API const singa_plugin *singa_plugin_entry(const singa_host *host);
+
+SINGA_END_DECLARATIONS
+
+#endif

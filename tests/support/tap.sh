@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# TAP for shell tests. A test is a function that stops at its first failing command.
+# Each one runs in an empty folder of its own.
+
+tap_count=0
+tap_scratch=$(mktemp -d)
+trap 'rm -rf "$tap_scratch"' EXIT
+
+run() {
+    tap_count=$((tap_count + 1))
+    local folder=$tap_scratch/$tap_count
+    mkdir "$folder"
+    # Not part of a condition, where bash would ignore `set -e`.
+    (
+        set -eEo pipefail
+        trap 'echo "line $LINENO failed: $BASH_COMMAND"' ERR
+        cd "$folder"
+        "$@"
+    ) >"$folder.log" 2>&1
+    case $? in
+    0) echo "ok $tap_count - $*" ;;
+    77) echo "ok $tap_count - $* # SKIP $(tail -n 1 "$folder.log")" ;;
+    *)
+        echo "not ok $tap_count - $*"
+        sed 's/^/# /' "$folder.log"
+        ;;
+    esac
+}
+
+skip() {
+    echo "$1"
+    exit 77
+}
+
+# fails STATUS TEXT COMMAND...: the command ends with that status, and says TEXT on standard error.
+fails() {
+    local expected=$1 text=$2 status=0
+    shift 2
+    "$@" >stdout 2>stderr || status=$?
+    cat stderr
+    [ "$status" -eq "$expected" ] && grep -qF -- "$text" stderr
+}
+
+finish() {
+    echo "1..$tap_count"
+}
