@@ -1,0 +1,1 @@
+pkginclude_HEADERS += io/include/singa/io.h
