@@ -1,0 +1,1 @@
+CPU_ISA_SOURCES += plugins/cpu/base/base_ops.c
