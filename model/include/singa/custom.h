@@ -1,0 +1,75 @@
+/* Defining a layer. The built-in ones use nothing else. */
+#ifndef SINGA_CUSTOM_H
+#define SINGA_CUSTOM_H
+
+#include <singa/module.h>
+
+SINGA_BEGIN_DECLARATIONS
+
+/* A layer keeps its settings in a struct of its own. A table of the fields lets the library check
+ * them, write them as JSON and read them back. */
+typedef enum singa_setting_kind {
+    SINGA_SETTING_INTEGER = 0, /* int64_t */
+    SINGA_SETTING_REAL = 1,    /* double */
+    SINGA_SETTING_FLAG = 2,    /* bool */
+    SINGA_SETTING_PAIR = 3,    /* int64_t[2]; in JSON, one number may stand for both */
+    SINGA_SETTING_REALS = 4    /* singa_reals, whose values the module copies */
+} singa_setting_kind;
+
+typedef struct singa_reals {
+    int64_t count;
+    const double *values;
+} singa_reals;
+
+/* A description that leaves a key out gets the default, unless that is out of bounds: then the key
+ * is required. "type", "name", "layers" and "version" are taken. */
+typedef struct singa_setting {
+    const char *key;
+    singa_setting_kind kind;
+    size_t offset;
+    double least; /* bounds on every number, ends included */
+    double most;
+} singa_setting;
+
+/* It must outlive its modules. Only `size`, `name` and `forward` are required. The functions report
+ * through the scope, and may leave temporaries in it. */
+struct singa_layer_type {
+    size_t size;
+    const char *name;
+
+    const singa_setting *settings; /* ending with a NULL key */
+    size_t settings_size;
+    const void *defaults; /* NULL for zeros */
+    size_t least_children;
+    size_t most_children;
+
+    /* Checks what the bounds cannot, and declares the tensors. They do not exist yet, so that a
+     * whole model can be judged before any of it is allocated. */
+    void (*declare)(singa_scope *scope, singa_module *module);
+    /* Gives them values; they start as zeros. Loading skips it if the file has them all. */
+    void (*initialize)(singa_scope *scope, singa_module *module);
+    /* In evaluation it must write to none of them. */
+    singa_tensor *(*forward)(singa_scope *scope, const singa_module *module, singa_tensor *x,
+                             singa_mode mode);
+};
+
+/* Copies the settings (NULL for the defaults), takes over the children, and initialises. */
+SINGA_API singa_module *singa_module_create(singa_scope *scope, const singa_layer_type *type,
+                                            const void *settings, singa_module *const *children,
+                                            size_t child_count);
+SINGA_API const void *singa_module_settings(const singa_module *module);
+
+/* For a type's `declare` alone. */
+SINGA_API singa_status singa_module_declare(singa_scope *scope, singa_module *module,
+                                            const char *name, singa_role role, singa_dtype dtype,
+                                            singa_shape shape);
+
+/* ---- Initial values, written in place. A NULL tensor, such as an absent bias, is skipped ---- */
+
+SINGA_API singa_status singa_init_constant(singa_scope *scope, singa_tensor *tensor, double value);
+SINGA_API singa_status singa_init_uniform(singa_scope *scope, singa_tensor *tensor, double low,
+                                          double high);
+
+SINGA_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,106 @@
+/* Modules: trees of layers with named tensors, their descriptions and their files.
+ *
+ * A module belongs to the caller, not to the scope. A function that is given modules as children
+ * takes them over, even when it fails, so constructors nest and one singa_module_destroy frees all.
+ * Evaluation writes to no module, so threads may share one, each with its own scope. */
+#ifndef SINGA_MODULE_H
+#define SINGA_MODULE_H
+
+#include <singa/core.h>
+
+SINGA_BEGIN_DECLARATIONS
+
+typedef struct singa_module singa_module;
+typedef struct singa_layer_type singa_layer_type;
+
+/* Takes NULL. A child is destroyed only with its parent. */
+SINGA_API void singa_module_destroy(singa_module *module);
+
+/* ---- Running ---- */
+
+/* Training applies dropout and moves batch norm's running statistics. */
+typedef enum singa_mode { SINGA_EVALUATION = 0, SINGA_TRAINING = 1 } singa_mode;
+
+/* Leaves only the result in the scope. */
+SINGA_API singa_tensor *singa_forward(singa_scope *scope, const singa_module *module,
+                                      singa_tensor *x, singa_mode mode);
+/* Evaluation, without gradients. */
+SINGA_API singa_tensor *singa_predict(singa_scope *scope, const singa_module *module,
+                                      singa_tensor *x);
+
+/* ---- The tree. What these return is borrowed, and they take NULL for an empty module ---- */
+
+typedef enum singa_role {
+    SINGA_PARAMETER = 0, /* trained and saved */
+    SINGA_BUFFER = 1,    /* saved */
+    SINGA_CONSTANT = 2   /* neither: it follows from the layer's settings */
+} singa_role;
+
+typedef struct singa_member {
+    const char *name; /* as in PyTorch's state_dict, such as "1.running_mean" */
+    singa_tensor *tensor;
+    singa_role role;
+} singa_member;
+
+/* The module's own tensors, then its children's; past the last, `name` is NULL. */
+SINGA_API singa_member singa_module_at(const singa_module *module, size_t index);
+/* The tensor with that name, or NULL. */
+SINGA_API singa_tensor *singa_module_tensor(const singa_module *module, const char *name);
+/* The children in order, then NULL. */
+SINGA_API singa_module *singa_module_child(const singa_module *module, size_t index);
+/* The number of values in all parameters. */
+SINGA_API int64_t singa_module_parameters(const singa_module *module);
+
+/* Names a module that is about to become a child, and returns it. The children that have no name
+ * are numbered from 0. A name is made of letters, digits, '_' and '-'. */
+SINGA_API singa_module *singa_named(singa_scope *scope, const char *name, singa_module *module);
+
+/* ---- What a model is for, which is saved with it ---- */
+
+typedef struct singa_model_info {
+    size_t size;
+    singa_shape input_shape;        /* of one sample; a scalar if unknown */
+    int64_t class_count;            /* of names */
+    const char *const *class_names; /* UTF-8 */
+    const char *loss;               /* the one that it was trained with, or NULL */
+} singa_model_info;
+#define SINGA_MODEL_INFO_DEFAULTS                                                                  \
+    SINGA_LITERAL(singa_model_info, sizeof(singa_model_info), {0, {0}}, 0, NULL, NULL)
+
+/* Valid until it is next set. Setting copies everything, and may be given what the module holds. */
+SINGA_API const singa_model_info *singa_module_info(const singa_module *module);
+SINGA_API singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
+                                             const singa_model_info *info);
+
+/* ---- Descriptions and files. `options` may be NULL ---- */
+
+typedef struct singa_load_options {
+    size_t size;
+    const singa_layer_type *const *types; /* the program's own layers, ending with NULL */
+    bool partial; /* for singa_load_weights: load what fits, and log a warning about the rest */
+} singa_load_options;
+#define SINGA_LOAD_DEFAULTS                                                                        \
+    SINGA_LITERAL(singa_load_options, sizeof(singa_load_options), NULL, false)
+
+/* The architecture as JSON, which the caller frees with free(). */
+SINGA_API char *singa_module_describe(singa_scope *scope, const singa_module *module);
+/* A newly initialised module from such a description. */
+SINGA_API singa_module *singa_module_parse(singa_scope *scope, const char *description,
+                                           const singa_load_options *options);
+
+/* A safetensors file of the parameters and buffers, with the description and the info. */
+SINGA_API singa_status singa_save_model(singa_scope *scope, const char *path,
+                                        const singa_module *module);
+SINGA_API singa_module *singa_load_model(singa_scope *scope, const char *path,
+                                         const singa_load_options *options);
+SINGA_API singa_module *singa_load_model_memory(singa_scope *scope, const void *data, size_t bytes,
+                                                const singa_load_options *options);
+
+/* Overwrites the module's tensors from any archive of named tensors. If one is missing, left over
+ * or of another shape, the error lists them and nothing changes. */
+SINGA_API singa_status singa_load_weights(singa_scope *scope, singa_module *module,
+                                          const char *path, const singa_load_options *options);
+
+SINGA_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,16 @@
+/* Everything that a program needs. Link with `pkg-config --libs singa`. */
+#ifndef SINGA_SINGA_H
+#define SINGA_SINGA_H
+
+#include <singa/autograd.h>
+#include <singa/core.h>
+#include <singa/custom.h>
+#include <singa/io.h>
+#include <singa/layers.h>
+#include <singa/module.h>
+#include <singa/ops.h>
+#include <singa/optim.h>
+#include <singa/train.h>
+#include <singa/zoo.h>
+
+#endif

@@ -1,0 +1,84 @@
+/* Losses, metrics and the trainer. */
+#ifndef SINGA_TRAIN_H
+#define SINGA_TRAIN_H
+
+#include <singa/io.h>
+#include <singa/optim.h>
+
+SINGA_BEGIN_DECLARATIONS
+
+typedef struct singa_trainer singa_trainer;
+
+/* ---- Losses and metrics, each a scalar tensor. singa_cross_entropy is in <singa/ops.h> ---- */
+
+/* The mean of (output - targets)^2. Targets have the output's shape, or lack its last axis: integer
+ * ones are then classes, and become one-hot; float ones need that axis to have size 1. */
+SINGA_API singa_tensor *singa_mse(singa_scope *scope, singa_tensor *output, singa_tensor *targets);
+
+/* logits [..., C], integer labels [...] -> the share of rows whose largest logit is the label's,
+ * over the labels other than -100. A row that holds a NaN is wrong. */
+SINGA_API singa_tensor *singa_accuracy(singa_scope *scope, singa_tensor *logits,
+                                       singa_tensor *labels);
+
+/* ---- What the trainer tells. Later versions may add fields ---- */
+
+/* Means over the samples. */
+typedef struct singa_scores {
+    int64_t samples;
+    double loss;
+    double accuracy; /* NaN unless the targets are classes */
+} singa_scores;
+
+/* The state of a run after a step. */
+typedef struct singa_progress {
+    int64_t step; /* from 1 */
+    int64_t steps;
+    int64_t epoch; /* from 1 */
+    int64_t epochs;
+    int64_t batch_size;
+    double loss;
+    double rate;
+    double seconds;           /* this step's wall time, with the loading of its batch */
+    bool epoch_ended;         /* also set on the run's last step */
+    const singa_scores *test; /* at an epoch's end, if the test split was scored; else NULL */
+} singa_progress;
+
+/* Returns false to stop the run. */
+typedef bool (*singa_progress_callback)(void *user, const singa_progress *progress);
+
+typedef struct singa_report {
+    int64_t steps;            /* taken by the trainer so far */
+    double loss;              /* of the last step, or NaN */
+    double step_seconds;      /* the median of singa_progress's, over the last 4096 steps, or NaN */
+    bool stopped;             /* by the callback */
+    const singa_scores *test; /* of the final weights, if they were scored; else NULL */
+} singa_report;
+
+/* ---- The trainer ---- */
+
+/* Records a plan for each shape of batch, and allocates nothing once they have all run. It belongs
+ * to the caller, and the model must outlive it. Freeze parameters first. Destroying takes NULL. */
+SINGA_API singa_trainer *singa_trainer_create(singa_scope *scope, singa_module *model,
+                                              const singa_recipe *recipe);
+SINGA_API void singa_trainer_destroy(singa_trainer *trainer);
+
+/* Forward, backward and update at the scheduled rate; returns the loss, or NaN after an error.
+ * A loss that is not finite is SINGA_ERROR_NUMERIC, and leaves the parameters as they were.
+ * A schedule that depends on the run's length needs the recipe's `steps`. */
+SINGA_API double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor *samples,
+                                  singa_tensor *targets);
+
+/* Trains until the recipe's epochs or steps are done; after a stop, another call goes on from
+ * there. `callback` may be NULL. Returns NULL after an error. */
+SINGA_API const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer,
+                                        const singa_dataset *data, singa_progress_callback callback,
+                                        void *user);
+
+/* Scores a split, and writes to no module. Returns NULL after an error.
+ * Reports and scores are the trainer's, and are valid until its next call. */
+SINGA_API const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
+                                             const singa_dataset *data, singa_split split);
+
+SINGA_END_DECLARATIONS
+
+#endif
