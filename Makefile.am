@@ -8,7 +8,11 @@ MODEL_INCLUDES = $(IO_INCLUDES) -I$(srcdir)/model/include
 
 AM_CPPFLAGS = $(MODEL_INCLUDES)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(WARNING_CFLAGS)
-LIBRARY_LINK_FLAGS = -version-info $(LIBRARY_VERSION) -no-undefined
+
+# Installed files find each other by relative paths, so that an install can be moved.
+relative_path = $(shell realpath --canonicalize-missing --no-symlinks --relative-to='$1' '$2')
+LIBRARY_LINK_FLAGS = -version-info $(LIBRARY_VERSION) -no-undefined -Wl,-rpath,'$$ORIGIN'
+PROGRAM_LINK_FLAGS = -Wl,-rpath,'$$ORIGIN/$(call relative_path,$(bindir),$(libdir))'
 
 # Unloading a plugin that brought in an OpenMP runtime crashes, hence nodelete.
 plugindir = $(libdir)/singa
@@ -22,7 +26,7 @@ noinst_LTLIBRARIES =
 pkginclude_HEADERS =
 plugin_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE bootstrap docs
 EXTRA_PROGRAMS =
 TESTS =
 
@@ -35,3 +39,26 @@ include pkgconfig/local.mk
 include examples/local.mk
 include bench/local.mk
 include tests/local.mk
+
+# libtool's .la files hold absolute paths, and nothing needs them. Without them, libtool cannot
+# uninstall the libraries either.
+install-exec-hook:
+	cd '$(DESTDIR)$(libdir)' && rm -f $(notdir $(lib_LTLIBRARIES))
+
+install-data-hook:
+	cd '$(DESTDIR)$(plugindir)' && rm -f $(notdir $(plugin_LTLIBRARIES))
+
+uninstall-local:
+	rm -f $(patsubst %.la,'$(DESTDIR)$(libdir)'/%.so*,$(notdir $(lib_LTLIBRARIES)))
+	rm -f $(patsubst %.la,'$(DESTDIR)$(plugindir)'/%.so,$(notdir $(plugin_LTLIBRARIES)))
+
+# Everything that can be compiled. The linter reads each file's flags from this.
+everything: all-am $(check_LTLIBRARIES) $(check_PROGRAMS) $(EXTRA_PROGRAMS)
+
+lint:
+	$(srcdir)/.ci/lint
+
+format:
+	$(srcdir)/.ci/lint format
+
+.PHONY: everything format lint

@@ -1,0 +1,12 @@
+pkgconfig_DATA = pkgconfig/singa.pc pkgconfig/singa-core.pc pkgconfig/singa-plugin.pc
+EXTRA_DIST += $(pkgconfig_DATA:=.in)
+CLEANFILES += $(pkgconfig_DATA)
+
+# Every path is relative to the file itself, so that an install can be moved.
+$(pkgconfig_DATA): %: %.in Makefile
+	@$(MKDIR_P) pkgconfig
+	$(AM_V_GEN)$(SED) \
+		-e 's|[@]prefix@|$(call relative_path,$(pkgconfigdir),$(prefix))|' \
+		-e 's|[@]libdir@|$(call relative_path,$(prefix),$(libdir))|' \
+		-e 's|[@]includedir@|$(call relative_path,$(prefix),$(includedir))|' \
+		-e 's|[@]version@|$(VERSION)|' $< >$@
