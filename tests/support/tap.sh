@@ -13,7 +13,7 @@ run() {
     # Not part of a condition, where bash would ignore `set -e`.
     (
         set -eEo pipefail
-        trap 'echo "line $LINENO failed: $BASH_COMMAND"' ERR
+        trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
         cd "$folder"
         "$@"
     ) >"$folder.log" 2>&1
@@ -39,6 +39,13 @@ fails() {
     "$@" >stdout 2>stderr || status=$?
     cat stderr
     [ "$status" -eq "$expected" ] && grep -qF -- "$text" stderr
+}
+
+# none GREP_ARGUMENT...: fails, and shows the lines, if any matches.
+none() {
+    local status=0
+    grep -E "$@" || status=$?
+    [ $status -eq 1 ]
 }
 
 finish() {
