@@ -1,0 +1,16 @@
+# `make bench PYTHON=/path/to/python BENCH_FLAGS='cnn --batch 128'`; see docs/performance.md.
+PYTHON = python3
+BENCH_FLAGS =
+
+EXTRA_PROGRAMS += bench/machine
+bench_machine_SOURCES = bench/machine.c
+# ISO C mode forbids fusing a multiply with an add unless asked.
+bench_machine_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -ffp-contract=fast
+CLEANFILES += bench/machine$(EXEEXT)
+EXTRA_DIST += bench/compare.py bench/models.py bench/peer.py bench/workloads.py pyproject.toml
+
+.PHONY: bench
+bench: all bench/machine$(EXEEXT)
+	@command -v $(PYTHON) >/dev/null || \
+		{ echo "make bench needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
+	@$(PYTHON) -B $(srcdir)/bench/compare.py --build $(builddir) $(BENCH_FLAGS)

@@ -1,0 +1,110 @@
+"""PyTorch's side of the comparison, which compare.py starts. Each answer is one line of JSON.
+
+peer.py WORKLOAD BATCH DATA describe   writes DATA, and counts parameters and FLOPs
+peer.py WORKLOAD BATCH DATA MODE       warms up, then times as many steps as each input line asks
+"""
+
+import copy
+import json
+import resource
+import statistics
+import sys
+import time
+from typing import Any
+
+import numpy
+import torch
+from torch.nn.functional import cross_entropy
+
+from models import MODELS
+from workloads import WORKLOADS
+
+OPTIMIZERS = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}
+BATCHES = 32  # in the data: too many to stay in a core's cache, too few to dominate memory
+WARM_UP_STEPS = 5
+
+
+def build_model(name: str) -> torch.nn.Module:
+    workload = WORKLOADS[name]
+    return MODELS[name](workload.sample_shape, workload.classes)
+
+
+def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
+    # Imported here, so that it adds nothing to the memory of a timed process.
+    from torch.utils.flop_counter import FlopCounterMode
+
+    workload = WORKLOADS[name]
+    samples = max(BATCHES * batch, workload.classes)
+    x = torch.randn(samples, *workload.sample_shape)
+    y = torch.randperm(samples) % workload.classes
+    numpy.savez(data_path, x=x.numpy(), y=y.numpy())
+
+    model = build_model(name)
+    with FlopCounterMode(display=False) as counter:
+        cross_entropy(model(x[:batch]), y[:batch]).backward()
+    return {
+        "version": torch.__version__,
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "flops": counter.get_total_flops(),
+    }
+
+
+class Trainer:
+    """One model in one mode, with its batches cut and laid out beforehand."""
+
+    def __init__(self, name: str, batch: int, data_path: str, mode: str) -> None:
+        workload = WORKLOADS[name]
+        with numpy.load(data_path) as data:
+            x = torch.from_numpy(data["x"])
+            y = torch.from_numpy(data["y"])
+        self.model = build_model(name)
+        if workload.convolutional and mode != "eager":
+            self.model.to(memory_format=torch.channels_last)
+            x = x.to(memory_format=torch.channels_last)
+        self.batches = list(zip(x.split(batch), y.split(batch), strict=True))
+        self.initial_state = copy.deepcopy(self.model.state_dict())
+        self.optimizer = OPTIMIZERS[workload.optimizer.name](
+            self.model.parameters(), fused=True, **workload.optimizer.settings
+        )
+        self.loss = torch.compile(self.eager_loss) if mode == "compile" else self.eager_loss
+
+    def eager_loss(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        return cross_entropy(self.model(x), y)
+
+    def measure(self, steps: int) -> dict[str, Any]:
+        # Start afresh, as singa does: long training leaves denormal moments, which are slow.
+        self.model.load_state_dict(self.initial_state)
+        self.optimizer.state.clear()
+        seconds = []
+        for step in range(steps):
+            x, y = self.batches[step % len(self.batches)]
+            start = time.perf_counter()
+            self.optimizer.zero_grad()
+            self.loss(x, y).backward()
+            self.optimizer.step()
+            seconds.append(time.perf_counter() - start)
+        return {
+            "step_ms": 1e3 * statistics.median(seconds),
+            "threads": torch.get_num_threads(),
+            "peak_kib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        }
+
+
+def answer(result: dict[str, Any]) -> None:
+    print(json.dumps(result), flush=True)
+
+
+def main() -> None:
+    name, batch, data_path, mode = sys.argv[1:]
+    torch.manual_seed(0)
+    if mode == "describe":
+        answer(describe(name, int(batch), data_path))
+        return
+    trainer = Trainer(name, int(batch), data_path, mode)
+    answer(trainer.measure(WARM_UP_STEPS))
+    for line in sys.stdin:
+        answer(trainer.measure(int(line)))
+
+
+if __name__ == "__main__":
+    main()
