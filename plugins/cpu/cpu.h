@@ -7,6 +7,9 @@
 /* Threads that write within this many bytes of each other slow each other down. */
 #define CACHE_LINE 64
 
+/* For functions whose constant arguments select the code. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 typedef struct cpu_device cpu_device;
 
 /* Returns SINGA_ERROR_UNSUPPORTED to decline, before it has made a kernel. */
@@ -25,6 +28,7 @@ enum { CPU_TABLES = 3 };
 typedef struct cpu_isa {
     const char *name;
     const cpu_op *tables[CPU_TABLES];
+    const struct base_loops *loops; /* see base/loops.h */
 } cpu_isa;
 
 struct cpu_device {

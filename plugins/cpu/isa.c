@@ -1,6 +1,7 @@
 /* The instruction sets of this build, and the choice among them. */
+#include "base/base_ops.h"
+#include "base/loops.h"
 #include "config.h"
-#include "cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +11,9 @@
 #endif
 
 #define DECLARE_TABLES(isa)                                                                        \
-    extern const cpu_op base_ops_##isa[], product_ops_##isa[], network_ops_##isa[]
-#define TABLES(isa) base_ops_##isa, product_ops_##isa, network_ops_##isa
+    extern const cpu_op product_ops_##isa[], network_ops_##isa[];                                  \
+    extern const base_loops base_loops_##isa
+#define TABLES(isa) {base_ops, product_ops_##isa, network_ops_##isa}, &base_loops_##isa
 
 DECLARE_TABLES(baseline);
 DECLARE_TABLES(avx2);
@@ -49,16 +51,16 @@ static const struct {
     bool (*usable)(void);
 } choices[] = {
 #if defined(ISA_GENERIC16)
-    {{"generic16", {TABLES(generic16)}}, 16, NULL},
+    {{"generic16", TABLES(generic16)}, 16, NULL},
 #elif defined(__aarch64__)
-    {{"neon", {TABLES(baseline)}}, 4, NULL},
+    {{"neon", TABLES(baseline)}, 4, NULL},
 #else
-    {{"baseline", {TABLES(baseline)}}, 4, NULL},
+    {{"baseline", TABLES(baseline)}, 4, NULL},
 #ifdef HAVE_CPU_AVX2
-    {{"avx2", {TABLES(avx2)}}, 8, has_avx2},
+    {{"avx2", TABLES(avx2)}, 8, has_avx2},
 #endif
 #ifdef HAVE_CPU_AVX512
-    {{"avx512", {TABLES(avx512)}}, 16, has_avx512},
+    {{"avx512", TABLES(avx512)}, 16, has_avx512},
 #endif
 #endif
 };

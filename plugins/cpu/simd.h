@@ -47,8 +47,7 @@
 #include <arm_neon.h>
 #endif
 
-/* For functions whose constant arguments select the code, and loops over arrays of registers. */
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+/* For loops over arrays of registers. */
 #ifdef __clang__
 #define UNROLL _Pragma("unroll")
 #else
@@ -209,6 +208,17 @@ ALWAYS_INLINE vector vector_max(vector a, vector b)
 #endif
 }
 
+/* SINGA_FN_MIN and SINGA_FN_MAX, which are NaN if either is. */
+ALWAYS_INLINE vector vector_minimum(vector a, vector b)
+{
+    return (vector)((vector_int)vector_min(a, b) | vector_is_nan(a));
+}
+
+ALWAYS_INLINE vector vector_maximum(vector a, vector b)
+{
+    return (vector)((vector_int)vector_max(a, b) | vector_is_nan(a));
+}
+
 /* SINGA_FN_RELU and SINGA_FN_GATE. */
 ALWAYS_INLINE vector vector_relu(vector a)
 {
@@ -223,6 +233,12 @@ ALWAYS_INLINE vector vector_gate(vector a, vector gate)
 ALWAYS_INLINE vector vector_abs(vector a)
 {
     return (vector)((vector_int)a & INT32_MAX);
+}
+
+/* A value that is not negative, with the sign of another. */
+ALWAYS_INLINE vector vector_with_sign(vector magnitude, vector sign)
+{
+    return (vector)((vector_int)magnitude | ((vector_int)sign & INT32_MIN));
 }
 
 ALWAYS_INLINE vector vector_sqrt(vector a)
