@@ -1,0 +1,19 @@
+# These tests load the cpu plugin themselves, to reach every instruction set in one process.
+check_LTLIBRARIES += tests/cpu/libharness.la
+tests_cpu_libharness_la_SOURCES = tests/cpu/harness.c tests/cpu/harness.h
+tests_cpu_libharness_la_CPPFLAGS = $(CORE_INCLUDES) -DPLUGINS='"$(abs_top_builddir)/plugins"'
+tests_cpu_libharness_la_LIBADD = tests/support/libtap.la
+EXTRA_tests_cpu_libharness_la_DEPENDENCIES = plugins/singa-cpu.la plugins/generic16/singa-cpu.la
+
+CPU_TESTS = tests/cpu/accuracy tests/cpu/bits tests/cpu/device tests/cpu/layouts
+check_PROGRAMS += $(CPU_TESTS)
+TESTS += $(CPU_TESTS)
+
+tests_cpu_accuracy_LDADD = tests/cpu/libharness.la
+tests_cpu_accuracy_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_cpu_bits_LDADD = tests/cpu/libharness.la
+tests_cpu_bits_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_cpu_device_LDADD = tests/cpu/libharness.la
+tests_cpu_device_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_cpu_layouts_LDADD = tests/cpu/libharness.la
+tests_cpu_layouts_LDFLAGS = $(TEST_LINK_FLAGS)
