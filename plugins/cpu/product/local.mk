@@ -1,1 +1,21 @@
-CPU_ISA_SOURCES += plugins/cpu/product/product_ops.c
+CPU_SOURCES += \
+	plugins/cpu/product/batch.c \
+	plugins/cpu/product/batch.h \
+	plugins/cpu/product/plain.c \
+	plugins/cpu/product/work.c \
+	plugins/cpu/product/work.h
+CPU_ISA_SOURCES += \
+	plugins/cpu/product/band.c \
+	plugins/cpu/product/band.h \
+	plugins/cpu/product/conv.c \
+	plugins/cpu/product/conv_weights.c \
+	plugins/cpu/product/matmul.c \
+	plugins/cpu/product/pack.c \
+	plugins/cpu/product/product.c \
+	plugins/cpu/product/product.h \
+	plugins/cpu/product/product_ops.c \
+	plugins/cpu/product/product_ops.h \
+	plugins/cpu/product/tile.c \
+	plugins/cpu/product/tile.h
+CPU_CPPFLAGS += $(OPENBLAS_CFLAGS)
+CPU_LIBS += $(OPENBLAS_LIBS)

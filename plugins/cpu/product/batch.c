@@ -1,0 +1,45 @@
+/* Reads a MATMUL request as a batch of matrices. */
+#include "batch.h"
+
+#include <string.h>
+
+/* Packing a piece's b costs about as much as this many more rows, and reading its a as this many
+ * more columns. A product thinner than that is bound by memory. */
+enum { ROW_OVERHEAD = 8, COLUMN_OVERHEAD = 16 };
+
+matrix_batch batch_from(const cpu_device *device, const singa_request *request, int64_t row_granule,
+                        int64_t column_granule)
+{
+    const singa_operand *y = request->outputs[0];
+    int leading = y->rank - 2;
+    matrix_batch batch = {.rows = y->shape[leading],
+                          .columns = y->shape[leading + 1],
+                          .depth = request->inputs[MATMUL_A]->shape[leading + 1],
+                          .leading = leading};
+    memcpy(batch.shape, y->shape, sizeof batch.shape);
+    for (int index = 0; index < MATMUL_OPERANDS; index++) {
+        const singa_operand *operand = index == MATMUL_Y ? y : request->inputs[index];
+        if (operand)
+            memcpy(batch.strides[index], operand->strides, sizeof operand->strides);
+    }
+    int64_t items = element_count(y) / (batch.rows * batch.columns);
+    batch.grid.axes[AXIS_ITEMS] = (grid_axis){.count = items, .granule = 1};
+    batch.grid.axes[AXIS_ROWS] =
+        (grid_axis){.count = batch.rows, .granule = row_granule, .overhead = ROW_OVERHEAD};
+    batch.grid.axes[AXIS_COLUMNS] =
+        (grid_axis){.count = batch.columns, .granule = column_granule, .overhead = COLUMN_OVERHEAD};
+    grid_cut(&batch.grid, device,
+             (double)items * (double)larger(batch.rows, ROW_OVERHEAD) *
+                 (double)larger(batch.columns, COLUMN_OVERHEAD) * (double)batch.depth);
+    return batch;
+}
+
+int64_t batch_offset(const matrix_batch *batch, int operand, int64_t item)
+{
+    int64_t offset = 0;
+    for (int axis = batch->leading - 1; axis > 0; axis--) {
+        offset += item % batch->shape[axis] * batch->strides[operand][axis];
+        item /= batch->shape[axis];
+    }
+    return offset + item * batch->strides[operand][0];
+}

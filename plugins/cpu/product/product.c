@@ -1,0 +1,171 @@
+/* Cuts a matrix product into cache blocks, and packs those that gain by it. */
+#include "product.h"
+
+enum {
+    /* A tile's rows of a stay in the first-level cache while the panels of b stream past. */
+    DEPTH_BLOCK = 320,
+    /* Dot products read a only once, so they do best with long runs of it. */
+    DOTS_DEPTH_BLOCK = 4096,
+    /* Rows of a that are packed at once: whole tiles, whole vectors and whole cache lines. */
+    PACKED_ROWS = 48,
+    /* Up to here, reading b from the second-level cache in strides costs less than copying it. */
+    FEW_ROWS = 64
+};
+
+static matrix transposed_matrix(matrix m)
+{
+    return (matrix){m.data, m.column_stride, m.row_stride};
+}
+
+static product transposed(product p)
+{
+    return (product){.rows = p.columns,
+                     .columns = p.rows,
+                     .depth = p.depth,
+                     .a = transposed_matrix(p.b),
+                     .b = transposed_matrix(p.a),
+                     .output = {.y = transposed_matrix(p.output.y),
+                                .bias = transposed_matrix(p.output.bias),
+                                .residual = transposed_matrix(p.output.residual),
+                                .gate = transposed_matrix(p.output.gate),
+                                .relu = p.output.relu}};
+}
+
+int64_t block_columns(const cpu_device *device, int64_t columns, int64_t depth)
+{
+    int64_t floats = device->level2_bytes / 2 / (int64_t)sizeof(float);
+    return block_size(columns, floats / larger(1, depth), TILE_COLUMNS);
+}
+
+static bool is_narrow(product p)
+{
+    return p.a.column_stride == 1 && suits_dots(p.columns, p.depth);
+}
+
+/* A copy of b gains nothing if b already lies as a panel would, or if few tiles read it. */
+static bool serves_in_place(matrix b, int64_t rows)
+{
+    bool splits_lines = b.row_stride % TILE_COLUMNS != 0;
+    return b.column_stride == 1 &&
+           (b.row_stride <= 2 * TILE_COLUMNS || rows <= (splits_lines ? 2 * TILE_ROWS : FEW_ROWS));
+}
+
+product_plan product_choose(const cpu_device *device, product whole)
+{
+    product_plan plan = {.method = METHOD_TILED};
+    if (is_narrow(whole) || is_narrow(transposed(whole))) {
+        plan.method = METHOD_DOTS;
+        plan.transpose = !is_narrow(whole);
+    } else {
+        plan.transpose = whole.output.y.column_stride != 1 && whole.output.y.row_stride == 1 &&
+                         (whole.columns > 1 || whole.a.row_stride == 1);
+    }
+    product p = plan.transpose ? transposed(whole) : whole;
+    bool dots = plan.method == METHOD_DOTS;
+    plan.depth_block = block_size(p.depth, dots ? DOTS_DEPTH_BLOCK : DEPTH_BLOCK, LANES);
+    plan.row_block = block_size(p.rows, ROW_BLOCK, TILE_ROWS);
+    plan.column_block = dots ? p.columns : block_columns(device, p.columns, plan.depth_block);
+
+    /* A tile reads a strided a one cache line for each step, and such lines evict each other. */
+    plan.pack_a = p.a.column_stride > 1 && p.columns > 2 * TILE_COLUMNS;
+    plan.pack_b = dots ? p.b.row_stride != 1 : !serves_in_place(p.b, p.rows);
+
+    plan.space = (workspace_size){
+        .rows = plan.row_block,
+        .depth = 2 * plan.depth_block, /* for a packed, and then for a as it lies */
+        .a = plan.pack_a ? PACKED_ROWS * plan.depth_block : 0,
+        .b = plan.depth_block * plan.column_block,
+        .sums = p.depth > plan.depth_block ? plan.row_block * plan.column_block : 0};
+    return plan;
+}
+
+static void fill_tables(const product_plan *plan, const product *p, const workspace *space)
+{
+    int64_t rows = smaller(p->rows, plan->row_block);
+    int64_t depth = smaller(p->depth, plan->depth_block);
+    fill_offsets(space->output_rows, rows, 1);
+    fill_offsets(space->b_offsets, depth, p->b.row_stride);
+    if (plan->pack_a) {
+        fill_offsets(space->depth_offsets, depth, LANES);
+        fill_offsets(space->depth_offsets + plan->depth_block, depth, p->a.column_stride);
+    } else {
+        fill_offsets(space->depth_offsets, depth, p->a.column_stride);
+        fill_offsets(space->row_offsets, rows, p->a.row_stride);
+    }
+}
+
+/* Packs a few rows of the block's a at a time, as panels of its transpose. */
+static void multiply_packed(const product_plan *plan, tile_block block, matrix a,
+                            const workspace *space)
+{
+    for (int row = 0; row < smaller(PACKED_ROWS, block.rows); row++)
+        space->row_offsets[row] = row / LANES * LANES * block.depth + row % LANES;
+    for (int64_t first = 0; first < block.rows; first += PACKED_ROWS) {
+        tile_block part = block;
+        part.rows = smaller(PACKED_ROWS, block.rows - first);
+        part.a = space->a;
+        part.output_rows += first;
+        if (plan->space.sums)
+            part.sums += first * block.sums_stride;
+        pack_panels(space->a, LANES, matrix_from(a, first, 0).data,
+                    space->depth_offsets + plan->depth_block, block.depth, a.row_stride, part.rows);
+        multiply_block(&part);
+    }
+}
+
+static panels panels_of(const product_plan *plan, matrix b, int64_t depth, int64_t columns,
+                        const workspace *space)
+{
+    if (!plan->pack_b && plan->method == METHOD_DOTS)
+        return (panels){b.data, 1, b.column_stride};
+    if (!plan->pack_b && columns % LANES == 0)
+        return (panels){b.data, b.row_stride, TILE_COLUMNS};
+    return pack_panels(space->b, panel_width(plan->method), b.data, space->b_offsets, depth,
+                       b.column_stride, columns);
+}
+
+/* `p` is one block of rows and columns. */
+static void multiply_depths(const product_plan *plan, const product *p, const workspace *space)
+{
+    for (int64_t k = 0; k < p->depth; k += plan->depth_block) {
+        int64_t depth = smaller(plan->depth_block, p->depth - k);
+        matrix a = matrix_from(p->a, 0, k);
+        tile_block block = {.method = plan->method,
+                            .rows = p->rows,
+                            .columns = p->columns,
+                            .depth = depth,
+                            .a = a.data,
+                            .row_offsets = space->row_offsets,
+                            .depth_offsets = space->depth_offsets,
+                            .b = panels_of(plan, matrix_from(p->b, k, 0), depth, p->columns, space),
+                            .sums = space->sums,
+                            .sums_stride = plan->column_block,
+                            .add_sums = k > 0,
+                            .output = k + depth == p->depth ? &p->output : NULL,
+                            .output_rows = space->output_rows};
+        if (plan->pack_a)
+            multiply_packed(plan, block, a, space);
+        else
+            multiply_block(&block);
+    }
+}
+
+void product_multiply(const product_plan *plan, product piece, const workspace *space)
+{
+    if (plan->transpose)
+        piece = transposed(piece);
+    fill_tables(plan, &piece, space);
+    for (int64_t column = 0; column < piece.columns;) {
+        int64_t columns = smaller(plan->column_block, piece.columns - column);
+        /* A ragged edge needs packing, so it gets a block to itself if the rest does not. */
+        if (!plan->pack_b && columns > TILE_COLUMNS)
+            columns -= columns % LANES;
+        for (int64_t row = 0; row < piece.rows; row += plan->row_block) {
+            product block =
+                product_part(piece, (cpu_range){row, smaller(row + plan->row_block, piece.rows)},
+                             (cpu_range){column, column + columns});
+            multiply_depths(plan, &block, space);
+        }
+        column += columns;
+    }
+}

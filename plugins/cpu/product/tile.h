@@ -1,0 +1,129 @@
+/* The register tiles and the packing that every product and convolution is built from. */
+#ifndef SINGA_CPU_TILE_H
+#define SINGA_CPU_TILE_H
+
+#include "simd.h"
+
+#define multiply_block ISA(multiply_block)
+#define pack_panels ISA(pack_panels)
+
+/* A tile's sums fill three quarters of the registers; a row of b and a value of a take the rest. */
+#define TILE_VECTORS (VECTOR_REGISTERS / 8)
+enum { TILE_ROWS = 6, TILE_COLUMNS = TILE_VECTORS * LANES };
+
+/* Element (i, j) is data[i * row_stride + j * column_stride]. */
+typedef struct matrix {
+    const float *data;
+    int64_t row_stride;
+    int64_t column_stride;
+} matrix;
+
+/* y = GATE(RELU((r + bias) + residual), gate), leaving out the parts whose data is NULL.
+ * y may alias residual. Any strides work, but only column strides of 1 are fast. */
+typedef struct product_output {
+    matrix y;
+    matrix bias;
+    matrix residual;
+    matrix gate;
+    bool relu;
+} product_output;
+
+static inline matrix matrix_from(matrix m, int64_t row, int64_t column)
+{
+    if (m.data)
+        m.data += row * m.row_stride + column * m.column_stride;
+    return m;
+}
+
+static inline product_output output_from(product_output output, int64_t row, int64_t column)
+{
+    output.y = matrix_from(output.y, row, column);
+    output.bias = matrix_from(output.bias, row, column);
+    output.residual = matrix_from(output.residual, row, column);
+    output.gate = matrix_from(output.gate, row, column);
+    return output;
+}
+
+/* Gives the output the addresses of a run's y and epilogue operands. */
+static inline product_output output_bound(product_output output, const singa_arguments *arguments)
+{
+    output.y.data = output_address(arguments, 0);
+    output.bias.data = input_address(arguments, SINGA_INPUT_BIAS);
+    output.residual.data = input_address(arguments, SINGA_INPUT_RESIDUAL);
+    output.gate.data = input_address(arguments, SINGA_INPUT_GATE);
+    return output;
+}
+
+typedef enum tile_method {
+    /* Lanes run along the columns. */
+    METHOD_TILED,
+    /* The same, but every column has an `a` of its own: a(i, k, j) lies j after a(i, k). */
+    METHOD_DEPTHWISE,
+    /* Lanes run along the depth, for outputs too narrow to fill them. The depth offsets come in
+     * runs of LANES adjacent ones, and b's panels are single columns. */
+    METHOD_DOTS
+} tile_method;
+
+/* A dot product for each column beats a vector of mostly idle lanes, once it is deep enough to pay
+ * for summing its lanes. */
+static inline bool suits_dots(int64_t columns, int64_t depth)
+{
+    return 2 * columns <= LANES && depth >= 2 * columns * LANES;
+}
+
+static inline int panel_width(tile_method method)
+{
+    return method == METHOD_DOTS ? 1 : TILE_COLUMNS;
+}
+
+static inline const char *method_name(tile_method method)
+{
+    static const char *const names[] = {"tiled", "depthwise", "dots"};
+    return names[method];
+}
+
+static inline bool are_adjacent(const int64_t *offsets, int64_t count)
+{
+    for (int64_t k = 1; k < count; k++)
+        if (offsets[k] != offsets[0] + k)
+            return false;
+    return true;
+}
+
+/* A matrix in vertical strips. Rows of a strip are read in whole vectors. */
+typedef struct panels {
+    const float *data;
+    int64_t depth_stride;
+    int64_t panel_stride;
+} panels;
+
+/* Copies b(k, j) = source[depth_offsets[k] + j * column_stride] into dense panels of `width`
+ * columns, which is 1 or a multiple of LANES. Zeros complete the last vector of each row. */
+panels pack_panels(float *destination, int width, const float *source, const int64_t *depth_offsets,
+                   int64_t depth, int64_t column_stride, int64_t columns);
+
+/* r(i, j) = the sum over k of a[row_offsets[i] + depth_offsets[k]] * b(k, j).
+ * The two tables let `a` be a matrix of any strides, or the windows of an image. */
+typedef struct tile_block {
+    tile_method method;
+    int64_t rows;
+    int64_t columns;
+    int64_t depth;
+    const float *a;
+    const int64_t *row_offsets;
+    const int64_t *depth_offsets;
+    panels b;
+
+    /* Carries r from one block of the depth to the next. Its rows are padded to whole vectors. */
+    float *sums;
+    int64_t sums_stride;
+    bool add_sums;
+
+    /* Row i of r goes to row output_rows[i] of the output, or to `sums` if `output` is NULL. */
+    const product_output *output;
+    const int64_t *output_rows;
+} tile_block;
+
+void multiply_block(const tile_block *block);
+
+#endif
