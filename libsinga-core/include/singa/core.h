@@ -59,7 +59,8 @@ SINGA_API void singa_set_threads(int threads);
 /* ---- Scopes ---- */
 
 /* `backend` is "name" or "name:index". NULL stands for SINGA_BACKEND, or else the fastest usable
- * backend. Scopes on one device can use each other's tensors. If the backend cannot be had, the
+ * backend. "none" loads no plugin: it holds tensors, for reading and writing files, but runs no op.
+ * Scopes on one device can use each other's tensors. If the backend cannot be had, the
  * scope holds the error for good. NULL is returned only when memory runs out, and every function
  * takes it for a scope with that error. */
 SINGA_API singa_scope *singa_scope_create(const char *backend);

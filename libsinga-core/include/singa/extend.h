@@ -14,7 +14,7 @@ SINGA_API singa_status singa_fail(singa_scope *scope, singa_status status, const
 /* Puts "context: " before the scope's error, if it has one. Returns the scope's status. */
 SINGA_API singa_status singa_fail_context(singa_scope *scope, const char *format, ...)
     SINGA_PRINTF(2);
-SINGA_API void singa_log(singa_log_level level, const char *format, ...) SINGA_PRINTF(2);
+SINGA_API void singa_log_message(singa_log_level level, const char *format, ...) SINGA_PRINTF(2);
 
 /* "[64, 10]". Returned by value, to be used in place: singa_format_shape(shape).text */
 typedef struct singa_shape_text {

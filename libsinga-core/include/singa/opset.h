@@ -63,7 +63,7 @@ typedef struct singa_fill_parameters {
 /* RANDOM: state -> y. No parameters. `state` is int64 [2]: a seed and a stream.
  * Element i of y, in row-major order, is word i % 4 of Philox4x32-10, with the seed as the key and
  * (i / 4, stream) as the counter, low words first. An int32 y takes the word; a float32 y takes
- * (word >> 8) / 2^24. The core advances the stream. */
+ * (word >> 8) / 2^24. A later op advances the stream. */
 
 /* Functions of a pointwise program, on operands a, b and c. They mean what they mean in PyTorch.
  * Truth is 1 or 0 in the instruction's dtype, and any operand but zero is true. Those marked `i`

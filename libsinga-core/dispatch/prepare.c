@@ -1,0 +1,121 @@
+/* Turns a signature into a request, and asks a plugin for its kernel. */
+#include "dispatch/kernel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+singa_operand signature_operand(const struct signature *signature, int index)
+{
+    const struct view *view = signature->views[index];
+    singa_operand operand = {
+        .size = sizeof operand, .dtype = view->dtype, .rank = view->shape.rank, .alias = -1};
+    for (int axis = 0; axis < operand.rank; axis++) {
+        operand.shape[axis] = view->shape.sizes[axis];
+        operand.strides[axis] = operand.shape[axis] == 1 ? 0 : view->strides[axis];
+    }
+
+    size_t offset_bits = (size_t)view->offset * singa_dtype_size(view->dtype) | SINGA_ALIGNMENT;
+    operand.alignment = 1U << __builtin_ctzll(offset_bits);
+
+    const struct view *const *outputs = signature->views + signature->input_count;
+    for (int output = 0; index < signature->input_count && output < signature->output_count;
+         output++)
+        if (outputs[output] && view_same_elements(view, outputs[output]))
+            operand.alias = output;
+    return operand;
+}
+
+struct signature_text signature_describe(const struct signature *signature)
+{
+    struct signature_text result = {""};
+    size_t used = 0;
+    for (int index = 0; index < signature->input_count + signature->output_count; index++) {
+        const struct view *view = signature->views[index];
+        if (!view)
+            continue;
+        size_t room = sizeof result.text - sizeof " ..." - used;
+        size_t length = snprintf(result.text + used, room, "%s%s%s%s", used ? " " : "",
+                                 index == signature->input_count ? "-> " : "",
+                                 view->dtype == SINGA_FLOAT32 ? "" : singa_dtype_name(view->dtype),
+                                 singa_format_shape(view->shape).text);
+        if (length >= room) {
+            memcpy(result.text + used, " ...", sizeof " ...");
+            break;
+        }
+        used += length;
+    }
+    return result;
+}
+
+/* A plugin must never ignore, in silence, an option that is newer than it is. */
+static bool plugin_understands(const struct plugin *plugin, const struct signature *signature)
+{
+    const singa_known_op *known = plugin->known_ops[signature->op];
+    return known &&
+           significant_bytes(signature->parameters, SINGA_PARAMETER_BYTES) <= known->parameter_size;
+}
+
+static singa_status ask_plugin(struct kernel *kernel, const struct signature *signature,
+                               singa_operand *operands)
+{
+    const singa_operand *slots[MOST_VIEWS] = {0};
+    for (int index = 0; index < signature->input_count + signature->output_count; index++) {
+        if (!signature->views[index])
+            continue;
+        operands[index] = signature_operand(signature, index);
+        slots[index] = &operands[index];
+        kernel->operands[index].span = view_span(signature->views[index]);
+        kernel->operands[index].alias = operands[index].alias;
+    }
+    singa_request request = {
+        .size = sizeof request,
+        .op = signature->op,
+        .keep_state = signature->keep_state,
+        .parameters = signature->parameters,
+        .input_count = signature->input_count,
+        .output_count = signature->output_count,
+        .inputs = slots,
+        .outputs = slots + signature->input_count,
+        .forward = signature->forward ? signature->forward->prepared.kernel : NULL,
+    };
+    kernel->prepared.size = sizeof kernel->prepared;
+    struct device *device = kernel->device;
+    return device->plugin->math.prepare(device->handle, &request, &kernel->prepared);
+}
+
+bool kernel_prepare(struct failure *failure, struct kernel *kernel,
+                    const struct signature *signature)
+{
+    const struct plugin *plugin = kernel->device->plugin;
+    kernel->op = signature->op;
+    kernel->input_count = signature->input_count;
+    kernel->output_count = signature->output_count;
+    kernel->declined = true;
+    if (!plugin_understands(plugin, signature))
+        return true;
+
+    size_t count = signature->input_count + signature->output_count;
+    singa_operand *operands = calloc(count, sizeof *operands);
+    kernel->operands = calloc(count, sizeof *kernel->operands);
+    kernel->description = strdup(signature_describe(signature).text);
+    if (!operands || !kernel->operands || !kernel->description) {
+        free(operands);
+        return failure_out_of_memory(failure);
+    }
+    singa_status status = ask_plugin(kernel, signature, operands);
+    free(operands);
+
+    if (status == SINGA_ERROR_UNSUPPORTED) {
+        singa_log_message(SINGA_LOG_DEBUG, "backend %s declined %s %s: %s", plugin->name,
+                          singa_op_name(kernel->op), kernel->description, plugin_take_reason());
+        return true;
+    }
+    if (!device_check(failure, plugin, singa_op_name(kernel->op), status))
+        return false;
+    kernel->declined = false;
+    kernel->prepared.implementation[sizeof kernel->prepared.implementation - 1] = '\0';
+    kernel->forward = kernel_retain(signature->forward);
+    kernel->device->statistics[SINGA_KERNELS_PREPARED]++;
+    return true;
+}

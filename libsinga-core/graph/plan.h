@@ -1,0 +1,35 @@
+/* What is left of a recording: kernels with their arguments ready. */
+#ifndef CORE_PLAN_H
+#define CORE_PLAN_H
+
+#include "graph/graph.h"
+
+struct step {
+    struct kernel *kernel;
+    singa_arguments arguments;
+};
+
+/* A storage that outlives a replay: an input, some state, or a result. */
+struct kept_storage {
+    struct storage *storage;
+    bool written;
+};
+
+struct singa_plan {
+    struct device *device;
+    bool poison;
+    size_t recorded_kernels;
+
+    struct step *steps;
+    size_t step_count;
+    singa_buffer *buffers; /* every step's inputs and outputs */
+    struct kept_storage *kept;
+    size_t kept_count;
+
+    struct arena_layout arena;
+    singa_buffer **arena_buffers; /* the ones to point at the arena */
+    size_t arena_buffer_count;
+    void *arena_handle; /* where they point now */
+};
+
+#endif

@@ -1,0 +1,75 @@
+/* Runs a plan: a loop over prepared kernels. */
+#include "dispatch/launch.h"
+#include "graph/plan.h"
+
+#include <string.h>
+
+static bool attach_arena(singa_scope *scope, singa_plan *plan)
+{
+    if (plan->arena.bytes == 0)
+        return true;
+    if (!scope->arena || scope->arena_bytes < plan->arena.bytes) {
+        block_release(scope->device, scope->arena);
+        scope->arena_bytes = plan->arena.bytes;
+        scope->arena = block_acquire(&scope->failure, scope->device, plan->arena.bytes);
+        if (!scope->arena)
+            return false;
+    }
+    if (plan->arena_handle != scope->arena->handle) {
+        plan->arena_handle = scope->arena->handle;
+        for (size_t index = 0; index < plan->arena_buffer_count; index++)
+            plan->arena_buffers[index]->handle = plan->arena_handle;
+    }
+    return true;
+}
+
+/* All ones is NaN in every float type. */
+static bool poison(singa_scope *scope, size_t offset, size_t bytes)
+{
+    unsigned char ones[16 << 10];
+    memset(ones, 0xff, sizeof ones);
+    for (size_t done = 0; done < bytes; done += sizeof ones) {
+        singa_buffer place = {.handle = scope->arena->handle, .offset = offset + done};
+        size_t length = bytes - done < sizeof ones ? bytes - done : sizeof ones;
+        if (!device_upload(&scope->failure, scope->device, place, ones, length))
+            return false;
+    }
+    return true;
+}
+
+/* Before the first step everything is dead; before any other, what the last step finished with. */
+static bool poison_dead_ranges(singa_scope *scope, const singa_plan *plan, size_t position)
+{
+    if (position == 0)
+        return poison(scope, 0, plan->arena.bytes);
+    for (size_t index = 0; index < plan->arena.range_count; index++) {
+        const struct arena_range *range = &plan->arena.ranges[index];
+        if (range->last_node == position - 1 && !poison(scope, range->offset, range->bytes))
+            return false;
+    }
+    return true;
+}
+
+singa_status singa_replay(singa_scope *scope, singa_plan *plan)
+{
+    if (scope_failed(scope))
+        return singa_scope_status(scope);
+    if (!plan || plan->device != scope->device)
+        return singa_fail(scope, SINGA_ERROR_ARGUMENT, "replay: the plan is %s",
+                          plan ? "for another device" : "NULL");
+    if (scope->recording)
+        return singa_fail(scope, SINGA_ERROR_STATE, "replay: the scope is recording");
+    if (!attach_arena(scope, plan))
+        return singa_fail_context(scope, "replay");
+
+    for (size_t index = 0; index < plan->kept_count; index++)
+        if (plan->kept[index].written)
+            plan->kept[index].storage->version++;
+    for (size_t position = 0; position < plan->step_count; position++) {
+        struct step *step = &plan->steps[position];
+        if ((plan->poison && !poison_dead_ranges(scope, plan, position)) ||
+            !launch(scope, step->kernel, &step->arguments))
+            break;
+    }
+    return singa_scope_status(scope);
+}

@@ -1,0 +1,174 @@
+/* How the core defines an op. Each family's file holds its checks, its decomposition into simpler
+ * ops, and its public functions; table.c lists the definitions. */
+#ifndef CORE_OP_H
+#define CORE_OP_H
+
+#include "dispatch/kernel.h"
+
+#include <singa/ops.h>
+
+#include <inttypes.h>
+
+union parameters {
+    unsigned char bytes[SINGA_PARAMETER_BYTES];
+    singa_function activation; /* of any op with an epilogue */
+    singa_fill_parameters fill;
+    singa_pointwise_parameters pointwise;
+    singa_reduce_parameters reduce;
+    singa_arg_reduce_parameters arg_reduce;
+    singa_gather_parameters gather;
+    singa_scatter_parameters scatter;
+    singa_scan_parameters scan;
+    singa_sort_parameters sort;
+    singa_conv_parameters conv;
+    singa_pool_parameters pool;
+    singa_batch_norm_parameters batch_norm;
+    singa_softmax_parameters softmax;
+    singa_cross_entropy_parameters cross_entropy;
+    singa_sgd_parameters sgd;
+    singa_adam_parameters adam;
+    singa_map_parameters map;
+    singa_view_parameters view;
+};
+
+/* The core's own copy of a singa_call, with every slot present. */
+struct call {
+    singa_scope *scope;
+    singa_op op;
+    const struct op_definition *definition;
+    const char *name; /* for messages */
+    union parameters parameters;
+    int input_count;
+    int output_count;
+    singa_tensor *inputs[SINGA_MAX_OPERANDS];
+    singa_tensor *outputs[SINGA_MAX_OPERANDS];
+    const struct view *output_layout; /* for COPY to create, or NULL */
+    bool keep_state;
+    singa_tensor *state;
+};
+
+#define SLOT(index) (UINT64_C(1) << (index))
+#define ALL_SLOTS UINT64_MAX
+#define RESIDUAL_AND_GATE (SLOT(SINGA_INPUT_RESIDUAL) | SLOT(SINGA_INPUT_GATE))
+enum { ANY_COUNT = -1 };
+
+struct op_definition {
+    const char *name;
+    size_t parameter_size;
+    int input_count;  /* slots, or ANY_COUNT */
+    int output_count; /* the same */
+    uint64_t optional_inputs;
+    uint64_t aliasing_inputs; /* may be the very elements of output 0 */
+    uint64_t image_inputs;    /* retried as channels-last; the others as row-major */
+    uint64_t image_outputs;
+
+    bool base;            /* without an epilogue it has no decomposition */
+    bool has_epilogue;    /* takes an activation, a residual and a gate */
+    int gate_input;       /* if not 0, the slot of a gate on input 0 */
+    bool updates_outputs; /* reads them too */
+    bool saves_state;
+    bool reads_state;
+    const char *fault; /* what it means when this op sets the fault word */
+
+    /* Validates the call, and creates or validates each output through expect_output. */
+    bool (*check)(struct call *call);
+    /* If set, runs in place of call_resolve, which it may call. */
+    void (*lower)(struct call *call);
+    /* Computes the outputs through other ops. 16-bit inputs have been widened to float32. */
+    void (*decompose)(struct call *call);
+};
+
+/* ---- table.c ---- */
+
+/* NULL for an unknown number. */
+const struct op_definition *op_definition_of(singa_op op);
+
+extern const struct op_definition op_copy, op_fill, op_random, op_pointwise, op_reduce,
+    op_arg_reduce, op_matmul, op_gather, op_scatter, op_scan, op_sort, op_conv,
+    op_conv_input_gradient, op_conv_weight_gradient, op_pool, op_pool_gradient, op_batch_norm,
+    op_batch_norm_gradient, op_softmax, op_softmax_gradient, op_cross_entropy,
+    op_cross_entropy_gradient, op_sgd_step, op_adam_step, op_map, op_reshape, op_permute, op_slice,
+    op_expand;
+
+/* ---- dispatch/ ---- */
+
+/* Finds a way to compute a checked call, and runs or records it. */
+void call_resolve(struct call *call);
+
+/* Whether a kernel could not read that input while it writes that output. */
+bool operands_conflict(const struct op_definition *definition, int input_slot,
+                       const struct view *input, int output_slot, const struct view *output);
+
+/* Shorter forms of singa_apply. An output is given, or NULL to have it created. */
+singa_status apply_many(singa_scope *scope, singa_op op, const void *parameters,
+                        singa_tensor *const *inputs, int input_count, singa_tensor **outputs,
+                        int output_count);
+singa_tensor *apply_into(singa_scope *scope, singa_op op, const void *parameters,
+                         singa_tensor *const *inputs, int input_count, singa_tensor *output);
+/* A COPY whose output is created with that dense layout, so that observers may follow it. */
+singa_tensor *apply_copy(singa_scope *scope, singa_tensor *x, struct view layout);
+#define INPUTS(...)                                                                                \
+    (singa_tensor *[]){__VA_ARGS__}, (int)COUNT_OF(((singa_tensor *[]){__VA_ARGS__}))
+
+/* ---- check.c: each returns false with an error that names the op ---- */
+
+bool call_fail(const struct call *call, const char *format, ...) SINGA_PRINTF(2);
+/* `role` names the operand in the message. An absent operand passes. */
+bool expect_rank(const struct call *call, const singa_tensor *tensor, const char *role, int rank);
+bool expect_float(const struct call *call, const singa_tensor *tensor, const char *role);
+bool expect_operand(const struct call *call, const singa_tensor *tensor, const char *role,
+                    singa_dtype dtype, singa_shape shape);
+bool expect_axis(const struct call *call, const singa_tensor *tensor, int axis);
+
+/* The arrangement of an output that has to be created. */
+enum arrangement { ROW_MAJOR, CHANNELS_LAST };
+bool expect_output(struct call *call, int slot, singa_dtype dtype, singa_shape shape,
+                   enum arrangement arrangement);
+/* With the model's shape, and its order of axes if created. */
+bool expect_output_like(struct call *call, int slot, singa_dtype dtype, const struct view *model);
+
+/* For the public function `name`: checks the tensor, and makes `*axis` one from 0 to rank - 1. */
+bool check_axis(singa_scope *scope, const char *name, const singa_tensor *tensor, int *axis);
+/* Fails with SINGA_ERROR_ARGUMENT and returns NULL. */
+singa_tensor *refuse(singa_scope *scope, const char *format, ...) SINGA_PRINTF(2);
+
+/* ---- epilogue.c ---- */
+
+bool call_has_epilogue(const struct call *call);
+/* Checks the activation, the residual and the gate against output 0. */
+bool expect_epilogue(const struct call *call);
+/* Applies them, after `bias` (NULL, or one that broadcasts), and stores output 0. */
+void finish_with_epilogue(const struct call *call, singa_tensor *result, singa_tensor *bias);
+
+/* ---- Shared by the families ---- */
+
+/* One function of up to three operands. `output` is NULL, or has the result's dtype and shape. */
+singa_tensor *map_into(singa_scope *scope, singa_function function, singa_tensor *a,
+                       singa_tensor *b, singa_tensor *c, singa_tensor *output);
+singa_status fill_tensor(singa_scope *scope, singa_tensor *tensor, double value);
+/* An integer tensor as int64, for the public function `name`. */
+singa_tensor *as_index(singa_scope *scope, const char *name, singa_tensor *index);
+/* A vector [C] as [C, 1, ...], to broadcast over a tensor [N, C, ...] of that rank. Passes NULL. */
+singa_tensor *per_channel(singa_scope *scope, singa_tensor *vector, int rank);
+
+static inline singa_dtype dtype_of(const singa_tensor *tensor)
+{
+    return tensor->view.dtype;
+}
+
+static inline singa_shape shape_of(const singa_tensor *tensor)
+{
+    return tensor->view.shape;
+}
+
+static inline int rank_of(const singa_tensor *tensor)
+{
+    return tensor->view.shape.rank;
+}
+
+static inline int64_t size_of(const singa_tensor *tensor, int axis)
+{
+    return tensor->view.shape.sizes[axis];
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* A status with its message, for the code that works below scopes. */
+#ifndef CORE_FAILURE_H
+#define CORE_FAILURE_H
+
+#include <singa/types.h>
+
+#include <stdarg.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Room for a list of mismatched tensors or of the paths tried. Longer messages are cut. */
+enum { MESSAGE_BYTES = 4096 };
+
+struct failure {
+    singa_status status;
+    char message[MESSAGE_BYTES];
+};
+
+/* The first failure stays. These return false, so that `return failure_set(...)` reads well. */
+bool failure_set(struct failure *failure, singa_status status, const char *format, ...)
+    SINGA_PRINTF(3);
+bool failure_set_list(struct failure *failure, singa_status status, const char *format,
+                      va_list arguments) __attribute__((format(printf, 3, 0)));
+bool failure_out_of_memory(struct failure *failure);
+
+void failure_append(struct failure *failure, const char *format, ...) SINGA_PRINTF(2);
+void failure_clear(struct failure *failure);
+
+/* Makes room for element `count` of an array that holds `*capacity`. Returns the array, which may
+ * have moved, or NULL with the old one intact. */
+void *grow_array(struct failure *failure, void *array, size_t count, size_t *capacity,
+                 size_t element_size);
+
+#endif
