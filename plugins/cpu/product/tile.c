@@ -14,18 +14,23 @@ typedef struct tile_rows {
 
 typedef vector tile[TILE_ROWS][TILE_VECTORS];
 
-/* Unrolled, so that a tile stays in registers. */
-#define EACH_CELL(row, part, rows, vectors)                                                        \
+/* Unrolled, so that a tile stays in registers. Clang needs the constant bound, since it unrolls
+ * before it inlines. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes none
+#define EACH_BELOW(index, count, most)                                                             \
     UNROLL                                                                                         \
-    for (int row = 0; (row) < (rows); (row)++)                                                     \
-        UNROLL                                                                                     \
-    for (int part = 0; (part) < (vectors); (part)++)
+    for (int index = 0; index < (most); index++)                                                   \
+        if (index < (count))
+// NOLINTEND(bugprone-macro-parentheses)
+#define EACH_ROW(row, rows) EACH_BELOW(row, rows, TILE_ROWS)
+#define EACH_CELL(row, part, rows, vectors)                                                        \
+    EACH_ROW (row, rows)                                                                           \
+    EACH_BELOW(part, vectors, TILE_VECTORS)
 
 ALWAYS_INLINE tile_rows rows_from(const tile_block *block, int64_t first, int rows)
 {
     tile_rows result = {.count = (int)smaller(rows, block->rows - first)};
-    UNROLL
-    for (int row = 0; row < rows; row++) {
+    EACH_ROW (row, rows) {
         result.numbers[row] = smaller(first + row, block->rows - 1);
         result.a[row] = block->a + block->row_offsets[result.numbers[row]];
     }
@@ -47,8 +52,9 @@ ALWAYS_INLINE float *cell(const matrix *m, int64_t row, int64_t column, int part
 static void finish_values(const product_output *output, int64_t row, int64_t first,
                           const float *values, int64_t count)
 {
-    for (int64_t column = first; column < first + count; column++) {
-        float value = values[column - first];
+    for (int64_t index = 0; index < count; index++) {
+        int64_t column = first + index;
+        float value = values[index];
         if (output->bias.data)
             value += *element(&output->bias, row, column);
         if (output->residual.data)
@@ -96,8 +102,7 @@ ALWAYS_INLINE void store_tile(const tile_block *block, const tile_rows *at, int6
         return;
     }
     int64_t targets[TILE_ROWS];
-    UNROLL
-    for (int row = 0; row < rows; row++)
+    EACH_ROW (row, rows)
         targets[row] = block->output_rows[at->numbers[row]];
     int64_t columns = smaller(vectors * LANES, block->columns - column);
     if (in_vectors && columns == vectors * LANES) {
@@ -107,7 +112,7 @@ ALWAYS_INLINE void store_tile(const tile_block *block, const tile_rows *at, int6
     float values[TILE_ROWS][TILE_COLUMNS];
     EACH_CELL (row, part, rows, vectors)
         vector_store(&values[row][part * LANES], sums[row][part]);
-    for (int row = 0; row < at->count; row++)
+    for (int row = 0; row < rows && row < at->count; row++)
         finish_values(block->output, block->output_rows[at->numbers[0] + row], column, values[row],
                       columns);
 }
@@ -123,8 +128,7 @@ ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, cpu_ra
         EACH_CELL (row, part, rows, vectors)
             sums[row][part] = vector_splat(0);
         if (block->add_sums) {
-            UNROLL
-            for (int row = 0; row < rows; row++)
+            EACH_ROW (row, rows)
                 __builtin_prefetch(block->sums + at.numbers[row] * block->sums_stride + column);
         }
         /* Fewer instructions matter when another thread shares the core. */
@@ -176,18 +180,15 @@ static void multiply_dots(const tile_block *block, int64_t first, int64_t column
     vector sums[TILE_ROWS] = {0};
     int64_t k = 0;
     for (; k + LANES <= block->depth; k += LANES) {
-        UNROLL
-        for (int row = 0; row < TILE_ROWS; row++)
+        EACH_ROW (row, TILE_ROWS)
             sums[row] = vector_fma(vector_load(at.a[row] + block->depth_offsets[k]),
                                    vector_load(b + k), sums[row]);
     }
     float values[TILE_ROWS];
-    UNROLL
-    for (int row = 0; row < TILE_ROWS; row++)
+    EACH_ROW (row, TILE_ROWS)
         values[row] = vector_sum(sums[row]);
     for (; k < block->depth; k++) {
-        UNROLL
-        for (int row = 0; row < TILE_ROWS; row++)
+        EACH_ROW (row, TILE_ROWS)
             values[row] += at.a[row][block->depth_offsets[k]] * b[k];
     }
     for (int row = 0; row < at.count; row++) {
