@@ -1,1 +1,30 @@
 pkginclude_HEADERS += io/include/singa/io.h
+
+lib_LTLIBRARIES += io/libsinga-io.la
+io_libsinga_io_la_SOURCES = \
+	io/archive.c \
+	io/archive.h \
+	io/archives/idx.c \
+	io/archives/npy.c \
+	io/archives/npy.h \
+	io/archives/npz.c \
+	io/archives/safetensors.c \
+	io/array.c \
+	io/array.h \
+	io/dataset.c \
+	io/dataset.h \
+	io/datasets/idx_folder.c \
+	io/datasets/npz_pairs.c \
+	io/element.c \
+	io/element.h \
+	io/loader.c \
+	io/output.c \
+	io/stream.c \
+	io/stream.h
+io_libsinga_io_la_CPPFLAGS = $(IO_INCLUDES) -I$(srcdir)/io \
+	$(ZLIB_CFLAGS) $(LIBZIP_CFLAGS) $(JANSSON_CFLAGS)
+io_libsinga_io_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
+io_libsinga_io_la_LIBADD = libsinga-core/libsinga-core.la \
+	$(ZLIB_LIBS) $(LIBZIP_LIBS) $(JANSSON_LIBS) -lm
+
+EXTRA_DIST += docs/formats.md

@@ -1,0 +1,44 @@
+/* Host memory, and row-major arrays in it. */
+#ifndef SINGA_IO_ARRAY_H
+#define SINGA_IO_ARRAY_H
+
+#include <singa/extend.h>
+
+#define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
+
+typedef struct host_array {
+    singa_dtype dtype;
+    singa_shape shape;
+    void *data; /* owned */
+} host_array;
+
+static inline bool failed(const singa_scope *scope)
+{
+    return singa_scope_status(scope) != SINGA_OK;
+}
+
+/* Whether the scope is free of errors and `argument` is not NULL; `what` names it in the error. */
+bool given(singa_scope *scope, const void *argument, const char *what);
+
+/* These return NULL if the scope has an error, or gets one because memory ran out. */
+void *allocate_zeroed(singa_scope *scope, size_t count, size_t size);
+char *format_text(singa_scope *scope, const char *format, ...) SINGA_PRINTF(2);
+
+/* The product of the sizes, which must be known not to overflow. */
+int64_t shape_count(singa_shape shape);
+singa_shape shape_without_first(singa_shape shape);
+
+/* These return an array without data after an error. */
+host_array array_create(singa_scope *scope, singa_dtype dtype, singa_shape shape);
+host_array array_from_tensor(singa_scope *scope, singa_tensor *tensor);
+
+size_t array_bytes(const host_array *array);
+double array_value(const host_array *array, int64_t index);
+
+/* Converts to float32, or to int64 from a dtype that is not a float. */
+void array_convert(singa_scope *scope, host_array *array, singa_dtype dtype);
+
+/* Reorders data that was stored column by column. */
+void array_from_column_major(singa_scope *scope, host_array *array);
+
+#endif

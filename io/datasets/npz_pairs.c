@@ -1,0 +1,61 @@
+/* An .npz with arrays x and y, and perhaps x_test and y_test. */
+#include "archive.h"
+#include "dataset.h"
+
+#include <stdlib.h>
+
+/* Keras adds "_train", and scikit-learn's users write X. */
+static const char *const sample_names[SPLIT_COUNT][5] = {
+    [SINGA_TRAIN] = {"x", "X", "x_train", "X_train"},
+    [SINGA_TEST] = {"x_test", "X_test"},
+};
+static const char *const target_names[SPLIT_COUNT][5] = {
+    [SINGA_TRAIN] = {"y", "Y", "y_train", "Y_train"},
+    [SINGA_TEST] = {"y_test", "Y_test"},
+};
+
+static bool recognise(const char *path)
+{
+    return archive_file_is(path, &npz_format);
+}
+
+static const char *find(const singa_archive *archive, const char *const *names)
+{
+    while (*names && !singa_archive_find(archive, *names))
+        names++;
+    return *names;
+}
+
+static named_array read_array(singa_scope *scope, singa_archive *archive, const char *path,
+                              const char *const *names)
+{
+    const char *name = find(archive, names);
+    if (!name)
+        singa_fail(scope, SINGA_ERROR_FORMAT,
+                   "%s: it has no array named %s; a data set has x and y, and may have x_test "
+                   "and y_test",
+                   path, names[0]);
+    return (named_array){format_text(scope, "%s in %s", name ? name : "", path),
+                         archive_read(scope, archive, name)};
+}
+
+static void read_split(singa_scope *scope, singa_dataset *dataset, const char *path,
+                       singa_split split)
+{
+    singa_archive *archive = singa_archive_open(scope, path);
+    if (split == SINGA_TRAIN || find(archive, sample_names[split]) ||
+        find(archive, target_names[split])) {
+        named_array samples = read_array(scope, archive, path, sample_names[split]);
+        named_array targets = read_array(scope, archive, path, target_names[split]);
+        dataset_add_split(scope, dataset, split, samples, targets);
+        free((char *)samples.name);
+        free((char *)targets.name);
+    }
+    singa_archive_close(archive);
+}
+
+const dataset_format npz_pairs_format = {
+    .name = "npz",
+    .recognise = recognise,
+    .read = read_split,
+};

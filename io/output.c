@@ -1,0 +1,150 @@
+/* Writing a file whole or not at all: a temporary file beside it, synced, then renamed. */
+#include "array.h"
+
+#include <singa/io.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct singa_output {
+    char *name;      /* as the caller gave it */
+    char *path;      /* with links followed, so that a link stays a link */
+    char *folder;    /* ends in a slash */
+    char *temporary; /* NULL unless it exists and is ours */
+    FILE *file;
+    locale_t locale;
+};
+
+static void fail_system(singa_scope *scope, const singa_output *output)
+{
+    singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: %s", output->name, strerror(errno));
+}
+
+/* mkstemp would ignore the umask, which no thread can read safely. */
+static void create_temporary(singa_scope *scope, singa_output *output)
+{
+    static atomic_uint serial;
+    while (!output->file && !failed(scope)) {
+        char *path = format_text(scope, "%s.singa-%ld-%u.tmp", output->folder, (long)getpid(),
+                                 atomic_fetch_add(&serial, 1));
+        output->file = path ? fopen(path, "wxe") : NULL;
+        if (output->file) {
+            output->temporary = path;
+            return;
+        }
+        if (errno != EEXIST)
+            fail_system(scope, output);
+        free(path);
+    }
+}
+
+static void locate(singa_scope *scope, singa_output *output, const char *path)
+{
+    output->name = format_text(scope, "%s", path);
+    output->path = realpath(path, NULL);
+    if (!output->path)
+        output->path = format_text(scope, "%s", path);
+    const char *slash = output->path ? strrchr(output->path, '/') : NULL;
+    output->folder = slash ? format_text(scope, "%.*s/", (int)(slash - output->path), output->path)
+                           : format_text(scope, "./");
+}
+
+singa_output *singa_output_begin(singa_scope *scope, const char *path)
+{
+    given(scope, path, "the output's path");
+    singa_output *output = allocate_zeroed(scope, 1, sizeof *output);
+    if (!output)
+        return NULL;
+    locate(scope, output, path);
+    output->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!output->locale)
+        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
+
+    struct stat earlier;
+    bool replaces = stat(path, &earlier) == 0;
+    if (replaces && !S_ISREG(earlier.st_mode))
+        singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: it is not a regular file", path);
+    create_temporary(scope, output);
+    /* Some file systems have no modes, so a refusal is no error. */
+    if (replaces && output->file)
+        (void)fchmod(fileno(output->file), earlier.st_mode & ACCESSPERMS);
+    if (!failed(scope))
+        return output;
+    singa_output_end(scope, output);
+    return NULL;
+}
+
+singa_status singa_output_write(singa_scope *scope, singa_output *output, const void *data,
+                                size_t bytes)
+{
+    if (given(scope, output, "the output") && bytes > 0 && given(scope, data, "the data") &&
+        fwrite(data, 1, bytes, output->file) != bytes)
+        fail_system(scope, output);
+    return singa_scope_status(scope);
+}
+
+singa_status singa_output_print(singa_scope *scope, singa_output *output, const char *format, ...)
+{
+    if (!given(scope, output, "the output"))
+        return singa_scope_status(scope);
+    va_list arguments;
+    va_start(arguments, format);
+    locale_t previous = uselocale(output->locale);
+    if (vfprintf(output->file, format, arguments) < 0)
+        fail_system(scope, output);
+    uselocale(previous);
+    va_end(arguments);
+    return singa_scope_status(scope);
+}
+
+/* Makes the rename last. A folder may be unreadable, or on a file system that cannot sync it. */
+static void sync_folder(singa_scope *scope, const singa_output *output)
+{
+    int descriptor = open(output->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    if (fsync(descriptor) != 0 && errno != EINVAL)
+        fail_system(scope, output);
+    close(descriptor);
+}
+
+static void finish(singa_scope *scope, const singa_output *output)
+{
+    /* The scope's error may have been cleared since a write failed. */
+    if (ferror(output->file))
+        singa_fail(scope, SINGA_ERROR_IO, "%s: an earlier write to it failed", output->name);
+    if (!failed(scope) && (fflush(output->file) != 0 || fsync(fileno(output->file)) != 0))
+        fail_system(scope, output);
+    if (fclose(output->file) != 0)
+        fail_system(scope, output);
+    if (!failed(scope) && rename(output->temporary, output->path) != 0)
+        fail_system(scope, output);
+    if (failed(scope))
+        unlink(output->temporary);
+    else
+        sync_folder(scope, output);
+}
+
+singa_status singa_output_end(singa_scope *scope, singa_output *output)
+{
+    if (!output)
+        return singa_scope_status(scope);
+    if (output->file)
+        finish(scope, output);
+    if (output->locale)
+        freelocale(output->locale);
+    free(output->temporary);
+    free(output->folder);
+    free(output->path);
+    free(output->name);
+    free(output);
+    return singa_scope_status(scope);
+}
