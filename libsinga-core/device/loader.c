@@ -100,7 +100,7 @@ static void examine(struct plugin *plugin, const singa_plugin *theirs)
         snprintf(plugin->refusal, sizeof plugin->refusal, "its tables lack %s", missing);
 }
 
-static struct plugin *load_new(struct failure *failure, const struct plugin_file *file)
+static struct plugin *load_once(struct failure *failure, const struct plugin_file *file)
 {
     if (!elf_check(failure, file->path))
         return NULL;
@@ -110,6 +110,12 @@ static struct plugin *load_new(struct failure *failure, const struct plugin_file
         failure_set(failure, SINGA_ERROR_BACKEND, "%s", dlerror());
         return NULL;
     }
+    /* dlopen gives one handle for a file reached by two paths, and for a path whose file has been
+     * replaced since it was loaded. */
+    for (struct plugin *loaded = loaded_plugins; loaded; loaded = loaded->next)
+        if (loaded->library == library)
+            return loaded;
+
     const singa_plugin *(*entry)(const singa_host *);
     *(void **)&entry = dlsym(library, "singa_plugin_entry");
     struct plugin *plugin = entry ? calloc(1, sizeof *plugin) : NULL;
@@ -122,8 +128,7 @@ static struct plugin *load_new(struct failure *failure, const struct plugin_file
         return NULL;
     }
     examine(plugin, entry(&host));
-    plugin->file_system = file->file_system;
-    plugin->inode = file->inode;
+    plugin->library = library;
     plugin->next = loaded_plugins;
     loaded_plugins = plugin;
     return plugin;
@@ -132,11 +137,7 @@ static struct plugin *load_new(struct failure *failure, const struct plugin_file
 bool plugin_load(struct failure *failure, const struct plugin_file *file,
                  const struct plugin **plugin)
 {
-    const struct plugin *found = loaded_plugins;
-    while (found && (found->file_system != file->file_system || found->inode != file->inode))
-        found = found->next;
-    if (!found)
-        found = load_new(failure, file);
+    const struct plugin *found = load_once(failure, file);
     *plugin = found;
     if (!found)
         return false;

@@ -16,8 +16,7 @@ enum { OP_LIMIT = 256 };
 /* A loaded plugin, with its tables widened to this core's version. It is never freed. */
 struct plugin {
     struct plugin *next;
-    dev_t file_system;
-    ino_t inode;
+    void *library;
 
     uint32_t abi_major;
     uint32_t abi_minor;
