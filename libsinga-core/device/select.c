@@ -41,9 +41,12 @@ static bool load_fallback(struct failure *failure, const struct plugin_search *s
     const char *name = candidate->plugin->fallback;
     struct failure cause = {0};
     const struct plugin_file *file = plugin_search_find(&cause, search, name);
-    if (!file || !plugin_load(&cause, file, &candidate->fallback))
+    if (!file)
         return failure_set(failure, cause.status, "it needs the %s backend: %s", name,
                            cause.message);
+    if (!plugin_load(&cause, file, &candidate->fallback))
+        return failure_set(failure, cause.status, "it needs the %s backend (%s): %s", name,
+                           file->path, cause.message);
     if (!candidate->plugin->host_memory || !candidate->fallback->host_memory ||
         candidate->fallback->fallback)
         return failure_set(failure, SINGA_ERROR_BACKEND,
