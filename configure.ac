@@ -6,6 +6,9 @@ AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+m4_ifndef([LT_INIT], [m4_fatal([libtool's macros are missing; on Debian, install libtool])])
+m4_ifndef([PKG_INSTALLDIR], [m4_fatal([pkg-config's macros are missing; on Debian, install pkgconf])])
+
 AC_PROG_CC
 AC_PROG_CXX
 AC_PROG_AWK
@@ -13,6 +16,7 @@ AC_PROG_LN_S
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config was not found; on Debian, install pkgconf])])
 PKG_INSTALLDIR
 
 dnl libtool's current:revision:age, shared by the three libraries.
@@ -32,3 +36,27 @@ m4_include([plugins/cpu/checks.m4])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+instruction_sets=baseline
+AS_IF([test "$singa_cv_isa_AVX2" = yes], [instruction_sets="$instruction_sets, AVX2"])
+AS_IF([test "$singa_cv_isa_AVX512" = yes], [instruction_sets="$instruction_sets, AVX-512"])
+AS_CASE([$ac_cv_prog_c_openmp],
+        [unsupported], [openmp="no, so one thread (with clang, install Debian's libomp-dev)"],
+        [""], [openmp="no, so one thread"],
+        [openmp=yes])
+AS_IF([test "$have_openblas" = yes],
+      [openblas=yes], [openblas="no (on Debian, install libopenblas-openmp-dev)"])
+AS_IF([test "$silent" != yes], [cat <<END
+
+singa $PACKAGE_VERSION
+
+  prefix              $prefix
+  compiler            $CC $CFLAGS
+  warnings as errors  ${enable_werror:-no}
+  cpu plugin
+    instruction sets  $instruction_sets
+    OpenMP            $openmp
+    OpenBLAS          $openblas
+
+END
+])
