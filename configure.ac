@@ -32,6 +32,7 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_mutex_lock], [pthread])
 
 m4_include([io/checks.m4])
+m4_include([model/checks.m4])
 m4_include([plugins/cpu/checks.m4])
 
 AC_CONFIG_FILES([Makefile])

@@ -11,8 +11,8 @@ typedef struct singa_trainer singa_trainer;
 
 /* ---- Losses and metrics, each a scalar tensor. singa_cross_entropy is in <singa/ops.h> ---- */
 
-/* The mean of (output - targets)^2. Targets have the output's shape, or lack its last axis: integer
- * ones are then classes, and become one-hot; float ones need that axis to have size 1. */
+/* The mean of (output - targets)^2. Targets have the output's shape, or lack its last axis: that
+ * must then have size 1, unless the targets are integer classes, which become one-hot. */
 SINGA_API singa_tensor *singa_mse(singa_scope *scope, singa_tensor *output, singa_tensor *targets);
 
 /* logits [..., C], integer labels [...] -> the share of rows whose largest logit is the label's,

@@ -1,0 +1,35 @@
+/* Initial values for tensors, written in place. */
+#include "support.h"
+
+#include <singa/autograd.h>
+#include <singa/custom.h>
+
+/* Stores the values, and frees what was made since the mark. */
+static singa_status store(singa_scope *scope, singa_mark mark, singa_tensor *tensor,
+                          singa_tensor *values)
+{
+    bool enabled = singa_set_grad_enabled(scope, false);
+    singa_assign(scope, tensor, values);
+    singa_set_grad_enabled(scope, enabled);
+    singa_scope_unwind(scope, mark, NULL);
+    return singa_scope_status(scope);
+}
+
+singa_status singa_init_constant(singa_scope *scope, singa_tensor *tensor, double value)
+{
+    if (!tensor)
+        return singa_scope_status(scope);
+    singa_mark mark = singa_scope_mark(scope);
+    return store(scope, mark, tensor,
+                 singa_full(scope, singa_tensor_dtype(tensor), SINGA_SCALAR_SHAPE, value));
+}
+
+singa_status singa_init_uniform(singa_scope *scope, singa_tensor *tensor, double low, double high)
+{
+    if (!tensor)
+        return singa_scope_status(scope);
+    singa_mark mark = singa_scope_mark(scope);
+    singa_tensor *unit = singa_rand(scope, SINGA_FLOAT32, singa_tensor_shape(tensor));
+    singa_tensor *spread = singa_mul(scope, unit, singa_scalar(scope, high - low));
+    return store(scope, mark, tensor, singa_add(scope, spread, singa_scalar(scope, low)));
+}

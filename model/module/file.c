@@ -1,0 +1,163 @@
+/* Model files: safetensors whose metadata holds all that is needed to rebuild the model. */
+#include "support.h"
+#include "tree.h"
+#include "weights.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char file_version[] = "1";
+
+enum { VERSION, ARCHITECTURE, INPUT_SHAPE, CLASS_NAMES, LOSS, KEY_COUNT };
+static const char *const keys[KEY_COUNT] = {
+    [VERSION] = "singa.version",
+    [ARCHITECTURE] = "singa.architecture",
+    [INPUT_SHAPE] = "singa.input_shape",
+    [CLASS_NAMES] = "singa.class_names",
+    [LOSS] = "singa.loss",
+};
+
+/* ---- Saving ---- */
+
+static void write_file(singa_scope *scope, const char *path, const singa_module *module,
+                       const char *const values[KEY_COUNT])
+{
+    singa_metadata metadata[KEY_COUNT];
+    size_t metadata_count = 0;
+    for (int key = 0; key < KEY_COUNT; key++) {
+        if (!values[key])
+            continue;
+        if (strlen(values[key]) > MAX_JSON_BYTES)
+            singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s is over %d bytes long, and would not load",
+                       keys[key], MAX_JSON_BYTES);
+        metadata[metadata_count++] = (singa_metadata){keys[key], values[key]};
+    }
+
+    singa_named_tensor *tensors = allocate(scope, module->member_count, sizeof *tensors);
+    size_t count = 0;
+    for (size_t index = 0; tensors && index < module->member_count; index++) {
+        singa_member member = singa_module_at(module, index);
+        if (member.role != SINGA_CONSTANT)
+            tensors[count++] = (singa_named_tensor){member.name, member.tensor};
+    }
+    singa_save_safetensors(scope, path, tensors, count, metadata, metadata_count);
+    free(tensors);
+}
+
+singa_status singa_save_model(singa_scope *scope, const char *path, const singa_module *module)
+{
+    char *architecture = singa_module_describe(scope, module);
+    if (!architecture)
+        return singa_scope_status(scope);
+    const singa_model_info *info = &module->info;
+    singa_shape_text input_shape = singa_format_shape(info->input_shape);
+    char *class_names = info->class_count ? json_dumps(module->class_names, 0) : NULL;
+    if (info->class_count && !class_names)
+        out_of_memory(scope);
+
+    const char *const values[KEY_COUNT] = {
+        [VERSION] = file_version,
+        [ARCHITECTURE] = architecture,
+        [INPUT_SHAPE] = info->input_shape.rank ? input_shape.text : NULL,
+        [CLASS_NAMES] = class_names,
+        [LOSS] = info->loss,
+    };
+    write_file(scope, path, module, values);
+    free(class_names);
+    free(architecture);
+    return singa_scope_status(scope);
+}
+
+/* ---- Loading ---- */
+
+/* The list under a key, all of whose items have one type; or NULL if the key is absent. */
+static json_t *read_list(singa_scope *scope, const singa_archive *archive, int key, json_type type,
+                         size_t most)
+{
+    const char *text = singa_archive_metadata(archive, keys[key]);
+    if (!text || failed(scope))
+        return NULL;
+    json_t *list = parse_json(scope, text);
+    bool valid = json_is_array(list) && json_array_size(list) <= most;
+    for (size_t index = 0; valid && index < json_array_size(list); index++)
+        valid = json_typeof(json_array_get(list, index)) == type;
+    if (valid)
+        return list;
+    singa_fail(scope, SINGA_ERROR_FORMAT, "not a list of at most %zu %s", most,
+               type == JSON_STRING ? "strings" : "integers");
+    singa_fail_context(scope, "%s", keys[key]);
+    json_decref(list);
+    return NULL;
+}
+
+static void read_info(singa_scope *scope, const singa_archive *archive, singa_module *module)
+{
+    json_t *sizes = read_list(scope, archive, INPUT_SHAPE, JSON_INTEGER, SINGA_MAX_RANK);
+    json_t *classes = read_list(scope, archive, CLASS_NAMES, JSON_STRING, MAX_JSON_BYTES);
+    const char **names = allocate(scope, json_array_size(classes), sizeof *names);
+
+    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    info.input_shape.rank = json_array_size(sizes);
+    for (int axis = 0; axis < info.input_shape.rank; axis++)
+        info.input_shape.sizes[axis] = json_integer_value(json_array_get(sizes, axis));
+    info.class_count = json_array_size(classes);
+    for (int64_t index = 0; names && index < info.class_count; index++)
+        names[index] = json_string_value(json_array_get(classes, index));
+    info.class_names = names;
+    info.loss = singa_archive_metadata(archive, keys[LOSS]);
+    singa_module_set_info(scope, module, &info);
+
+    free((void *)names);
+    json_decref(classes);
+    json_decref(sizes);
+}
+
+static singa_module *read_metadata(singa_scope *scope, const singa_archive *archive,
+                                   const singa_load_options *options)
+{
+    const char *version = singa_archive_metadata(archive, keys[VERSION]);
+    const char *architecture = singa_archive_metadata(archive, keys[ARCHITECTURE]);
+    if (version && strcmp(version, file_version) != 0) {
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                   "%s is \"%.20s\", not \"%s\"; a later singa may read it", keys[VERSION], version,
+                   file_version);
+        return NULL;
+    }
+    if (!version || !architecture) {
+        singa_fail(scope, SINGA_ERROR_FORMAT,
+                   "it has no %s, so it is not a model; load it as weights into a model instead",
+                   keys[version ? ARCHITECTURE : VERSION]);
+        return NULL;
+    }
+    singa_module *module = module_declare_from(scope, architecture, options);
+    singa_fail_context(scope, "%s", keys[ARCHITECTURE]);
+    read_info(scope, archive, module);
+    return module_finish(scope, module);
+}
+
+/* Takes over the archive. */
+static singa_module *load(singa_scope *scope, singa_archive *archive, const char *path,
+                          const singa_load_options *options)
+{
+    if (!archive)
+        return NULL;
+    singa_module *module = read_metadata(scope, archive, options);
+    singa_fail_context(scope, "%s", path);
+    if (module)
+        weights_realize(scope, module, archive, path);
+    singa_archive_close(archive);
+    return module_finish(scope, module);
+}
+
+singa_module *singa_load_model(singa_scope *scope, const char *path,
+                               const singa_load_options *options)
+{
+    return load(scope, singa_archive_open(scope, path), path, options);
+}
+
+singa_module *singa_load_model_memory(singa_scope *scope, const void *data, size_t bytes,
+                                      const singa_load_options *options)
+{
+    const char *name = "the model in memory";
+    return load(scope, singa_archive_open_memory(scope, name, data, bytes), name, options);
+}

@@ -1,0 +1,85 @@
+/* What a model is for: its input's shape, its classes and its loss. */
+#include "support.h"
+#include "tree.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+const singa_model_info *singa_module_info(const singa_module *module)
+{
+    static const singa_model_info nothing = {.size = sizeof nothing};
+    return module ? &module->info : &nothing;
+}
+
+void module_free_info(singa_module *module)
+{
+    free((void *)module->info.class_names);
+    json_decref(module->class_names);
+    json_decref(module->loss);
+}
+
+static json_t *copy_text(singa_scope *scope, const char *text, const char *what)
+{
+    if (!present(scope, text, what))
+        return NULL;
+    /* Only the checking form refuses bad UTF-8, so the other tells that from a lack of memory. */
+    json_t *copy = json_string(text);
+    if (!copy) {
+        json_t *unchecked = json_string_nocheck(text);
+        if (unchecked)
+            singa_fail(scope, SINGA_ERROR_ARGUMENT, "a %s is not UTF-8", what);
+        out_of_memory(scope);
+        json_decref(unchecked);
+    }
+    return copy;
+}
+
+static void check_info(singa_scope *scope, const singa_model_info *info)
+{
+    singa_shape shape = info->input_shape;
+    bool valid = shape.rank >= 0 && shape.rank < SINGA_MAX_RANK;
+    for (int axis = 0; valid && axis < shape.rank; axis++)
+        valid = shape.sizes[axis] > 0;
+    if (!valid)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "an input shape needs positive sizes, and fewer than %d axes", SINGA_MAX_RANK);
+    if (info->class_count < 0 || (info->class_count > 0 && !info->class_names))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%" PRId64 " class names are counted but not given",
+                   info->class_count);
+}
+
+singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
+                                   const singa_model_info *info)
+{
+    singa_model_info copy = SINGA_MODEL_INFO_DEFAULTS;
+    if (!present(scope, module, "module") || singa_merge_options(scope, &copy, info) != SINGA_OK)
+        return singa_scope_status(scope);
+    check_info(scope, &copy);
+
+    const char **names = allocate(scope, copy.class_count, sizeof *names);
+    json_t *class_names = json_array();
+    json_t *loss = copy.loss ? copy_text(scope, copy.loss, "loss") : NULL;
+    if (!class_names)
+        out_of_memory(scope);
+    for (int64_t index = 0; names && !failed(scope) && index < copy.class_count; index++) {
+        json_t *name = copy_text(scope, copy.class_names[index], "class name");
+        names[index] = json_string_value(name);
+        if (json_array_append_new(class_names, name) != 0)
+            out_of_memory(scope);
+    }
+    if (failed(scope)) {
+        free((void *)names);
+        json_decref(class_names);
+        json_decref(loss);
+        return singa_scope_status(scope);
+    }
+
+    module_free_info(module);
+    module->class_names = class_names;
+    module->loss = loss;
+    module->info = copy;
+    module->info.size = sizeof copy;
+    module->info.class_names = names;
+    module->info.loss = json_string_value(loss);
+    return SINGA_OK;
+}

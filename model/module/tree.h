@@ -1,0 +1,83 @@
+/* The inside of a module, for the files that build, describe and store one. */
+#ifndef SINGA_MODEL_TREE_H
+#define SINGA_MODEL_TREE_H
+
+#include <jansson.h>
+#include <singa/custom.h>
+
+/* These keep a hostile description cheap to refuse. The largest published networks stay far below
+ * each: they nest under ten deep and have about a thousand layers. */
+enum {
+    MAX_DEPTH = 32,
+    MAX_LAYERS = 10000,
+    MAX_NAME = 63,
+    MAX_PATH = 255,
+    MAX_JSON_BYTES = 8 << 20,
+};
+#define MAX_VALUES (INT64_C(1) << 36)
+
+/* A declared tensor. Its name sits at the end of `path`, and each ancestor puts one more part in
+ * front, so that every module on the way up finds its own name for it there. */
+struct slot {
+    char path[MAX_PATH + 1];
+    singa_role role;
+    singa_dtype dtype;
+    singa_shape shape;
+    singa_tensor *tensor;
+};
+
+struct member {
+    char *name;
+    struct slot *slot;
+};
+
+struct singa_module {
+    singa_layer_type type;
+    void *settings;
+
+    char name[MAX_NAME + 1];
+    bool named; /* not merely numbered */
+    const singa_module *parent;
+    singa_module **children;
+    size_t child_count;
+
+    struct member *members;
+    size_t member_count;
+    size_t own_count; /* the first members, whose slots this module owns */
+    bool declaring;
+
+    /* Over the whole tree below, for the limits. */
+    int depth;
+    int64_t layer_count;
+    int64_t value_count;
+
+    singa_model_info info;
+    json_t *class_names; /* these two hold the info's text */
+    json_t *loss;
+};
+
+/* As singa_module_create, but the tensors are only declared. */
+singa_module *module_declare(singa_scope *scope, const singa_layer_type *type, const void *settings,
+                             singa_module *const *children, size_t child_count);
+/* Makes the tensors of a declared tree. When `loading`, saved ones may be left as zeros. */
+singa_status module_realize(singa_scope *scope, singa_module *module, bool loading);
+/* A declared tree from its description. */
+singa_module *module_declare_from(singa_scope *scope, const char *description,
+                                  const singa_load_options *options);
+
+/* Returns the module or, after an error, destroys it and returns NULL. */
+singa_module *module_finish(singa_scope *scope, singa_module *module);
+void module_free_info(singa_module *module);
+
+/* A checked copy of the settings, or of the defaults for NULL. */
+void *settings_copy(singa_scope *scope, const singa_layer_type *type, const void *given);
+void settings_free(const singa_layer_type *type, void *settings);
+/* Settings from an object that holds nothing else. Their bounds are left to settings_copy. */
+void *settings_read(singa_scope *scope, const singa_layer_type *type, json_t *object);
+/* Returns false when memory runs out. */
+bool settings_write(const singa_layer_type *type, const void *settings, json_t *object);
+
+/* Parses JSON within the size limit. */
+json_t *parse_json(singa_scope *scope, const char *text);
+
+#endif

@@ -1,0 +1,133 @@
+/* Loading an archive's tensors into a module, or saying how they differ from it. */
+#include "weights.h"
+#include "support.h"
+#include "tree.h"
+
+#include <singa/autograd.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Any float may stand for another, so that half-precision files load. */
+static bool has_usable_type(const singa_entry *entry, const struct slot *slot)
+{
+    return entry->loadable &&
+           singa_dtype_is_float(entry->dtype) == singa_dtype_is_float(slot->dtype);
+}
+
+static bool supplies(const singa_archive *archive, const struct member *member)
+{
+    const singa_entry *entry = singa_archive_find(archive, member->name);
+    return member->slot->role != SINGA_CONSTANT && entry && has_usable_type(entry, member->slot) &&
+           same_shape(entry->shape, member->slot->shape);
+}
+
+static void list_difference(struct list *list, const singa_archive *archive,
+                            const struct member *member)
+{
+    const singa_entry *entry = singa_archive_find(archive, member->name);
+    if (!entry)
+        list_add(list, "%s is not in the file", member->name);
+    else if (!has_usable_type(entry, member->slot))
+        list_add(list, "%s is %s in the file but %s in the model", member->name, entry->stored_type,
+                 singa_dtype_name(member->slot->dtype));
+    else
+        list_add(list, "%s is %s in the file but %s in the model", member->name,
+                 singa_format_shape(entry->shape).text,
+                 singa_format_shape(member->slot->shape).text);
+}
+
+/* Lists the differences, and returns how many tensors the archive supplies. */
+static size_t compare(singa_scope *scope, const singa_module *module, const singa_archive *archive,
+                      struct list *differences)
+{
+    json_t *wanted = json_object(); /* as a set of names */
+    size_t supplied = 0;
+    for (size_t index = 0; index < module->member_count; index++) {
+        const struct member *member = &module->members[index];
+        if (member->slot->role == SINGA_CONSTANT)
+            continue;
+        if (json_object_set_new_nocheck(wanted, member->name, json_null()) != 0)
+            out_of_memory(scope);
+        if (supplies(archive, member))
+            supplied++;
+        else
+            list_difference(differences, archive, member);
+    }
+    const singa_entry *entry;
+    for (size_t index = 0; (entry = singa_archive_at(archive, index)); index++)
+        if (!json_object_get(wanted, entry->name))
+            list_add(differences, "%s is not in the model", entry->name);
+    json_decref(wanted);
+    return supplied;
+}
+
+static void overwrite(singa_scope *scope, const struct member *member, singa_tensor *values)
+{
+    bool enabled = singa_set_grad_enabled(scope, false);
+    singa_assign(scope, member->slot->tensor, values);
+    singa_set_grad_enabled(scope, enabled);
+}
+
+singa_status weights_realize(singa_scope *scope, singa_module *module, singa_archive *archive,
+                             const char *path)
+{
+    struct list differences = {0};
+    compare(scope, module, archive, &differences);
+    if (differences.length)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "%s: the tensors do not match the architecture: %s",
+                   path, list_text(&differences));
+    module_realize(scope, module, true);
+    for (size_t index = 0; index < module->member_count && !failed(scope); index++) {
+        const struct member *member = &module->members[index];
+        singa_mark mark = singa_scope_mark(scope);
+        if (supplies(archive, member))
+            overwrite(scope, member, singa_archive_load(scope, archive, member->name));
+        singa_scope_unwind(scope, mark, NULL);
+    }
+    return singa_scope_status(scope);
+}
+
+/* Reads everything before it writes anything, so that a damaged file changes nothing. */
+static void replace_supplied(singa_scope *scope, singa_module *module, singa_archive *archive)
+{
+    singa_tensor **loaded = allocate(scope, module->member_count, sizeof *loaded);
+    if (!loaded)
+        return;
+    singa_mark mark = singa_scope_mark(scope);
+    for (size_t index = 0; index < module->member_count; index++)
+        if (supplies(archive, &module->members[index]))
+            loaded[index] = singa_archive_load(scope, archive, module->members[index].name);
+    for (size_t index = 0; index < module->member_count; index++)
+        if (loaded[index])
+            overwrite(scope, &module->members[index], loaded[index]);
+    singa_scope_unwind(scope, mark, NULL);
+    free(loaded);
+}
+
+singa_status singa_load_weights(singa_scope *scope, singa_module *module, const char *path,
+                                const singa_load_options *options)
+{
+    singa_load_options merged = SINGA_LOAD_DEFAULTS;
+    singa_merge_options(scope, &merged, options);
+    if (!present(scope, module, "module"))
+        return singa_scope_status(scope);
+    singa_archive *archive = singa_archive_open(scope, path);
+    if (!archive)
+        return singa_scope_status(scope);
+
+    struct list differences = {0};
+    size_t supplied = compare(scope, module, archive, &differences);
+    if (differences.length && supplied == 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: no tensor fits the model: %s", path,
+                   list_text(&differences));
+    else if (differences.length && !merged.partial)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s: the weights do not fit the model: %s; partial loading takes the rest", path,
+                   list_text(&differences));
+    replace_supplied(scope, module, archive);
+    if (differences.length && !failed(scope))
+        singa_log_message(SINGA_LOG_WARNING, "%s: loaded in part: %s", path,
+                          list_text(&differences));
+    singa_archive_close(archive);
+    return singa_scope_status(scope);
+}
