@@ -18,6 +18,7 @@ EXTRA_DIST += tests/support/tap.sh
 include tests/core/local.mk
 include tests/ops/local.mk
 include tests/cpu/local.mk
+include tests/product/local.mk
 include tests/plugins/local.mk
 include tests/io/local.mk
 include tests/model/local.mk

@@ -1,0 +1,194 @@
+/* The cpu plugin's convolution and its two gradients, across bands, blocks and thread splits. */
+#include "trial.h"
+
+static const layout channels_last = {.order = {4, {0, 2, 3, 1}}};
+
+typedef struct convolution {
+    int64_t images;
+    int64_t channels;
+    int64_t outputs;
+    int32_t groups;
+    singa_window window;
+    layout weights;
+} convolution;
+
+static singa_window square(int64_t image, int64_t kernel, int64_t stride, int64_t pad)
+{
+    return (singa_window){{image, image}, {kernel, kernel}, {stride, stride},
+                          {1, 1},         {pad, pad},       {pad, pad}};
+}
+
+static int64_t output_size(const singa_window *window, int axis)
+{
+    int64_t padded = window->pad_before[axis] + window->image[axis] + window->pad_after[axis];
+    int64_t reach = (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+    return (padded - reach) / window->stride[axis] + 1;
+}
+
+/* The three directions in one pass over the definition, for one plane of x and one of y. */
+static void reference_planes(const singa_window *window, trial trials[3], int64_t x_plane,
+                             int64_t y_plane, int64_t filter)
+{
+    const double *x = trials[0].inputs[0].values;
+    const double *weight = trials[0].inputs[1].values;
+    const double *dy = trials[1].inputs[0].values;
+    const double *dy_again = trials[2].inputs[0].values;
+    int64_t height = output_size(window, 0);
+    int64_t width = output_size(window, 1);
+    int64_t taps = window->kernel[0] * window->kernel[1];
+    for (int64_t tap = 0; tap < taps; tap++) {
+        int64_t top = tap / window->kernel[1] * window->dilation[0] - window->pad_before[0];
+        int64_t left = tap % window->kernel[1] * window->dilation[1] - window->pad_before[1];
+        for (int64_t row = 0; row < height; row++) {
+            for (int64_t column = 0; column < width; column++) {
+                int64_t h = top + row * window->stride[0];
+                int64_t w = left + column * window->stride[1];
+                if (h < 0 || h >= window->image[0] || w < 0 || w >= window->image[1])
+                    continue;
+                int64_t in = (x_plane * window->image[0] + h) * window->image[1] + w;
+                int64_t out = (y_plane * height + row) * width + column;
+                int64_t at = filter * taps + tap;
+                trials[0].expected.values[out] += x[in] * weight[at];
+                trials[1].expected.values[in] += dy[out] * trials[1].inputs[1].values[at];
+                trials[2].expected.values[at] += dy_again[out] * trials[2].inputs[1].values[in];
+            }
+        }
+    }
+}
+
+/* The names are those of the implementations, for CONV and for its two gradients. */
+static void try_named(const char *forward, const char *backward, const char *weights, convolution c)
+{
+    const singa_window *window = &c.window;
+    int64_t group_channels = c.channels / c.groups;
+    int64_t group_outputs = c.outputs / c.groups;
+    int64_t taps = window->kernel[0] * window->kernel[1];
+    singa_shape x = SINGA_SHAPE(c.images, c.channels, window->image[0], window->image[1]);
+    singa_shape y =
+        SINGA_SHAPE(c.images, c.outputs, output_size(window, 0), output_size(window, 1));
+    singa_shape w = SINGA_SHAPE(c.outputs, group_channels, window->kernel[0], window->kernel[1]);
+    trial trials[] = {{.op = SINGA_OP_CONV,
+                       .inputs = {array_random(x, channels_last), array_random(w, c.weights)},
+                       .expected = array_zeros(y, channels_last),
+                       .depth = group_channels * taps,
+                       .bias_axis = 1,
+                       .implementation = forward},
+                      {.op = SINGA_OP_CONV_INPUT_GRADIENT,
+                       .inputs = {array_random(y, channels_last), array_random(w, c.weights)},
+                       .expected = array_zeros(x, channels_last),
+                       .depth = group_outputs * taps,
+                       .bias_axis = 1,
+                       .implementation = backward},
+                      {.op = SINGA_OP_CONV_WEIGHT_GRADIENT,
+                       .inputs = {array_random(y, channels_last), array_random(x, channels_last)},
+                       .expected = array_zeros(w, c.weights),
+                       .depth = c.images * y.sizes[2] * y.sizes[3],
+                       .implementation = weights}};
+    for (int64_t image = 0; image < c.images; image++)
+        for (int64_t output = 0; output < c.outputs; output++)
+            for (int64_t channel = 0; channel < group_channels; channel++)
+                reference_planes(window, trials,
+                                 image * c.channels + output / group_outputs * group_channels +
+                                     channel,
+                                 image * c.outputs + output, output * group_channels + channel);
+
+    singa_conv_parameters parameters = {.groups = c.groups, .window = c.window};
+    for (int direction = 0; direction < 3; direction++) {
+        trials[direction].parameters = &parameters;
+        trials[direction].parameter_size = sizeof parameters;
+        trial_run(&trials[direction]);
+    }
+}
+
+static void try_tiled(convolution c)
+{
+    try_named("tiled", "tiled", "tiled", c);
+}
+
+static void bands_of_images_rows_and_columns(void)
+{
+    singa_window wide = {{2, 1100}, {1, 3}, {1, 1}, {1, 1}, {0, 1}, {0, 1}};
+    try_tiled((convolution){27, 9, 17, 1, .window = square(5, 3, 1, 1)});
+    try_tiled((convolution){2, 10, 11, 1, .window = square(27, 3, 1, 1)});
+    try_tiled((convolution){1, 5, 9, 1, .window = wide});
+}
+
+static void across_cache_blocks(void)
+{
+    try_tiled((convolution){1, 70, 10, 1, .window = square(33, 3, 1, 1)});
+    try_tiled((convolution){1, 64, 531, 1, .window = square(3, 3, 1, 1)});
+    try_tiled((convolution){2, 601, 40, 1, .window = square(7, 1, 1, 0)});
+}
+
+static void strides(void)
+{
+    try_tiled((convolution){3, 16, 32, 1, .window = square(16, 3, 2, 1)});
+    try_tiled((convolution){2, 3, 21, 1, .window = square(23, 7, 2, 3)});
+    try_tiled((convolution){2, 9, 75, 1, .window = square(9, 3, 3, 0)});
+    try_tiled((convolution){2, 9, 9, 1, .window = square(2, 3, 5, 1)});
+}
+
+static void one_by_one_with_stride_2_and_3_channels(void)
+{
+    try_tiled((convolution){4, 3, 20, 1, .window = square(15, 1, 2, 0)});
+}
+
+static void same_padding_of_an_even_kernel(void)
+{
+    singa_window uneven = {{32, 32}, {4, 4}, {1, 1}, {1, 1}, {1, 1}, {2, 2}};
+    CHECK_EQUAL(output_size(&uneven, 0), 32);
+    try_tiled((convolution){1, 3, 10, 1, .window = uneven});
+}
+
+static void few_channels_are_dots(void)
+{
+    try_named("tiled", "dots", "tiled", (convolution){3, 1, 32, 1, .window = square(14, 3, 1, 1)});
+    try_named("dots", "tiled", "tiled", (convolution){2, 80, 2, 1, .window = square(9, 3, 2, 1)});
+}
+
+static void groups(void)
+{
+    try_tiled((convolution){2, 27, 33, 3, .window = square(9, 3, 1, 1), .weights = channels_last});
+    try_tiled((convolution){2, 7, 14, 7, .window = square(12, 3, 2, 1)});
+    try_named("depthwise", "depthwise", "depthwise",
+              (convolution){2, 139, 139, 139, .window = square(11, 3, 1, 1)});
+    try_named("depthwise", "depthwise", "depthwise",
+              (convolution){3, 32, 32, 32, .window = square(20, 5, 2, 2), .weights = {.gap = 1}});
+}
+
+static void random_windows(void)
+{
+    for (int round = 0; round < 24; round++) {
+        /* Odd channel counts, which never go to dot products. */
+        convolution c = {.images = tap_random_between(1, 3),
+                         .groups = (int32_t)tap_random_between(1, 2),
+                         .weights = {.spread = round % 3 == 0}};
+        c.channels = c.groups * (2 * tap_random_between(1, 5) + 1);
+        c.outputs = c.groups * (2 * tap_random_between(0, 9) + 1);
+        for (int axis = 0; axis < 2; axis++) {
+            singa_window *window = &c.window;
+            window->kernel[axis] = tap_random_between(1, 4);
+            window->stride[axis] = tap_random_between(1, 4);
+            window->dilation[axis] = tap_random_between(1, 4);
+            window->pad_before[axis] = tap_random_between(0, 5);
+            window->pad_after[axis] = tap_random_between(0, 5);
+            int64_t fewest = (window->kernel[axis] - 1) * window->dilation[axis] + 1 -
+                             window->pad_before[axis] - window->pad_after[axis];
+            window->image[axis] = tap_random_between(fewest > 1 ? fewest : 1, 14);
+        }
+        try_tiled(c);
+    }
+}
+
+int main(void)
+{
+    RUN(bands_of_images_rows_and_columns);
+    RUN(across_cache_blocks);
+    RUN(strides);
+    RUN(one_by_one_with_stride_2_and_3_channels);
+    RUN(same_padding_of_an_even_kernel);
+    RUN(few_channels_are_dots);
+    RUN(groups);
+    RUN(random_windows);
+    return tap_finish();
+}

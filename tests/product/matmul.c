@@ -1,0 +1,142 @@
+/* The cpu plugin's matrix product, on shapes that cross its blocks, tiles and thread splits. */
+#include "config.h"
+#include "trial.h"
+
+static const layout by_rows = {0};
+static const layout by_columns = {.order = {4, {0, 1, 3, 2}}};
+static const layout padded_rows = {.gap = 3};
+static const layout padded_columns = {.order = {4, {0, 1, 3, 2}}, .gap = 5};
+static const layout spread = {.spread = true};
+
+typedef struct product {
+    int64_t rows;
+    int64_t depth;
+    int64_t columns;
+    layout a;
+    layout b;
+    layout y;
+} product;
+
+static void try_batch(const char *implementation, singa_dtype dtype, int64_t outer, int64_t inner,
+                      product p)
+{
+    singa_matmul_parameters parameters = {0};
+    trial one = {.op = SINGA_OP_MATMUL,
+                 .dtype = dtype,
+                 .parameters = &parameters,
+                 .parameter_size = sizeof parameters,
+                 .inputs = {array_random(SINGA_SHAPE(outer, inner, p.rows, p.depth), p.a),
+                            array_random(SINGA_SHAPE(outer, inner, p.depth, p.columns), p.b)},
+                 .expected = array_zeros(SINGA_SHAPE(outer, inner, p.rows, p.columns), p.y),
+                 .depth = p.depth,
+                 .bias_axis = dtype == SINGA_FLOAT32 ? 3 : 0,
+                 .implementation = implementation};
+#ifdef HAVE_OPENBLAS
+    if (p.rows >= 64 && p.depth >= 64 && p.columns >= 64)
+        one.on_baseline = "openblas";
+#endif
+    for (int64_t row = 0; row < outer * inner * p.rows; row++) {
+        const double *a = one.inputs[0].values + row * p.depth;
+        const double *b = one.inputs[1].values + row / p.rows * p.depth * p.columns;
+        for (int64_t k = 0; k < p.depth; k++)
+            for (int64_t column = 0; column < p.columns; column++)
+                one.expected.values[row * p.columns + column] += a[k] * b[k * p.columns + column];
+    }
+    trial_run(&one);
+}
+
+static void try_product(const char *implementation, product p)
+{
+    try_batch(implementation, SINGA_FLOAT32, 1, 1, p);
+}
+
+static void every_ragged_tile(void)
+{
+    for (int64_t rows = 1; rows <= 14; rows++)
+        try_product("tiled", (product){rows, 7, 5 * rows - 2, by_rows, padded_rows, padded_rows});
+}
+
+static void every_transposition(void)
+{
+    for (int flags = 0; flags < 8; flags++)
+        try_product("tiled", (product){53, 37, 139, flags & 1 ? padded_columns : padded_rows,
+                                       flags & 2 ? padded_columns : padded_rows,
+                                       flags & 4 ? padded_columns : padded_rows});
+}
+
+static void across_cache_blocks(void)
+{
+    try_product("tiled", (product){1051, 331, 19, by_rows, by_columns, by_rows});
+    try_product("tiled", (product){1027, 9, 133, by_columns, by_rows, by_rows});
+    try_product("tiled", (product){51, 701, 135, by_columns, by_rows, by_rows});
+    /* Wider than a column block for any second-level cache up to 4 MB. */
+    try_product("tiled", (product){13, 300, 1801, by_rows, by_columns, by_rows});
+    try_product("tiled", (product){20, 333, 192, by_rows, by_rows, by_rows});
+    try_product("tiled", (product){3, 333, 1003, by_rows, by_rows, by_rows});
+}
+
+static void large_products_on_the_baseline(void)
+{
+    try_product("tiled", (product){67, 64, 130, by_rows, padded_columns, by_rows});
+    try_product("tiled", (product){130, 70, 64, by_columns, padded_rows, padded_rows});
+}
+
+static void narrow_products_are_dots(void)
+{
+    try_product("dots", (product){1031, 70, 1, padded_rows, by_rows, by_rows});
+    try_product("dots", (product){29, 4203, 2, by_rows, by_rows, padded_rows});
+    try_product("dots", (product){1, 203, 301, by_rows, padded_columns, by_rows});
+    try_product("dots", (product){2, 131, 77, spread, by_columns, by_rows});
+    try_product("tiled", (product){301, 70, 1, by_columns, by_rows, by_rows});
+}
+
+static void zero_and_wide_strides(void)
+{
+    layout one_row = {.repeated = 1 << 2};
+    layout one_column = {.repeated = 1 << 3};
+    try_product("tiled", (product){25, 41, 150, spread, spread, spread});
+    try_product("tiled", (product){25, 41, 150, one_row, one_column, by_rows});
+    try_product("tiled", (product){25, 41, 150, one_column, one_row, by_columns});
+}
+
+static void batches(void)
+{
+    layout shared = {.repeated = 1 << 0};
+    layout heads = {.order = {4, {0, 2, 1, 3}}};
+    layout transposed_heads = {.order = {4, {0, 3, 1, 2}}};
+    try_batch("tiled", SINGA_FLOAT32, 5, 3,
+              (product){17, 24, 33, heads, transposed_heads, by_rows});
+    try_batch("tiled", SINGA_FLOAT32, 2, 2, (product){40, 30, 64, by_rows, shared, heads});
+}
+
+static void float64(void)
+{
+#ifdef HAVE_OPENBLAS
+    const char *library = "openblas";
+#else
+    const char *library = "loops";
+#endif
+    for (int flags = 0; flags < 8; flags++)
+        try_batch(library, SINGA_FLOAT64, 1, 1 + flags % 2,
+                  (product){53, 37, 75, flags & 1 ? padded_columns : padded_rows,
+                            flags & 2 ? padded_columns : padded_rows,
+                            flags & 4 ? padded_columns : padded_rows});
+    try_batch(library, SINGA_FLOAT64, 2, 1, (product){1, 90, 70, by_rows, by_columns, by_rows});
+    try_batch(library, SINGA_FLOAT64, 1, 1, (product){90, 1, 1, by_rows, by_rows, by_rows});
+    try_batch("loops", SINGA_FLOAT64, 1, 2, (product){53, 37, 75, spread, by_columns, spread});
+    try_batch("loops", SINGA_FLOAT64, 1, 1,
+              (product){9, 8, 7, {.repeated = 1 << 2}, by_rows, by_rows});
+}
+
+int main(void)
+{
+    RUN(every_ragged_tile);
+    RUN(every_transposition);
+    RUN(across_cache_blocks);
+    RUN(large_products_on_the_baseline);
+    RUN(narrow_products_are_dots);
+    RUN(zero_and_wide_strides);
+    RUN(batches);
+    RUN(float64);
+    return tap_finish();
+}
