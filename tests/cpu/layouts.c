@@ -173,6 +173,33 @@ static void gathers_and_scatters(void)
     }
 }
 
+/* Whole rows, as in an embedding and its gradient, with a bad index at either end. */
+static void rows_with_bad_indices(void)
+{
+    enum { ROWS = 600, WIDTH = 100, TABLE_ROWS = 10 };
+    array index = new_array(SINGA_INT64, 2, (int64_t[]){ROWS, WIDTH}, (int64_t[]){1, 0});
+    array values = new_array(SINGA_FLOAT32, 2, index.layout.shape, NULL);
+    for (int round = 0; round < 2; round++) {
+        array table = new_array(SINGA_FLOAT32, 2, (int64_t[]){TABLE_ROWS, WIDTH}, NULL);
+        for (int64_t i = 0; i < count_of(&values); i++) {
+            set(&values, i, i % WIDTH);
+            set(&index, i, i / WIDTH % TABLE_ROWS);
+        }
+        set(&index, 0, round == 0 ? -1 : TABLE_ROWS);
+        CHECK_EQUAL(call_op(SINGA_OP_SCATTER, &(singa_scatter_parameters){0, true},
+                            (array[]){table, index, values}, 3, &table),
+                    SINGA_OP_SCATTER);
+        CHECK_EQUAL(call_op(SINGA_OP_GATHER, &(singa_gather_parameters){0}, (array[]){table, index},
+                            2, &values),
+                    SINGA_OP_GATHER);
+        for (int64_t i = WIDTH; i < count_of(&values); i++) {
+            int64_t expected = i % WIDTH * (ROWS / TABLE_ROWS - (get(&index, i) == 0));
+            if (!CHECK_NEAR(get(&values, i), (double)expected, 0))
+                return;
+        }
+    }
+}
+
 static void scans_and_searches(void)
 {
     for (int round = 0; round < ROUNDS / 2; round++) {
@@ -211,6 +238,7 @@ int main(void)
     RUN_EACH_ISA(programs);
     RUN_EACH_ISA(reductions);
     RUN_EACH_ISA(gathers_and_scatters);
+    RUN_EACH_ISA(rows_with_bad_indices);
     RUN_EACH_ISA(scans_and_searches);
     return tap_finish();
 }

@@ -136,6 +136,14 @@ static void cast_block(const cpu_device *device, strided to, strided from, int64
 {
     _Alignas(CACHE_LINE) char before[CHUNK * sizeof(wide_value)];
     _Alignas(CACHE_LINE) char after[CHUNK * sizeof(wide_value)];
+    /* Vectors transpose 4-byte elements, so a cast to those comes before the transposition. */
+    if (from.row_stride == 1 && from.column_stride > 1 && rows > 1 &&
+        singa_dtype_size(to.dtype) == 4) {
+        strided turned = packed_rows(after, to.dtype, rows);
+        convert_matrix(device, turned, transposed(from), columns, rows);
+        move(device, to, transposed(turned), rows, columns);
+        return;
+    }
     if (!is_packed(&from, rows, columns)) {
         move(device, packed_rows(before, from.dtype, columns), from, rows, columns);
         from.data = before;

@@ -25,6 +25,7 @@ typedef struct index_kernel {
     int slices;
     /* The rest is for SCATTER. */
     int split_axis;     /* slices that differ along it never write to one element */
+    bool split_indices; /* or else each slice takes the rows that go to its own part of y */
     function_loop *add; /* NULL unless accumulating */
     bool staged;        /* narrow dtypes accumulate in a wider copy of y */
     copy_plan widen;
@@ -84,14 +85,13 @@ ALWAYS_INLINE void move_each(const base_job *job, action what, strided values, s
         visit_each(job, what, 8, values, indices, table, count);
 }
 
-/* Points the table at the row that the index names. Returns false if there is none. */
-static bool select_row(const index_kernel *kernel, strided *table, strided indices)
+/* The table's row that the index names, or NULL if the elements have to go one by one. */
+static void *table_row(const index_kernel *kernel, strided table, strided indices)
 {
     int64_t index = *(const int64_t *)indices.data;
     if (!kernel->by_rows || index < 0 || index >= kernel->table_size)
-        return false;
-    table->data = element_at(table->data, table->dtype, index * kernel->table_stride);
-    return true;
+        return NULL;
+    return element_at(table.data, table.dtype, index * kernel->table_stride);
 }
 
 static void gather_slice(const void *context, int slice, int slices)
@@ -99,15 +99,20 @@ static void gather_slice(const void *context, int slice, int slices)
     const base_job *job = context;
     const index_kernel *kernel = job->kernel;
     const walk *elements = &kernel->elements;
-    walk_block row = walk_start(elements, slice_range(elements->count, CACHE_LINE, slice, slices));
-    while (walk_next_row(elements, &row, INT64_MAX)) {
-        strided y = walk_matrix(elements, &row, VALUES, output_address(job->arguments, 0));
-        strided indices = walk_matrix(elements, &row, INDEX, input_address(job->arguments, 1));
-        strided x = walk_matrix(elements, &row, TABLE, input_address(job->arguments, 0));
-        if (select_row(kernel, &x, indices))
-            convert_matrix(kernel->base.device, y, x, 1, row.columns);
-        else
-            move_each(job, READ, y, indices, x, row.columns);
+    walk_block block =
+        walk_start(elements, slice_range(elements->count, CACHE_LINE, slice, slices));
+    while (walk_next(elements, &block, INT64_MAX)) {
+        strided y = walk_matrix(elements, &block, VALUES, output_address(job->arguments, 0));
+        strided indices = walk_matrix(elements, &block, INDEX, input_address(job->arguments, 1));
+        strided x = walk_matrix(elements, &block, TABLE, input_address(job->arguments, 0));
+        for (int64_t row = 0; row < block.rows; row++) {
+            const void *found = table_row(kernel, submatrix(x, row, 0), submatrix(indices, row, 0));
+            if (found)
+                memcpy(submatrix(y, row, 0).data, found, block.columns * singa_dtype_size(y.dtype));
+            else
+                move_each(job, READ, submatrix(y, row, 0), submatrix(indices, row, 0),
+                          submatrix(x, row, 0), block.columns);
+        }
     }
 }
 
@@ -117,17 +122,23 @@ static void run_gather(const void *handle, const singa_arguments *arguments)
     parallel_for(kernel->base.device, kernel->slices, gather_slice, &(base_job){kernel, arguments});
 }
 
-static void add_row(const base_job *job, strided source, strided indices, strided y, int64_t count)
+ALWAYS_INLINE void scatter_row(const base_job *job, strided source, strided indices, strided y,
+                               int64_t count)
 {
     const index_kernel *kernel = job->kernel;
     _Alignas(CACHE_LINE) char buffer[CHUNK * sizeof(wide_value)];
-    if (source.dtype != y.dtype || (kernel->by_rows && source.column_stride != 1)) {
+    if (kernel->staged) {
         strided packed = packed_rows(buffer, y.dtype, count);
         convert_matrix(kernel->base.device, packed, source, 1, count);
         source = packed;
     }
-    if (y.column_stride == 1 && select_row(kernel, &y, indices))
-        kernel->add(y.data, y.data, source.data, y.data, count);
+    void *found = table_row(kernel, y, indices);
+    if (found && kernel->add)
+        kernel->add(found, found, source.data, found, count);
+    else if (found)
+        memcpy(found, source.data, count * singa_dtype_size(y.dtype));
+    else if (!kernel->add)
+        move_each(job, WRITE, source, indices, y, count);
     else if (y.dtype == SINGA_FLOAT32)
         visit_each(job, ADD_FLOAT32, sizeof(float), source, indices, y, count);
     else if (y.dtype == SINGA_FLOAT64)
@@ -136,37 +147,48 @@ static void add_row(const base_job *job, strided source, strided indices, stride
         visit_each(job, ADD_INT64, sizeof(int64_t), source, indices, y, count);
 }
 
-/* Slices of a row stay a few cache lines wide. */
+/* Slices of the innermost axis stay a few cache lines wide. */
 static int64_t split_granule(int axis)
 {
     return axis == 0 ? CACHE_LINE : 1;
+}
+
+/* Narrows the walk to one slice's share of an axis, and starts it. */
+static walk_block start_share(walk *part, int axis, int slice, int slices)
+{
+    struct walk_axis *split = &part->axes[axis];
+    cpu_range share = slice_range(split->size, split_granule(axis), slice, slices);
+    part->count = part->count / split->size * (share.end - share.begin);
+    split->size = share.end - share.begin;
+    walk_block block = walk_start(part, (cpu_range){0, part->count});
+    for (int operand = 0; operand < part->operand_count; operand++)
+        block.offsets[operand] = share.begin * split->strides[operand];
+    return block;
 }
 
 static void scatter_slice(const void *context, int slice, int slices)
 {
     const base_job *job = context;
     const index_kernel *kernel = job->kernel;
-    walk part = kernel->elements;
-    struct walk_axis *split = &part.axes[kernel->split_axis];
-    cpu_range share = slice_range(split->size, split_granule(kernel->split_axis), slice, slices);
-    part.count = part.count / split->size * (share.end - share.begin);
-    split->size = share.end - share.begin;
-    walk_block row = walk_start(&part, (cpu_range){0, part.count});
-    for (int operand = 0; operand < part.operand_count; operand++)
-        row.offsets[operand] = share.begin * split->strides[operand];
-
     void *table = kernel->staged ? buffer_address(job->arguments->scratch)
                                  : output_address(job->arguments, 0);
-    while (walk_next_row(&part, &row, CHUNK)) {
-        strided source = walk_matrix(&part, &row, VALUES, input_address(job->arguments, 2));
-        strided indices = walk_matrix(&part, &row, INDEX, input_address(job->arguments, 1));
-        strided y = walk_matrix(&part, &row, TABLE, table);
-        if (kernel->add)
-            add_row(job, source, indices, y, row.columns);
-        else if (select_row(kernel, &y, indices))
-            convert_matrix(kernel->base.device, y, source, 1, row.columns);
-        else
-            move_each(job, WRITE, source, indices, y, row.columns);
+    walk part = kernel->elements;
+    walk_block block = kernel->split_indices
+                           ? walk_start(&part, (cpu_range){0, part.count})
+                           : start_share(&part, kernel->split_axis, slice, slices);
+    cpu_range owned = slice_range(kernel->table_size, 1, slice, slices);
+    owned.begin = slice == 0 ? INT64_MIN : owned.begin; /* somebody has to meet the bad ones */
+    int64_t last_owned = slice == slices - 1 ? INT64_MAX : owned.end - 1;
+    while (walk_next(&part, &block, kernel->staged ? CHUNK : INT64_MAX)) {
+        strided source = walk_matrix(&part, &block, VALUES, input_address(job->arguments, 2));
+        strided indices = walk_matrix(&part, &block, INDEX, input_address(job->arguments, 1));
+        strided y = walk_matrix(&part, &block, TABLE, table);
+        for (int64_t row = 0; row < block.rows; row++) {
+            int64_t index = ((const int64_t *)indices.data)[row * indices.row_stride];
+            if (!kernel->split_indices || (index >= owned.begin && index <= last_owned))
+                scatter_row(job, submatrix(source, row, 0), submatrix(indices, row, 0),
+                            submatrix(y, row, 0), block.columns);
+        }
     }
 }
 
@@ -191,8 +213,8 @@ static void plan_walk(const cpu_device *device, index_kernel *kernel, const sing
     const singa_operand *operands[] = {[VALUES] = values, [INDEX] = index, [TABLE] = &table};
     kernel->elements = walk_plan(operands, 3, EVERY_AXIS, MEMORY_ORDER);
     const struct walk_axis *inner = &kernel->elements.axes[0];
-    kernel->by_rows =
-        inner->strides[INDEX] == 0 && inner->strides[TABLE] != 0 && inner->size >= SHORTEST_ROW;
+    kernel->by_rows = inner->strides[INDEX] == 0 && inner->strides[TABLE] == 1 &&
+                      inner->strides[VALUES] == 1 && inner->size >= SHORTEST_ROW;
     kernel->slices = slices_for(device, kernel->elements.count * WORK_PER_ELEMENT);
 }
 
@@ -219,7 +241,10 @@ static void choose_split(index_kernel *kernel)
             kernel->split_axis = axis;
         }
     }
-    kernel->slices = (int)smaller(kernel->slices, most);
+    kernel->split_indices =
+        kernel->by_rows && kernel->split_axis == 0 && kernel->table_size >= kernel->slices;
+    if (!kernel->split_indices)
+        kernel->slices = (int)smaller(kernel->slices, most);
 }
 
 static singa_operand widened(singa_operand operand)

@@ -8,14 +8,22 @@ enum { WORK_PER_ELEMENT = 12 };
 static wide_value scan_stretch(singa_scan_parameters scan, bool real, wide_value total,
                                wide_value *values, int64_t count)
 {
-    for (int64_t i = 0; i < count; i++) {
-        wide_value *value = &values[scan.reverse ? count - 1 - i : i];
+    int64_t step = scan.reverse ? -1 : 1;
+    int64_t first = scan.reverse ? count - 1 : 0;
+    int64_t end = first + count * step;
+    if (real && scan.reduction == SINGA_REDUCE_SUM && !scan.exclusive) {
+        double sum = total.real; /* the usual case, at the pace of one addition */
+        for (int64_t i = first; i != end; i += step)
+            values[i].real = sum += values[i].real;
+        return (wide_value){.real = sum};
+    }
+    for (int64_t i = first; i != end; i += step) {
         wide_value before = total;
         if (real)
-            total.real = combine_reals(scan.reduction, total.real, value->real);
+            total.real = combine_reals(scan.reduction, total.real, values[i].real);
         else
-            total.integer = combine_integers(scan.reduction, total.integer, value->integer);
-        *value = scan.exclusive ? before : total;
+            total.integer = combine_integers(scan.reduction, total.integer, values[i].integer);
+        values[i] = scan.exclusive ? before : total;
     }
     return total;
 }

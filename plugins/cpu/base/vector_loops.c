@@ -148,7 +148,7 @@ ALWAYS_INLINE float fold_row(singa_reduction reduction, vector identity, const f
     return combine(reduction, total, SHUFFLE(total, total, OTHER_OF_2))[0];
 }
 
-/* `vectors` side by side, each of which has `lanes` columns. */
+/* `vectors` side by side, or else one of fewer `lanes`. */
 ALWAYS_INLINE void fold_columns(singa_reduction reduction, wide_value *totals, const float *x,
                                 int64_t rows, int64_t row_stride, int vectors, int64_t lanes)
 {
@@ -166,13 +166,20 @@ ALWAYS_INLINE void fold_columns(singa_reduction reduction, wide_value *totals, c
     }
     UNROLL
     for (int chain = 0; chain < vectors; chain++) {
-        vector chain_total = chains[chain];
-        wide_value *target = totals + chain * LANES;
-        if (reduction == SINGA_REDUCE_SUM && lanes == LANES)
-            *(doubles *)target += __builtin_convertvector(chain_total, doubles);
-        else
+        doubles *target = (doubles *)(totals + chain * LANES);
+        doubles folded = __builtin_convertvector(chains[chain], doubles);
+        if (lanes < LANES) {
             for (int lane = 0; lane < lanes; lane++)
-                target[lane].real = combine_reals(reduction, target[lane].real, chain_total[lane]);
+                totals[lane].real = combine_reals(reduction, totals[lane].real, folded[lane]);
+        } else if (reduction == SINGA_REDUCE_SUM) {
+            *target += folded;
+        } else if (reduction == SINGA_REDUCE_PRODUCT) {
+            *target *= folded;
+        } else {
+            vector extreme =
+                combine(reduction, __builtin_convertvector(*target, vector), chains[chain]);
+            *target = __builtin_convertvector(extreme, doubles);
+        }
     }
 }
 
