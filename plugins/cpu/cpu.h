@@ -60,10 +60,16 @@ struct cpu_kernel {
 singa_status kernel_finish(const cpu_device *device, singa_prepared *prepared, const char *name,
                            cpu_run *run, const void *kernel, size_t size);
 
+/* For a buffer that is known to be there. */
+static inline void *present_address(singa_buffer buffer)
+{
+    return (char *)buffer.handle + buffer.offset;
+}
+
 /* NULL for an absent operand. */
 static inline void *buffer_address(singa_buffer buffer)
 {
-    return buffer.handle ? (char *)buffer.handle + buffer.offset : NULL;
+    return buffer.handle ? present_address(buffer) : NULL;
 }
 
 static inline const void *input_address(const singa_arguments *arguments, int index)
@@ -79,7 +85,7 @@ static inline void *output_address(const singa_arguments *arguments, int index)
 /* Reports a bad index or label. Several threads may do so at once. */
 static inline void report_fault(const singa_arguments *arguments, singa_op op)
 {
-    __atomic_store_n((int32_t *)buffer_address(arguments->fault), (int32_t)op, __ATOMIC_RELAXED);
+    __atomic_store_n((int32_t *)present_address(arguments->fault), (int32_t)op, __ATOMIC_RELAXED);
 }
 
 static inline int64_t smaller(int64_t a, int64_t b)

@@ -40,7 +40,7 @@ typedef struct function_case {
     singa_function function;
     double (*exact)(double);
     double ulps;
-    float lowest;
+    double lowest;
 } function_case;
 
 static const function_case cases[] = {

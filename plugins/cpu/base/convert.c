@@ -89,24 +89,20 @@ static double sticky_double(int64_t value)
     return (double)value;
 }
 
-/* Takes at most a chunk one step nearer to `goal`, and returns the dtype that it then has. */
-static singa_dtype cast_towards(const cpu_device *device, singa_dtype goal, void *to,
-                                const void *from, singa_dtype dtype, int64_t count)
+static void round_to_odd(float *to, const void *from, singa_dtype dtype, int64_t count)
 {
-    singa_dtype next = singa_dtype_arithmetic(dtype);
-    if (next == dtype && singa_dtype_is_float(goal)) {
-        for (int64_t i = 0; i < count; i++)
-            ((float *)to)[i] =
-                sticky_float(dtype == SINGA_INT64 ? sticky_double(((const int64_t *)from)[i])
+    for (int64_t i = 0; i < count; i++)
+        to[i] = sticky_float(dtype == SINGA_INT64 ? sticky_double(((const int64_t *)from)[i])
                                                   : ((const double *)from)[i]);
-        return SINGA_FLOAT32;
-    }
-    if (next == dtype)
-        next = SINGA_INT64;
-    else if (singa_dtype_size(dtype) == 1 && singa_dtype_is_float(goal))
-        next = SINGA_FLOAT32;
-    device->isa->loops->casts[dtype][next](to, from, count);
-    return next;
+}
+
+/* Where a cast that has no loop of its own stops first. */
+static singa_dtype halfway(singa_dtype to, singa_dtype from)
+{
+    singa_dtype wide = singa_dtype_arithmetic(from);
+    if (!singa_dtype_is_float(to))
+        return wide == from ? SINGA_INT64 : wide;
+    return wide == from || singa_dtype_size(from) == 1 ? SINGA_FLOAT32 : wide;
 }
 
 void convert_elements(const cpu_device *device, void *to, singa_dtype to_dtype, const void *from,
@@ -121,12 +117,16 @@ void convert_elements(const cpu_device *device, void *to, singa_dtype to_dtype, 
         direct(to, from, count);
         return;
     }
+    singa_dtype middle = halfway(to_dtype, from_dtype);
     for (int64_t done = 0; done < count; done += CHUNK) {
         _Alignas(CACHE_LINE) char buffer[CHUNK * sizeof(wide_value)];
+        const void *source = element_at(from, from_dtype, done);
         int64_t length = smaller(CHUNK, count - done);
-        singa_dtype reached = cast_towards(device, to_dtype, buffer,
-                                           element_at(from, from_dtype, done), from_dtype, length);
-        convert_elements(device, element_at(to, to_dtype, done), to_dtype, buffer, reached, length);
+        if (middle == SINGA_FLOAT32 && singa_dtype_size(from_dtype) == 8)
+            round_to_odd((float *)buffer, source, from_dtype, length);
+        else
+            convert_elements(device, buffer, middle, source, from_dtype, length);
+        convert_elements(device, element_at(to, to_dtype, done), to_dtype, buffer, middle, length);
     }
 }
 

@@ -85,13 +85,14 @@ ALWAYS_INLINE void move_each(const base_job *job, action what, strided values, s
         visit_each(job, what, 8, values, indices, table, count);
 }
 
-/* The table's row that the index names, or NULL if the elements have to go one by one. */
-static void *table_row(const index_kernel *kernel, strided table, strided indices)
+/* Finds the table's row that the index names, unless the elements have to go one by one. */
+static bool find_row(const index_kernel *kernel, strided table, strided indices, void **row)
 {
     int64_t index = *(const int64_t *)indices.data;
     if (!kernel->by_rows || index < 0 || index >= kernel->table_size)
-        return NULL;
-    return element_at(table.data, table.dtype, index * kernel->table_stride);
+        return false;
+    *row = element_at(table.data, table.dtype, index * kernel->table_stride);
+    return true;
 }
 
 static void gather_slice(const void *context, int slice, int slices)
@@ -102,12 +103,15 @@ static void gather_slice(const void *context, int slice, int slices)
     walk_block block =
         walk_start(elements, slice_range(elements->count, CACHE_LINE, slice, slices));
     while (walk_next(elements, &block, INT64_MAX)) {
-        strided y = walk_matrix(elements, &block, VALUES, output_address(job->arguments, 0));
-        strided indices = walk_matrix(elements, &block, INDEX, input_address(job->arguments, 1));
-        strided x = walk_matrix(elements, &block, TABLE, input_address(job->arguments, 0));
+        strided y =
+            walk_matrix(elements, &block, VALUES, present_address(job->arguments->outputs[0]));
+        strided indices =
+            walk_matrix(elements, &block, INDEX, present_address(job->arguments->inputs[1]));
+        strided x =
+            walk_matrix(elements, &block, TABLE, present_address(job->arguments->inputs[0]));
         for (int64_t row = 0; row < block.rows; row++) {
-            const void *found = table_row(kernel, submatrix(x, row, 0), submatrix(indices, row, 0));
-            if (found)
+            void *found;
+            if (find_row(kernel, submatrix(x, row, 0), submatrix(indices, row, 0), &found))
                 memcpy(submatrix(y, row, 0).data, found, block.columns * singa_dtype_size(y.dtype));
             else
                 move_each(job, READ, submatrix(y, row, 0), submatrix(indices, row, 0),
@@ -132,10 +136,11 @@ ALWAYS_INLINE void scatter_row(const base_job *job, strided source, strided indi
         convert_matrix(kernel->base.device, packed, source, 1, count);
         source = packed;
     }
-    void *found = table_row(kernel, y, indices);
-    if (found && kernel->add)
+    void *found = NULL;
+    bool whole = find_row(kernel, y, indices, &found);
+    if (whole && kernel->add)
         kernel->add(found, found, source.data, found, count);
-    else if (found)
+    else if (whole)
         memcpy(found, source.data, count * singa_dtype_size(y.dtype));
     else if (!kernel->add)
         move_each(job, WRITE, source, indices, y, count);
@@ -170,8 +175,8 @@ static void scatter_slice(const void *context, int slice, int slices)
 {
     const base_job *job = context;
     const index_kernel *kernel = job->kernel;
-    void *table = kernel->staged ? buffer_address(job->arguments->scratch)
-                                 : output_address(job->arguments, 0);
+    void *table = kernel->staged ? present_address(job->arguments->scratch)
+                                 : present_address(job->arguments->outputs[0]);
     walk part = kernel->elements;
     walk_block block = kernel->split_indices
                            ? walk_start(&part, (cpu_range){0, part.count})
@@ -180,8 +185,10 @@ static void scatter_slice(const void *context, int slice, int slices)
     owned.begin = slice == 0 ? INT64_MIN : owned.begin; /* somebody has to meet the bad ones */
     int64_t last_owned = slice == slices - 1 ? INT64_MAX : owned.end - 1;
     while (walk_next(&part, &block, kernel->staged ? CHUNK : INT64_MAX)) {
-        strided source = walk_matrix(&part, &block, VALUES, input_address(job->arguments, 2));
-        strided indices = walk_matrix(&part, &block, INDEX, input_address(job->arguments, 1));
+        strided source =
+            walk_matrix(&part, &block, VALUES, present_address(job->arguments->inputs[2]));
+        strided indices =
+            walk_matrix(&part, &block, INDEX, present_address(job->arguments->inputs[1]));
         strided y = walk_matrix(&part, &block, TABLE, table);
         for (int64_t row = 0; row < block.rows; row++) {
             int64_t index = ((const int64_t *)indices.data)[row * indices.row_stride];
@@ -196,12 +203,12 @@ static void run_scatter(const void *handle, const singa_arguments *arguments)
 {
     const index_kernel *kernel = handle;
     const cpu_device *device = kernel->base.device;
-    void *y = output_address(arguments, 0);
+    void *y = present_address(arguments->outputs[0]);
     if (kernel->staged)
-        copy_operand(device, &kernel->widen, buffer_address(arguments->scratch), y);
+        copy_operand(device, &kernel->widen, present_address(arguments->scratch), y);
     parallel_for(device, kernel->slices, scatter_slice, &(base_job){kernel, arguments});
     if (kernel->staged)
-        copy_operand(device, &kernel->narrow, y, buffer_address(arguments->scratch));
+        copy_operand(device, &kernel->narrow, y, present_address(arguments->scratch));
 }
 
 static void plan_walk(const cpu_device *device, index_kernel *kernel, const singa_operand *values,

@@ -63,7 +63,7 @@ typedef struct base_job {
 /* One slice's part of scratch memory, when each has `bytes`. */
 static inline void *slice_scratch(const singa_arguments *arguments, int slice, int64_t bytes)
 {
-    return (char *)buffer_address(arguments->scratch) + slice * bytes;
+    return (char *)present_address(arguments->scratch) + slice * bytes;
 }
 
 #endif
