@@ -19,6 +19,7 @@ include tests/core/local.mk
 include tests/ops/local.mk
 include tests/cpu/local.mk
 include tests/product/local.mk
+include tests/network/local.mk
 include tests/plugins/local.mk
 include tests/io/local.mk
 include tests/model/local.mk
