@@ -14,3 +14,26 @@ tests_plugins_example_singa_example_la_CPPFLAGS = $(CORE_INCLUDES)
 tests_plugins_example_singa_example_la_LDFLAGS = $(TEST_PLUGIN_LINK_FLAGS)
 tests_plugins_example_singa_example_la_LIBADD = -lm
 EXTRA_DIST += examples/plugin/Makefile
+
+check_LTLIBRARIES += tests/plugins/puppet.la
+tests_plugins_puppet_la_SOURCES = tests/plugins/puppet.c tests/plugins/puppet.h
+tests_plugins_puppet_la_CPPFLAGS = $(CORE_INCLUDES)
+tests_plugins_puppet_la_LDFLAGS = $(TEST_PLUGIN_LINK_FLAGS)
+
+PLUGIN_TESTS = tests/plugins/device tests/plugins/fallback tests/plugins/loader
+check_PROGRAMS += $(PLUGIN_TESTS)
+TESTS += $(PLUGIN_TESTS)
+PLUGIN_TEST_LIBS = tests/plugins/libstage.la tests/support/libtap.la libsinga-core/libsinga-core.la
+
+check_LTLIBRARIES += tests/plugins/libstage.la
+tests_plugins_libstage_la_SOURCES = tests/plugins/stage.c tests/plugins/stage.h
+tests_plugins_libstage_la_CPPFLAGS = $(CORE_INCLUDES) -DBUILD_FOLDER='"$(abs_top_builddir)"'
+EXTRA_tests_plugins_libstage_la_DEPENDENCIES = \
+	plugins/singa-cpu.la tests/plugins/example/singa-example.la tests/plugins/puppet.la
+
+tests_plugins_device_LDADD = $(PLUGIN_TEST_LIBS)
+tests_plugins_device_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_plugins_fallback_LDADD = $(PLUGIN_TEST_LIBS)
+tests_plugins_fallback_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_plugins_loader_LDADD = $(PLUGIN_TEST_LIBS)
+tests_plugins_loader_LDFLAGS = $(TEST_LINK_FLAGS)

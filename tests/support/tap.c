@@ -49,6 +49,11 @@ int tap_finish(void)
     return tests_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+bool tap_is_failing(void)
+{
+    return checks_failed > 0;
+}
+
 void tap_skip(const char *reason)
 {
     skip_reason = reason;

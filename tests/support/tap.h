@@ -11,6 +11,9 @@ void tap_run(const char *name, void (*test)(void));
 /* Prints the plan, and returns main's exit status. */
 int tap_finish(void);
 
+/* Whether a check of the running test has failed. */
+bool tap_is_failing(void);
+
 void tap_skip(const char *reason);
 void tap_note(const char *format, ...) SINGA_PRINTF(1);
 
