@@ -189,6 +189,16 @@ uint64_t singa_tensor_version(const singa_tensor *tensor)
     return tensor ? tensor->view.storage->version : 0;
 }
 
+bool singa_tensor_is_exclusive(const singa_tensor *tensor)
+{
+    if (!tensor || tensor->references != 1)
+        return false;
+    const struct storage *storage = tensor->view.storage;
+    long owners = storage->references - (storage->recording != NULL);
+    return owners == 1 && !storage->is_literal && view_is_dense(&tensor->view) &&
+           view_span(&tensor->view) == storage->bytes;
+}
+
 void singa_tensor_set_note(singa_tensor *tensor, const singa_observer *observer, void *note)
 {
     const singa_observer *old_observer = tensor->observer;

@@ -1,0 +1,9 @@
+model_libsinga_model_la_SOURCES += \
+	model/autograd/backward.c \
+	model/autograd/node.c \
+	model/autograd/node.h \
+	model/autograd/rule_elementwise.c \
+	model/autograd/rule_layout.c \
+	model/autograd/rule_network.c \
+	model/autograd/rule_reduce.c \
+	model/autograd/rules.c

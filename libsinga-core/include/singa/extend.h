@@ -33,6 +33,9 @@ SINGA_API bool singa_scope_is_recording(const singa_scope *scope);
 /* Grows with every write to the tensor's memory: through any view, by an op or by a replay. */
 SINGA_API uint64_t singa_tensor_version(const singa_tensor *tensor);
 
+/* Whether the tensor fills memory that only the caller's one reference can reach. */
+SINGA_API bool singa_tensor_is_exclusive(const singa_tensor *tensor);
+
 /* ---- Calls ---- */
 
 /* The ops that the core handles itself:

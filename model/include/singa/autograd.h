@@ -26,7 +26,7 @@ SINGA_API singa_status singa_backward(singa_scope *scope, singa_tensor *loss);
 /* A leaf's gradient, with the leaf's dtype and layout, or NULL if it has none. The leaf owns it.
  * Later passes add to it in place. */
 SINGA_API singa_tensor *singa_grad(const singa_tensor *leaf);
-/* Replaces the gradient. NULL clears it, and works after an error too. */
+/* Replaces the gradient by a copy of this one. NULL clears it, and works after an error too. */
 SINGA_API singa_status singa_set_grad(singa_scope *scope, singa_tensor *leaf,
                                       singa_tensor *gradient);
 

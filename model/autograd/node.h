@@ -1,0 +1,95 @@
+/* The graph that autograd keeps. A tracked tensor's note is a port of the node that made it, and a
+ * node refers to the ports of its inputs. So the graph lives exactly as long as its results do. */
+#ifndef MODEL_AUTOGRAD_NODE_H
+#define MODEL_AUTOGRAD_NODE_H
+
+#include <singa/autograd.h>
+#include <singa/extend.h>
+#include <singa/ops.h>
+
+#include <stdatomic.h>
+
+/* One output of a node. */
+struct port {
+    struct node *node;
+    singa_dtype dtype;
+    singa_shape shape;
+    bool column_major;      /* in its last two axes */
+    singa_tensor *gradient; /* the sum so far, during a backward pass */
+};
+
+/* A detached view, so that a node that keeps its own output does not keep itself alive. */
+struct saved {
+    singa_tensor *tensor;
+    uint64_t version;
+};
+
+struct node {
+    atomic_long references;
+    uint64_t sequence; /* later nodes have higher ones; 0 for a leaf */
+    bool queued;
+    bool spent;
+    struct node *next_dead;
+
+    const char *name;
+    const struct rule *rule; /* NULL if there is none */
+    void *parameters;
+    singa_tensor *state;
+
+    singa_tensor *leaf; /* a detached view of it */
+    singa_tensor *leaf_gradient;
+
+    int input_count;
+    int output_count;
+    struct port **sources; /* one an input; NULL where no gradient is wanted */
+    struct saved *saved;   /* one an input, then one an output */
+    struct port ports[];
+};
+
+/* What a rule works with. Tensors that it did not ask to have saved are NULL. */
+struct pass {
+    singa_scope *scope;
+    const void *parameters;
+    singa_tensor *state;
+    singa_tensor *const *inputs;
+    singa_tensor *const *outputs;
+    struct port *const *sources;
+    singa_tensor *const *output_gradients; /* NULL for an output that the loss does not use */
+    singa_tensor *gradient;                /* of output 0 */
+    /* One for each source. It may still be broadcast, and have another dtype. */
+    singa_tensor **results;
+};
+
+#define INPUT(slot) (UINT32_C(1) << (slot))
+#define OUTPUT(slot) (UINT32_C(1) << (MOST_RULE_OPERANDS + (slot)))
+enum { MOST_RULE_OPERANDS = 16 };
+
+struct rule {
+    void (*backward)(const struct pass *pass);
+    /* What the gradient of each input needs saved; or a function that says so. */
+    uint32_t needs[MOST_RULE_OPERANDS];
+    uint32_t (*needs_of)(const singa_call *call, int input);
+    uint32_t constant_outputs; /* a bit for each output that has no gradient */
+};
+
+/* rules.c: NULL if the call, as it was made, has no gradient. */
+const struct rule *rule_for(const singa_call *call);
+
+extern const struct rule rule_map, rule_copy, rule_reshape, rule_permute, rule_slice, rule_expand,
+    rule_reduce, rule_scan, rule_sort, rule_gather, rule_scatter, rule_matmul, rule_conv,
+    rule_conv_input_gradient, rule_pool, rule_batch_norm, rule_softmax, rule_cross_entropy;
+
+/* node.c */
+struct port *port_of(const singa_tensor *tensor);
+void node_release(struct node *node);
+/* Lets go of the saved tensors and the sources. */
+void node_spend(struct node *node);
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* singa_apply_one, with the parameters' size and the count of the inputs worked out. */
+#define APPLY(scope, op, parameters, ...)                                                          \
+    singa_apply_one(scope, op, parameters, sizeof *(parameters), (singa_tensor *[]){__VA_ARGS__},  \
+                    (int)COUNT_OF(((singa_tensor *[]){__VA_ARGS__})))
+
+#endif

@@ -1,0 +1,94 @@
+/* The gradients of ops that only move elements: copies, views, indexing and sorting. */
+#include "node.h"
+
+/* The backward pass itself sums over broadcast axes and casts back. */
+static void pass_through(const struct pass *pass)
+{
+    pass->results[0] = pass->gradient;
+}
+
+const struct rule rule_copy = {.backward = pass_through};
+const struct rule rule_expand = {.backward = pass_through};
+
+static void reshape_backward(const struct pass *pass)
+{
+    pass->results[0] = singa_reshape(pass->scope, pass->gradient, pass->sources[0]->shape);
+}
+
+const struct rule rule_reshape = {.backward = reshape_backward};
+
+static void permute_backward(const struct pass *pass)
+{
+    const singa_view_parameters *view = pass->parameters;
+    singa_axes inverse = {.count = view->order.count};
+    for (int position = 0; position < inverse.count; position++)
+        inverse.axes[view->order.axes[position]] = position;
+    pass->results[0] = singa_permute(pass->scope, pass->gradient, inverse);
+}
+
+const struct rule rule_permute = {.backward = permute_backward};
+
+static singa_tensor *zeros_for_input(const struct pass *pass)
+{
+    return singa_zeros(pass->scope, pass->sources[0]->dtype, pass->sources[0]->shape);
+}
+
+static void slice_backward(const struct pass *pass)
+{
+    const singa_view_parameters *view = pass->parameters;
+    singa_tensor *dx = zeros_for_input(pass);
+    singa_assign(pass->scope, APPLY(pass->scope, SINGA_OP_SLICE, view, dx), pass->gradient);
+    pass->results[0] = dx;
+}
+
+const struct rule rule_slice = {.backward = slice_backward};
+
+/* Adds the gradient to zeros, in place. */
+static singa_tensor *scatter_gradient(const struct pass *pass, int axis, singa_tensor *index)
+{
+    singa_scatter_parameters scatter = {.axis = axis, .accumulate = true};
+    singa_tensor *dx = zeros_for_input(pass);
+    singa_call call = {.size = sizeof call,
+                       .op = SINGA_OP_SCATTER,
+                       .parameters = &scatter,
+                       .parameter_size = sizeof scatter,
+                       .inputs = (singa_tensor *[]){dx, index, pass->gradient},
+                       .input_count = 3,
+                       .outputs = &dx,
+                       .output_count = 1};
+    singa_apply(pass->scope, &call);
+    return dx;
+}
+
+static void gather_backward(const struct pass *pass)
+{
+    const singa_gather_parameters *gather = pass->parameters;
+    pass->results[0] = scatter_gradient(pass, gather->axis, pass->inputs[1]);
+}
+
+const struct rule rule_gather = {.backward = gather_backward, .needs = {INPUT(1)}};
+
+static void sort_backward(const struct pass *pass)
+{
+    const singa_sort_parameters *sort = pass->parameters;
+    pass->results[0] = scatter_gradient(pass, sort->axis, pass->outputs[1]);
+}
+
+const struct rule rule_sort = {
+    .backward = sort_backward, .needs = {OUTPUT(1)}, .constant_outputs = 1 << 1};
+
+static void scatter_backward(const struct pass *pass)
+{
+    singa_scope *scope = pass->scope;
+    const singa_scatter_parameters *scatter = pass->parameters;
+    singa_tensor *index = pass->inputs[1];
+    singa_tensor *g = pass->gradient;
+    if (pass->sources[0])
+        pass->results[0] = scatter->accumulate ? g
+                                               : singa_scatter(scope, g, scatter->axis, index,
+                                                               singa_scalar(scope, 0));
+    if (pass->sources[2])
+        pass->results[2] = singa_gather(scope, g, scatter->axis, index);
+}
+
+const struct rule rule_scatter = {.backward = scatter_backward, .needs = {INPUT(1), 0, INPUT(1)}};

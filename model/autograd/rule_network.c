@@ -1,0 +1,131 @@
+/* The gradients of products, convolutions, pooling, norms and losses. */
+#include "node.h"
+
+static singa_tensor *transposed(singa_scope *scope, singa_tensor *x)
+{
+    return singa_transpose(scope, x, -2, -1);
+}
+
+/* a b, laid out as the operand whose gradient it is. A weight [out, in] reaches a product
+ * transposed, and its gradient then needs no copy. */
+static singa_tensor *product_for(singa_scope *scope, const struct port *port, singa_tensor *a,
+                                 singa_tensor *b)
+{
+    if (!port->column_major)
+        return singa_matmul(scope, a, b);
+    singa_tensor *left = transposed(scope, b);
+    return transposed(scope, singa_matmul(scope, left, transposed(scope, a)));
+}
+
+static void matmul_backward(const struct pass *pass)
+{
+    singa_scope *scope = pass->scope;
+    singa_tensor *g = pass->gradient;
+    if (pass->sources[1])
+        pass->results[1] =
+            product_for(scope, pass->sources[1], transposed(scope, pass->inputs[0]), g);
+    if (pass->sources[0])
+        pass->results[0] =
+            product_for(scope, pass->sources[0], g, transposed(scope, pass->inputs[1]));
+    pass->results[SINGA_INPUT_BIAS] = g;
+}
+
+const struct rule rule_matmul = {.backward = matmul_backward, .needs = {INPUT(1), INPUT(0)}};
+
+/* A convolution and its input gradient are each other's transposes. `result` and `image` are the
+ * weight gradient's operands. */
+static void convolution_backward(const struct pass *pass, singa_op transpose, singa_tensor *result,
+                                 singa_tensor *image)
+{
+    singa_scope *scope = pass->scope;
+    const singa_conv_parameters *conv = pass->parameters;
+    if (pass->sources[SINGA_INPUT_BIAS])
+        pass->results[SINGA_INPUT_BIAS] =
+            singa_sum(scope, pass->gradient, SINGA_AXES(0, 2, 3), false);
+    if (pass->sources[1])
+        pass->results[1] = APPLY(scope, SINGA_OP_CONV_WEIGHT_GRADIENT, conv, result, image);
+    if (pass->sources[0])
+        pass->results[0] = APPLY(scope, transpose, conv, pass->gradient, pass->inputs[1]);
+}
+
+static void conv_backward(const struct pass *pass)
+{
+    convolution_backward(pass, SINGA_OP_CONV_INPUT_GRADIENT, pass->gradient, pass->inputs[0]);
+}
+
+static void conv_input_gradient_backward(const struct pass *pass)
+{
+    convolution_backward(pass, SINGA_OP_CONV, pass->inputs[0], pass->gradient);
+}
+
+const struct rule rule_conv = {.backward = conv_backward, .needs = {INPUT(1), INPUT(0)}};
+const struct rule rule_conv_input_gradient = {.backward = conv_input_gradient_backward,
+                                              .needs = {INPUT(1), INPUT(0)}};
+
+/* A gradient op that takes the forward op's parameters and state, and gives the results in order.
+ */
+static void apply_gradient(const struct pass *pass, singa_op op, size_t parameter_size,
+                           singa_tensor *const *inputs, int input_count, int result_count)
+{
+    singa_call call = {.size = sizeof call,
+                       .op = op,
+                       .parameters = pass->parameters,
+                       .parameter_size = parameter_size,
+                       .inputs = inputs,
+                       .input_count = input_count,
+                       .outputs = pass->results,
+                       .output_count = result_count,
+                       .state = pass->state};
+    singa_apply(pass->scope, &call);
+}
+
+static void pool_backward(const struct pass *pass)
+{
+    singa_tensor *inputs[] = {pass->gradient, pass->inputs[0]};
+    apply_gradient(pass, SINGA_OP_POOL_GRADIENT, sizeof(singa_pool_parameters), inputs,
+                   COUNT_OF(inputs), 1);
+}
+
+const struct rule rule_pool = {.backward = pool_backward, .needs = {INPUT(0)}};
+
+static void batch_norm_backward(const struct pass *pass)
+{
+    const singa_batch_norm_parameters *norm = pass->parameters;
+    if (pass->sources[SINGA_INPUT_MEAN] || pass->sources[SINGA_INPUT_VARIANCE])
+        singa_fail(pass->scope, SINGA_ERROR_UNSUPPORTED,
+                   "the running mean and variance have no gradient; detach them");
+    singa_tensor *mean = norm->frozen ? pass->inputs[SINGA_INPUT_MEAN] : pass->outputs[1];
+    singa_tensor *variance = norm->frozen ? pass->inputs[SINGA_INPUT_VARIANCE] : pass->outputs[2];
+    singa_tensor *inputs[] = {pass->gradient, pass->inputs[0], pass->inputs[1], mean, variance};
+    apply_gradient(pass, SINGA_OP_BATCH_NORM_GRADIENT, sizeof *norm, inputs, COUNT_OF(inputs), 3);
+}
+
+enum {
+    BATCH_NORM_NEEDS = INPUT(0) | INPUT(1) | INPUT(SINGA_INPUT_MEAN) | INPUT(SINGA_INPUT_VARIANCE) |
+                       OUTPUT(1) | OUTPUT(2)
+};
+
+const struct rule rule_batch_norm = {
+    .backward = batch_norm_backward,
+    .needs = {BATCH_NORM_NEEDS, BATCH_NORM_NEEDS, BATCH_NORM_NEEDS},
+    .constant_outputs = 1 << 1 | 1 << 2,
+};
+
+static void softmax_backward(const struct pass *pass)
+{
+    const singa_softmax_parameters *softmax = pass->parameters;
+    pass->results[0] =
+        APPLY(pass->scope, SINGA_OP_SOFTMAX_GRADIENT, softmax, pass->gradient, pass->outputs[0]);
+}
+
+const struct rule rule_softmax = {.backward = softmax_backward, .needs = {OUTPUT(0)}};
+
+static void cross_entropy_backward(const struct pass *pass)
+{
+    const singa_cross_entropy_parameters *loss = pass->parameters;
+    pass->results[0] = APPLY(pass->scope, SINGA_OP_CROSS_ENTROPY_GRADIENT, loss, pass->gradient,
+                             pass->inputs[0], pass->inputs[1]);
+}
+
+const struct rule rule_cross_entropy = {.backward = cross_entropy_backward,
+                                        .needs = {INPUT(0) | INPUT(1)}};
