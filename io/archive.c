@@ -234,7 +234,7 @@ void singa_archive_close(singa_archive *archive)
 {
     if (!archive)
         return;
-    if (archive->state)
+    if (archive->format && archive->state)
         archive->format->release(archive->state);
     for (size_t index = 0; index < archive->member_count; index++) {
         free((char *)archive->members[index].entry.name);

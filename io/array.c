@@ -144,20 +144,19 @@ void array_from_column_major(singa_scope *scope, host_array *array)
         return;
     size_t size = singa_dtype_size(array->dtype);
     int64_t count = shape_count(shape);
-    int64_t strides[SINGA_MAX_RANK];
-    for (int axis = 0; axis < shape.rank; axis++)
-        strides[axis] = axis ? strides[axis - 1] * shape.sizes[axis - 1] : 1;
+    int64_t strides[SINGA_MAX_RANK] = {1};
+    for (int axis = 1; axis < shape.rank; axis++)
+        strides[axis] = strides[axis - 1] * shape.sizes[axis - 1];
 
     int64_t position[SINGA_MAX_RANK] = {0};
     int64_t from = 0;
     for (int64_t to = 0; to < count; to++) {
         memcpy((char *)reordered.data + to * size, (char *)array->data + from * size, size);
         for (int axis = shape.rank - 1; axis >= 0; axis--) {
-            if (++position[axis] < shape.sizes[axis]) {
-                from += strides[axis];
+            from += strides[axis];
+            if (++position[axis] < shape.sizes[axis])
                 break;
-            }
-            from -= strides[axis] * (shape.sizes[axis] - 1);
+            from -= strides[axis] * shape.sizes[axis];
             position[axis] = 0;
         }
     }

@@ -74,12 +74,14 @@ uint64_t read_big_endian(const uint8_t *bytes, size_t size)
 static void swap_and_widen(const element_type *type, bool big_endian, uint8_t *data, int64_t count)
 {
     size_t wide = singa_dtype_size(type->dtype);
-    uint64_t sign = type->is_signed ? UINT64_C(1) << (8 * type->size - 1) : 0;
+    uint64_t sign = type->is_signed ? 0x80 : 0;
+    for (size_t byte = 1; byte < type->size; byte++)
+        sign <<= 8;
     for (int64_t index = count; index-- > 0;) {
         const uint8_t *stored = data + index * type->size;
         uint64_t bits = big_endian ? read_big_endian(stored, type->size)
                                    : read_little_endian(stored, type->size);
-        bits = (bits ^ sign) - sign;
+        bits = (bits ^ sign) - sign; /* extends the sign */
         memcpy(data + index * wide, &bits, wide);
     }
 }
