@@ -1,0 +1,236 @@
+/* Record and replay: what is fused, pruned and refused, and what a replay allocates. */
+#include "support.h"
+
+#include <math.h>
+
+static int64_t kernels_in(singa_plan *plan)
+{
+    int64_t kernels = singa_plan_statistic(plan, SINGA_PLAN_KERNELS);
+    singa_plan_destroy(plan);
+    return kernels;
+}
+
+static void replay_reads_new_inputs_and_updates_state(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(2));
+    singa_tensor *total = singa_zeros(scope, SINGA_FLOAT32, SINGA_SCALAR_SHAPE);
+    singa_record_begin(scope);
+    singa_tensor *sum =
+        singa_retain(singa_sum(scope, singa_mul(scope, x, x), SINGA_ALL_AXES, false));
+    singa_assign(scope, total, singa_add(scope, total, sum));
+    singa_plan *plan = singa_record_end(scope, NULL);
+    CHECK_NEAR(singa_item(scope, total), 0, 0);
+
+    const float inputs[2][2] = {{1, 2}, {3, 4}};
+    for (int step = 0; step < 2; step++) {
+        uint64_t version = singa_tensor_version(total);
+        singa_write(scope, x, inputs[step], sizeof inputs[step]);
+        singa_replay(scope, plan);
+        CHECK(singa_tensor_version(total) > version);
+    }
+    CHECK_NEAR(singa_item(scope, sum), 25, 0);
+    CHECK_NEAR(singa_item(scope, total), 30, 0);
+    CHECK_OK(scope);
+    singa_release(sum);
+    singa_scope_destroy(scope);
+    singa_plan_destroy(plan); /* it may outlive its scope */
+}
+
+static void unused_work_is_pruned(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(8, 8));
+    singa_record_begin(scope);
+    singa_softmax(scope, singa_matmul(scope, x, x), 1);
+    singa_plan *plan = singa_record_end(scope, NULL);
+    CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_RECORDED_KERNELS), 2);
+    CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_ARENA_BYTES), 0);
+    CHECK_EQUAL(kernels_in(plan), 0);
+    CHECK_OK(scope);
+    singa_scope_destroy(scope);
+}
+
+static void a_chain_becomes_one_program(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(6, 4));
+    singa_record_begin(scope);
+    singa_tensor *scaled = singa_mul(scope, x, singa_scalar(scope, 3));
+    singa_tensor *flat = singa_reshape(scope, scaled, SINGA_SHAPE(24));
+    singa_tensor *positive = singa_gt(scope, flat, singa_scalar(scope, 0));
+    singa_tensor *y = singa_where(scope, positive, flat, singa_exp(scope, flat));
+    singa_assign(scope, x, singa_reshape(scope, y, SINGA_SHAPE(6, 4)));
+    CHECK_EQUAL(kernels_in(singa_record_end(scope, NULL)), 1);
+    CHECK_OK(scope);
+    singa_scope_destroy(scope);
+}
+
+static void a_product_takes_its_epilogue(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(2, 5, 8));
+    singa_tensor *weight = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(8, 8));
+    singa_tensor *bias = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(8));
+    singa_record_begin(scope);
+    singa_tensor *y = singa_add(scope, x, singa_linear(scope, x, weight, bias));
+    y = singa_retain(singa_relu(scope, y));
+    CHECK_EQUAL(kernels_in(singa_record_end(scope, NULL)), 1);
+    CHECK_OK(scope);
+    singa_release(y);
+    singa_scope_destroy(scope);
+}
+
+static void batch_norm_takes_relu_both_ways(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x =
+        singa_channels_last(scope, singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(4, 8, 3, 3)));
+    singa_tensor *weight = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(8));
+    singa_set_requires_grad(scope, weight, true);
+    singa_batch_norm_options options = SINGA_BATCH_NORM_DEFAULTS;
+    options.training = true;
+
+    singa_record_begin(scope);
+    singa_tensor *y = singa_batch_norm(scope, x, NULL, NULL, weight, NULL, &options);
+    y = singa_max_pool2d(scope, singa_relu(scope, y), NULL);
+    singa_backward(scope, singa_sum(scope, y, SINGA_ALL_AXES, false));
+    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_profile_start(scope);
+    singa_replay(scope, plan);
+    CHECK_EQUAL(calls_of(scope, "batch_norm"), 1);
+    CHECK_EQUAL(calls_of(scope, "batch_norm_gradient"), 1);
+    CHECK_EQUAL(calls_of(scope, "pointwise"), 0);
+    CHECK_OK(scope);
+    singa_plan_destroy(plan);
+    singa_scope_destroy(scope);
+}
+
+static singa_plan *record_products(singa_scope *scope, singa_tensor *x, int products)
+{
+    singa_record_begin(scope);
+    singa_tensor *y = x;
+    for (int index = 0; index < products; index++)
+        y = singa_softmax(scope, singa_matmul(scope, y, x), 1);
+    singa_assign(scope, x, y);
+    return singa_record_end(scope, NULL);
+}
+
+static void plans_share_an_arena_and_allocate_nothing(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *small = singa_rand(scope, SINGA_FLOAT32, SINGA_SHAPE(16, 16));
+    singa_tensor *large = singa_rand(scope, SINGA_FLOAT32, SINGA_SHAPE(64, 64));
+    singa_plan *plans[] = {record_products(scope, small, 3), record_products(scope, large, 20)};
+    singa_plan *shorter = record_products(scope, large, 2);
+    CHECK_EQUAL(singa_plan_statistic(plans[1], SINGA_PLAN_ARENA_BYTES),
+                singa_plan_statistic(shorter, SINGA_PLAN_ARENA_BYTES));
+    CHECK(singa_plan_statistic(shorter, SINGA_PLAN_ARENA_BYTES) >=
+          singa_plan_statistic(shorter, SINGA_PLAN_LIVE_BYTES));
+    singa_plan_destroy(shorter);
+
+    singa_replay(scope, plans[0]);
+    singa_replay(scope, plans[1]);
+    int64_t allocations = singa_scope_statistic(scope, SINGA_ALLOCATIONS);
+    int64_t prepared = singa_scope_statistic(scope, SINGA_KERNELS_PREPARED);
+    for (int round = 0; round < 6; round++)
+        singa_replay(scope, plans[round % 2]);
+    CHECK_EQUAL(singa_scope_statistic(scope, SINGA_ALLOCATIONS), allocations);
+    CHECK_EQUAL(singa_scope_statistic(scope, SINGA_KERNELS_PREPARED), prepared);
+
+    singa_scope_trim(scope);
+    singa_replay(scope, plans[0]);
+    CHECK_NEAR(singa_item(scope, singa_sum(scope, small, SINGA_ALL_AXES, false)), 16, 1e-4);
+    CHECK_OK(scope);
+    singa_plan_destroy(plans[0]);
+    singa_plan_destroy(plans[1]);
+    singa_scope_destroy(scope);
+}
+
+static void poison_shows_a_read_of_unwritten_memory(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_record_begin(scope);
+    singa_tensor *unwritten = singa_empty(scope, SINGA_FLOAT32, SINGA_SHAPE(5));
+    singa_tensor *sum = singa_retain(singa_sum(scope, unwritten, SINGA_ALL_AXES, false));
+    singa_plan_options options = SINGA_PLAN_DEFAULTS;
+    options.poison = true;
+    singa_plan *plan = singa_record_end(scope, &options);
+    singa_replay(scope, plan);
+    CHECK(isnan(singa_item(scope, sum)));
+    CHECK_OK(scope);
+    singa_release(sum);
+    singa_plan_destroy(plan);
+    singa_scope_destroy(scope);
+}
+
+static void host_data_is_restored_by_each_replay(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    const float two = 2;
+    singa_record_begin(scope);
+    singa_tensor *x = singa_retain(singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(1), &two));
+    singa_assign(scope, x, singa_mul(scope, x, x));
+    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_replay(scope, plan);
+    singa_replay(scope, plan);
+    CHECK_NEAR(singa_item(scope, x), 4, 0);
+    singa_release(x);
+    singa_plan_destroy(plan);
+    singa_scope_destroy(scope);
+}
+
+static void the_host_cannot_reach_tensors_while_recording(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(1));
+    float value = 0;
+    singa_record_begin(scope);
+    singa_item(scope, x);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "item: the host cannot reach a tensor while recording");
+    singa_write(scope, x, &value, sizeof value);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "write:");
+    singa_record_begin(scope);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "already recording");
+
+    singa_tensor *orphan = singa_retain(singa_exp(scope, x));
+    singa_read(scope, x, &value, sizeof value);
+    CHECK(!singa_record_end(scope, NULL));
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "read:");
+    singa_exp(scope, orphan);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "has no memory");
+    singa_record_end(scope, NULL);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "not recording");
+    singa_release(orphan);
+    singa_scope_destroy(scope);
+}
+
+static void a_bad_index_stops_a_replay_before_its_update(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(1), 7);
+    singa_tensor *index = singa_full(scope, SINGA_INT64, SINGA_SHAPE(1), 1);
+    singa_record_begin(scope);
+    singa_assign(scope, x, singa_exp(scope, singa_gather(scope, x, 0, index)));
+    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_replay(scope, plan);
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "gather: an index");
+    CHECK_NEAR(singa_item(scope, x), 7, 0);
+    singa_plan_destroy(plan);
+    singa_scope_destroy(scope);
+}
+
+int main(void)
+{
+    RUN(replay_reads_new_inputs_and_updates_state);
+    RUN(unused_work_is_pruned);
+    RUN(a_chain_becomes_one_program);
+    RUN(a_product_takes_its_epilogue);
+    RUN(batch_norm_takes_relu_both_ways);
+    RUN(plans_share_an_arena_and_allocate_nothing);
+    RUN(poison_shows_a_read_of_unwritten_memory);
+    RUN(host_data_is_restored_by_each_replay);
+    RUN(the_host_cannot_reach_tensors_while_recording);
+    RUN(a_bad_index_stops_a_replay_before_its_update);
+    return tap_finish();
+}
