@@ -3,8 +3,9 @@
 #include "product.h"
 #include "product_ops.h"
 
-/* Below this in any dimension, OpenBLAS's wider vectors gain too little to give up the epilogue. */
-enum { BLAS_SIZE = 64 };
+/* From this size in all three dimensions on, OpenBLAS is the faster. A processor that gets our
+ * portable kernels may have wider vectors, which OpenBLAS knows. */
+enum { BLAS_SIZE = LANES == 4 && VECTOR_REGISTERS == 16 ? 64 : 2048 };
 
 typedef struct matmul_kernel {
     cpu_kernel base;
@@ -53,12 +54,10 @@ static void run_matmul(const void *self, const singa_arguments *arguments)
                  &(kernel_call){kernel, arguments});
 }
 
-/* A processor that gets our portable kernels may have wider vectors, which OpenBLAS knows. The
- * epilogue has no say: one that OpenBLAS cannot do is declined, so that fusing changes no bit. */
+/* The epilogue has no say. Where OpenBLAS serves it is declined, so that fusing changes no bit. */
 static bool blas_is_faster(const matrix_batch *batch)
 {
-    bool portable = LANES == 4 && VECTOR_REGISTERS == 16;
-    return portable && smaller(batch->depth, smaller(batch->rows, batch->columns)) >= BLAS_SIZE &&
+    return smaller(batch->depth, smaller(batch->rows, batch->columns)) >= BLAS_SIZE &&
            blas_can_read(batch);
 }
 
