@@ -1,2 +1,2 @@
-dnl What libsinga-model needs. Jansson keeps an object's keys in order from 2.8 on.
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.8])
+dnl What libsinga-model needs. Jansson has had error codes since 2.11.
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])

@@ -22,15 +22,13 @@ static json_t *copy_text(singa_scope *scope, const char *text, const char *what)
 {
     if (!present(scope, text, what))
         return NULL;
-    /* Only the checking form refuses bad UTF-8, so the other tells that from a lack of memory. */
-    json_t *copy = json_string(text);
-    if (!copy) {
-        json_t *unchecked = json_string_nocheck(text);
-        if (unchecked)
-            singa_fail(scope, SINGA_ERROR_ARGUMENT, "a %s is not UTF-8", what);
+    json_error_t error;
+    json_t *copy = json_pack_ex(&error, 0, "s", text);
+    /* A string that it cannot allocate leaves the error unset. */
+    if (!copy && error.text[0] && json_error_code(&error) == json_error_invalid_utf8)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "a %s is not UTF-8", what);
+    else if (!copy)
         out_of_memory(scope);
-        json_decref(unchecked);
-    }
     return copy;
 }
 
