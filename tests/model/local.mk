@@ -1,0 +1,34 @@
+check_LTLIBRARIES += tests/model/libfixture.la
+tests_model_libfixture_la_SOURCES = tests/model/fixture.c tests/model/fixture.h
+tests_model_libfixture_la_LIBADD = tests/support/libtap.la model/libsinga-model.la \
+	io/libsinga-io.la libsinga-core/libsinga-core.la
+
+MODEL_TESTS = \
+	tests/model/description \
+	tests/model/files \
+	tests/model/layers \
+	tests/model/memory \
+	tests/model/module \
+	tests/model/optim \
+	tests/model/scores \
+	tests/model/trainer
+check_PROGRAMS += $(MODEL_TESTS)
+TESTS += $(MODEL_TESTS) tests/model/example.sh
+EXTRA_DIST += tests/model/example.sh
+
+tests_model_description_LDADD = tests/model/libfixture.la
+tests_model_description_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_model_files_LDADD = tests/model/libfixture.la
+tests_model_files_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_model_layers_LDADD = tests/model/libfixture.la
+tests_model_layers_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_model_memory_LDADD = tests/model/libfixture.la
+tests_model_memory_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_model_module_LDADD = tests/model/libfixture.la
+tests_model_module_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_model_optim_LDADD = tests/model/libfixture.la
+tests_model_optim_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_model_scores_LDADD = tests/model/libfixture.la
+tests_model_scores_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_model_trainer_LDADD = tests/model/libfixture.la
+tests_model_trainer_LDFLAGS = $(TEST_LINK_FLAGS)

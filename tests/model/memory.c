@@ -1,0 +1,193 @@
+/* Memory: nothing is allocated once warm, and running out of it is an error that leaks nothing. */
+#include "fixture.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* ---- The process's allocation functions, replaced by ones that count and can fail ---- */
+
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define REAL(name) __asm__("__interceptor_" #name)
+#endif
+#endif
+#if !defined(REAL) && defined(__SANITIZE_ADDRESS__)
+#define REAL(name) __asm__("__interceptor_" #name)
+#elif !defined(REAL)
+#define REAL(name) __asm__("__libc_" #name)
+#endif
+
+void *real_malloc(size_t size) REAL(malloc);
+void *real_calloc(size_t count, size_t size) REAL(calloc);
+void *real_realloc(void *memory, size_t size) REAL(realloc);
+void *real_memalign(size_t alignment, size_t size) REAL(memalign);
+
+/* They run before a sanitizer has set itself up. */
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
+
+static atomic_long calls;
+static atomic_long failing_call = -1;
+
+UNCHECKED static bool granted(void)
+{
+    if (calls++ != failing_call)
+        return true;
+    errno = ENOMEM;
+    return false;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names. */
+SINGA_API UNCHECKED void *malloc(size_t size)
+{
+    return granted() ? real_malloc(size) : NULL;
+}
+
+SINGA_API UNCHECKED void *calloc(size_t count, size_t size)
+{
+    return granted() ? real_calloc(count, size) : NULL;
+}
+
+SINGA_API UNCHECKED void *realloc(void *memory, size_t size)
+{
+    return granted() ? real_realloc(memory, size) : NULL;
+}
+
+SINGA_API UNCHECKED void *memalign(size_t alignment, size_t size)
+{
+    return granted() ? real_memalign(alignment, size) : NULL;
+}
+
+SINGA_API UNCHECKED void *aligned_alloc(size_t alignment, size_t size)
+{
+    return memalign(alignment, size);
+}
+
+SINGA_API UNCHECKED int posix_memalign(void **memory, size_t alignment, size_t size)
+{
+    *memory = memalign(alignment, size);
+    return *memory ? 0 : ENOMEM;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+/* ---- Tests ---- */
+
+struct counts {
+    int64_t host;
+    int64_t device;
+    int64_t kernels;
+};
+
+static struct counts count_now(void)
+{
+    return (struct counts){calls, singa_scope_statistic(scope, SINGA_ALLOCATIONS),
+                           singa_scope_statistic(scope, SINGA_KERNELS_PREPARED)};
+}
+
+static void check_nothing_between(struct counts first, struct counts last)
+{
+    CHECK_EQUAL(last.host - first.host, 0);
+    CHECK_EQUAL(last.device - first.device, 0);
+    CHECK_EQUAL(last.kernels - first.kernels, 0);
+}
+
+enum { EPOCHS = 3 };
+
+static bool count_at_epochs(void *user, const singa_progress *progress)
+{
+    ((struct counts *)user)[progress->epoch] = count_now();
+    return true;
+}
+
+static singa_recipe busy_recipe(void)
+{
+    singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
+    recipe.optimizer = "adamw";
+    recipe.schedule = "cosine";
+    recipe.clip = 1;
+    recipe.epochs = EPOCHS;
+    recipe.batch_size = 16;
+    return recipe;
+}
+
+static void a_fit_allocates_nothing_after_its_first_epoch(void)
+{
+    singa_dataset *data = striped_dataset(16 * 3 + 5, 16 + 3);
+    singa_recipe recipe = busy_recipe();
+    singa_module *nets[] = {
+        small_net(1, CLASSES),
+        singa_zoo_model(scope, "cnn", SINGA_SHAPE(1, SIDE, SIDE), CLASSES, NULL),
+    };
+    for (size_t index = 0; index < COUNT_OF(nets); index++) {
+        singa_trainer *trainer = singa_trainer_create(scope, nets[index], &recipe);
+        struct counts counts[1 + EPOCHS] = {count_now()};
+        singa_fit(scope, trainer, data, count_at_epochs, counts);
+        CHECK(counts[1].host > counts[0].host && counts[1].device > counts[0].device);
+        check_nothing_between(counts[1], counts[EPOCHS]);
+        singa_trainer_destroy(trainer);
+        singa_module_destroy(nets[index]);
+    }
+    singa_dataset_destroy(data);
+}
+
+static void steps_on_new_tensors_allocate_nothing(void)
+{
+    singa_recipe recipe = busy_recipe();
+    recipe.steps = 4;
+    singa_module *net = small_net(1, CLASSES);
+    singa_trainer *trainer = singa_trainer_create(scope, net, &recipe);
+    for (int step = 0; step < recipe.steps; step++) {
+        singa_batch batch = striped_images(8);
+        struct counts before = count_now();
+        singa_train_step(scope, trainer, batch.samples, batch.targets);
+        if (step > 0)
+            check_nothing_between(before, count_now());
+    }
+    singa_trainer_destroy(trainer);
+    singa_module_destroy(net);
+}
+
+static void build_and_describe(void)
+{
+    singa_module *net = small_net(1, CLASSES);
+    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    info.class_count = 2;
+    info.class_names = (const char *const[]){"one", "two"};
+    singa_module_set_info(scope, net, &info);
+    singa_recipe recipe = busy_recipe();
+    singa_trainer_destroy(singa_trainer_create(scope, net, &recipe));
+    free(singa_module_describe(scope, net));
+    singa_module_destroy(net);
+}
+
+/* Host leaks show in the AddressSanitizer run. */
+static void each_allocation_of_building_a_net_can_fail(void)
+{
+    build_and_describe();
+    int64_t in_use = singa_scope_statistic(scope, SINGA_BYTES_IN_USE);
+    int failures = 0;
+    bool reached = true;
+    bool held = true;
+    for (long skipped = 0; reached && held; skipped++) {
+        failing_call = calls + skipped;
+        build_and_describe();
+        reached = calls > failing_call;
+        failing_call = -1;
+        singa_status status = singa_scope_status(scope);
+        failures += status != SINGA_OK;
+        held = CHECK_THAT(status == SINGA_OK || status == SINGA_ERROR_MEMORY, "%s",
+                          singa_scope_error(scope)) &&
+               CHECK_EQUAL(singa_scope_statistic(scope, SINGA_BYTES_IN_USE), in_use);
+        singa_scope_clear_error(scope);
+    }
+    CHECK(failures > 100);
+}
+
+int main(void)
+{
+    TEST(a_fit_allocates_nothing_after_its_first_epoch);
+    TEST(steps_on_new_tensors_allocate_nothing);
+    TEST(each_allocation_of_building_a_net_can_fail);
+    return tap_finish();
+}
