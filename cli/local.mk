@@ -1,0 +1,32 @@
+bin_PROGRAMS += cli/singa
+cli_singa_SOURCES = \
+	cli/command.h \
+	cli/commands/devices.c \
+	cli/commands/eval.c \
+	cli/commands/inspect.c \
+	cli/commands/train.c \
+	cli/curves.c \
+	cli/history.c \
+	cli/history.h \
+	cli/main.c \
+	cli/options.c \
+	cli/print.c \
+	cli/print.h \
+	cli/profile.c \
+	cli/profile.h \
+	cli/progress.c \
+	cli/progress.h \
+	cli/run_folder.c \
+	cli/run_folder.h \
+	cli/setup.c \
+	cli/setup.h \
+	cli/suggest.c \
+	cli/suggest.h \
+	cli/text.c \
+	cli/text.h
+cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)
+cli_singa_LDFLAGS = $(PROGRAM_LINK_FLAGS)
+cli_singa_LDADD = \
+	model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm
+
+EXTRA_DIST += docs/cli.md

@@ -1,0 +1,76 @@
+/* What a subcommand provides, and what it is given. To add one, write a file in commands/ that
+ * defines a command, and list it in main.c. */
+#ifndef SINGA_CLI_COMMAND_H
+#define SINGA_CLI_COMMAND_H
+
+#include "print.h"
+
+#include <singa/optim.h>
+
+enum { EXIT_USAGE = 2, MAX_OPTIONS = 48 };
+
+typedef enum option_kind {
+    OPTION_SWITCH,
+    OPTION_TEXT,
+    OPTION_INTEGER, /* from `least` to `most` */
+    OPTION_REAL,    /* finite, from `least` */
+    OPTION_CHOICE   /* a name in `catalog` */
+} option_kind;
+
+typedef struct option {
+    const char *name;
+    const char *placeholder;
+    const char *help;
+    option_kind kind;
+    int64_t least;
+    int64_t most; /* 0 for no limit */
+    singa_catalog catalog;
+    bool required;
+} option;
+
+/* All zeros unless the option was given. */
+typedef struct option_value {
+    bool given;
+    const char *text;
+    int64_t integer;
+    double real;
+} option_value;
+
+/* The options that every command takes. */
+enum { COMMON_BACKEND, COMMON_THREADS, COMMON_JSON, COMMON_HELP, COMMON_VERSION, COMMON_COUNT };
+
+typedef struct command command;
+
+typedef struct invocation {
+    const command *command; /* NULL until one has been named */
+    const char *operand;
+    option_value common[COMMON_COUNT];
+    option_value values[MAX_OPTIONS]; /* in the order of the command's options */
+} invocation;
+
+struct command {
+    const char *name;
+    const char *operand; /* such as "FILE", or NULL if it takes none */
+    const char *summary;
+    const char *details; /* for --help */
+    const char *example;
+    const option *options;
+    size_t option_count;
+    int (*run)(const invocation *call); /* returns the exit status */
+};
+
+extern const command devices_command, train_command, eval_command, inspect_command;
+
+/* `commands` ends with NULL. Returns EXIT_SUCCESS, or EXIT_USAGE after saying what is wrong. */
+int parse_arguments(const command *const *commands, char **arguments, invocation *call);
+
+/* The options of a command, if one is given, and then the common ones. */
+void print_options(const command *chosen);
+
+/* Says what is wrong and where help is. Returns EXIT_USAGE. */
+int usage_error(const invocation *call, const char *format, ...) SINGA_PRINTF(2);
+
+/* EXIT_SUCCESS if the catalog has this name, or else a usage error that calls it a `noun`. */
+int check_choice(const invocation *call, singa_catalog catalog, const char *noun, const char *name);
+
+#endif

@@ -1,0 +1,240 @@
+/* singa inspect: the tensors, layers and metadata of a file, or the form of a data set's folder. */
+#include "setup.h"
+
+#include <singa/extend.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char architecture_key[] = "singa.architecture";
+
+/* Of a long value, the text shows only the start; --json has it all. */
+enum { SHOWN_BYTES = 160 };
+
+static json_t *shape_as_json(singa_shape shape)
+{
+    json_t *sizes = json_array();
+    for (int axis = 0; axis < shape.rank; axis++)
+        json_push(sizes, json_integer(shape.sizes[axis]));
+    return sizes;
+}
+
+static const char *ellipsis(const char *text)
+{
+    return strlen(text) > SHOWN_BYTES ? "..." : "";
+}
+
+/* ---- Layers ---- */
+
+static char *describe_settings(json_t *layer)
+{
+    static const char *const structure[] = {"version", "name", "type", "layers"};
+    json_t *settings = must(json_copy(layer));
+    for (size_t index = 0; index < COUNT_OF(structure); index++)
+        json_object_del(settings, structure[index]);
+    char *text = text_format("%s", "");
+    const char *key;
+    json_t *value;
+    json_object_foreach(settings, key, value)
+    {
+        char *shown = must(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6)));
+        text_append(&text, "%s%s %.*s%s", *text ? ", " : "", key, SHOWN_BYTES, shown,
+                    ellipsis(shown));
+        free(shown);
+    }
+    json_decref(settings);
+    return text;
+}
+
+/* Names are joined as in the tensors' names, where children without one are numbered. */
+static void add_layer(text_table *table, json_t *layer, const char *path)
+{
+    json_t *children = json_object_get(layer, "layers");
+    const char *type = json_string_value(json_object_get(layer, "type"));
+    if (type && (*path || !children)) {
+        char *settings = describe_settings(layer);
+        table_add(table, "%s", path);
+        table_add(table, "%s", type);
+        table_add(table, "%s", settings);
+        free(settings);
+    }
+    for (size_t index = 0, number = 0; index < json_array_size(children); index++) {
+        json_t *child = json_array_get(children, index);
+        const char *name = json_string_value(json_object_get(child, "name"));
+        char *child_path = text_format("%s%s", path, *path ? "." : "");
+        if (name)
+            text_append(&child_path, "%.*s", SHOWN_BYTES, name);
+        else
+            text_append(&child_path, "%zu", number++);
+        add_layer(table, child, child_path);
+        free(child_path);
+    }
+}
+
+/* Returns whether the archive describes any. */
+static bool print_layers(const singa_archive *archive)
+{
+    const char *description = singa_archive_metadata(archive, architecture_key);
+    json_t *root = description ? json_loads(description, 0, NULL) : NULL;
+    text_table table = {.headings = {"layer", "type", "settings"}};
+    add_layer(&table, root, "");
+    json_decref(root);
+    if (table.count == 0)
+        return false;
+    putchar('\n');
+    table_print(&table);
+    return true;
+}
+
+/* ---- Archives ---- */
+
+static int64_t count_values(singa_shape shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < shape.rank; axis++)
+        count *= shape.sizes[axis];
+    return count;
+}
+
+static void print_tensors(const singa_archive *archive, const char *path)
+{
+    text_table table = {.headings = {"tensor", "type", "shape", ">values", ""}};
+    size_t count = 0;
+    int64_t total = 0;
+    for (const singa_entry *entry; (entry = singa_archive_at(archive, count)); count++) {
+        table_add(&table, "%s", entry->name[0] ? entry->name : "-");
+        table_add(&table, "%s", entry->stored_type);
+        table_add(&table, "%s", singa_format_shape(entry->shape).text);
+        table_add(&table, "%s", text_count(count_values(entry->shape)).text);
+        table_add(&table, "%s", entry->loadable ? "" : "not loadable");
+        total += entry->loadable ? count_values(entry->shape) : 0;
+    }
+    print_result("%s: %s, %zu tensor%s, %s value%s", path, singa_archive_format(archive), count,
+                 plural(count), text_count(total).text, plural(total));
+    if (count > 0) {
+        putchar('\n');
+        table_print(&table);
+    }
+}
+
+static void print_archive(const singa_archive *archive, const char *path)
+{
+    print_tensors(archive, path);
+    bool has_layers = print_layers(archive);
+    text_table table = {.headings = {"metadata", "value"}};
+    const singa_metadata *pair;
+    for (size_t index = 0; (pair = singa_archive_metadata_at(archive, index)); index++) {
+        if (has_layers && strcmp(pair->key, architecture_key) == 0)
+            continue;
+        table_add(&table, "%s", pair->key);
+        table_add(&table, "%.*s%s", SHOWN_BYTES, pair->value, ellipsis(pair->value));
+    }
+    if (table.count > 0) {
+        putchar('\n');
+        table_print(&table);
+    }
+}
+
+static json_t *archive_as_json(const singa_archive *archive, const char *path)
+{
+    json_t *tensors = json_array();
+    const singa_entry *entry;
+    for (size_t index = 0; (entry = singa_archive_at(archive, index)); index++) {
+        json_t *item = json_object();
+        json_put(item, "name", json_text(entry->name));
+        json_put(item, "dtype", json_text(entry->stored_type));
+        json_put(item, "shape", shape_as_json(entry->shape));
+        json_put(item, "loadable", json_boolean(entry->loadable));
+        json_push(tensors, item);
+    }
+    json_t *metadata = json_object();
+    const singa_metadata *pair;
+    for (size_t index = 0; (pair = singa_archive_metadata_at(archive, index)); index++)
+        json_put(metadata, pair->key, json_text(pair->value));
+
+    json_t *result = json_object();
+    json_put(result, "path", json_text(path));
+    json_put(result, "format", json_text(singa_archive_format(archive)));
+    json_put(result, "tensors", tensors);
+    json_put(result, "metadata", metadata);
+    return result;
+}
+
+/* ---- Data sets ---- */
+
+static void print_dataset(const singa_dataset_info *info, const char *path)
+{
+    print_result("%s: %s data set", path, info->format);
+    putchar('\n');
+    print_result("training samples  %s", text_count(info->sizes[SINGA_TRAIN]).text);
+    print_result("test samples      %s", text_count(info->sizes[SINGA_TEST]).text);
+    print_result("each sample       %s %s", singa_dtype_name(info->sample_dtype),
+                 singa_format_shape(info->sample_shape).text);
+    print_result("each target       %s %s", singa_dtype_name(info->target_dtype),
+                 singa_format_shape(info->target_shape).text);
+    if (info->classes > 0)
+        print_result("classes           %s", text_count(info->classes).text);
+}
+
+static json_t *dataset_as_json(const singa_dataset_info *info, const char *path)
+{
+    json_t *result = json_object();
+    json_put(result, "path", json_text(path));
+    json_put(result, "format", json_text(info->format));
+    json_put(result, "train_samples", json_integer(info->sizes[SINGA_TRAIN]));
+    json_put(result, "test_samples", json_integer(info->sizes[SINGA_TEST]));
+    json_put(result, "sample_dtype", json_text(singa_dtype_name(info->sample_dtype)));
+    json_put(result, "sample_shape", shape_as_json(info->sample_shape));
+    json_put(result, "target_dtype", json_text(singa_dtype_name(info->target_dtype)));
+    json_put(result, "target_shape", shape_as_json(info->target_shape));
+    json_put(result, "classes", json_integer(info->classes));
+    return result;
+}
+
+/* ---- The command ---- */
+
+static void inspect_dataset(singa_scope *scope, const char *path, bool as_json)
+{
+    singa_dataset *data = singa_dataset_open(scope, path, NULL);
+    if (data && as_json)
+        print_json(dataset_as_json(singa_dataset_describe(data), path));
+    else if (data)
+        print_dataset(singa_dataset_describe(data), path);
+    singa_dataset_destroy(data);
+}
+
+static void inspect_archive(singa_scope *scope, const char *path, bool as_json)
+{
+    singa_archive *archive = singa_archive_open(scope, path);
+    bool is_sound = singa_archive_verify(scope, archive) == SINGA_OK;
+    if (is_sound && as_json)
+        print_json(archive_as_json(archive, path));
+    else if (is_sound)
+        print_archive(archive, path);
+    singa_archive_close(archive);
+}
+
+static int run(const invocation *call)
+{
+    singa_scope *scope = singa_scope_create("none");
+    char *path = model_path(call->operand);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        inspect_dataset(scope, path, call->common[COMMON_JSON].given);
+    else
+        inspect_archive(scope, path, call->common[COMMON_JSON].given);
+    free(path);
+    return close_scope(scope);
+}
+
+const command inspect_command = {
+    .name = "inspect",
+    .operand = "FILE",
+    .summary = "Show what a file or a data set holds.",
+    .details = "FILE is an IDX, .npy, .npz or safetensors file, or the folder of a run or of a\n"
+               "data set. All of it is read, so that damage shows. No backend is needed.",
+    .example = "singa inspect runs/cnn/model.safetensors",
+    .run = run,
+};

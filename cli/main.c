@@ -1,0 +1,91 @@
+/* The singa command: the table of subcommands, help, and the exit status. */
+#include "command.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const command *const commands[] = {
+    &train_command, &eval_command, &inspect_command, &devices_command, NULL,
+};
+
+static void print_overview(void)
+{
+    puts("Usage: singa COMMAND [OPTIONS]\n\nTrains, scores and inspects neural "
+         "networks.\n\nCommands:");
+    for (const command *const *each = commands; *each; each++)
+        printf("  %-10s%s\n", (*each)->name, (*each)->summary);
+    print_options(NULL);
+    printf("\nExample:\n  %s\n\n'singa COMMAND --help' tells more.\n", commands[0]->example);
+}
+
+static void print_help(const command *chosen)
+{
+    printf("Usage: singa %s", chosen->name);
+    if (chosen->operand)
+        printf(" %s", chosen->operand);
+    for (size_t index = 0; index < chosen->option_count; index++)
+        if (chosen->options[index].required)
+            printf(" %s %s", chosen->options[index].name, chosen->options[index].placeholder);
+    printf(" [OPTIONS]\n\n%s\n\n%s\n", chosen->summary, chosen->details);
+    print_options(chosen);
+    printf("\nExample:\n  %s\n", chosen->example);
+}
+
+static void print_version(const invocation *call)
+{
+    if (call->common[COMMON_JSON].given)
+        print_json(json_pack("{s:s}", "version", singa_version()));
+    else
+        print_result("singa %s", singa_version());
+}
+
+static void show_warning(void *user, singa_log_level level, const char *message)
+{
+    (void)user;
+    if (level == SINGA_LOG_WARNING)
+        print_note("singa: warning: %s", message);
+}
+
+static int dispatch(const invocation *call)
+{
+    if (call->common[COMMON_HELP].given && call->command)
+        print_help(call->command);
+    else if (call->common[COMMON_HELP].given)
+        print_overview();
+    else if (call->common[COMMON_VERSION].given)
+        print_version(call);
+    else if (call->command)
+        return call->command->run(call);
+    else
+        return usage_error(call, "name a command, as in: %s", commands[0]->example);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    /* Only the widths of characters follow the locale; numbers never do. */
+    setlocale(LC_CTYPE, "");
+    /* A closed pipe or a limit on file size should fail a write, not end a run unsaved. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    singa_set_log(show_warning, NULL);
+
+    invocation call = {0};
+    int status = parse_arguments(commands, argv + (argc > 0), &call);
+    singa_set_threads(call.common[COMMON_THREADS].integer);
+    if (status == EXIT_SUCCESS)
+        status = dispatch(&call);
+
+    errno = EIO;
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        /* A reader that has had enough, such as head, needs no message. */
+        if (errno != EPIPE)
+            print_note("singa: cannot write to standard output: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return status;
+}

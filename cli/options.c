@@ -1,0 +1,222 @@
+/* Reading the arguments, and describing the options, from the commands' tables. */
+#include "command.h"
+#include "suggest.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HELP_COLUMN = 26,
+    MAX_THREADS = 4096 /* far above any machine's cores; more is a slip of the finger */
+};
+
+static const option common_options[COMMON_COUNT] = {
+    [COMMON_BACKEND] = {"--backend", "NAME[:INDEX]", "where to compute (over SINGA_BACKEND)",
+                        .kind = OPTION_TEXT},
+    [COMMON_THREADS] = {"--threads", "N", "host threads (over SINGA_THREADS)",
+                        .kind = OPTION_INTEGER, .least = 1, .most = MAX_THREADS},
+    [COMMON_JSON] = {"--json", .help = "print the result as one JSON value"},
+    [COMMON_HELP] = {"--help", .help = "print this help"},
+    [COMMON_VERSION] = {"--version", .help = "print the version"},
+};
+
+int usage_error(const invocation *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = text_format_list(format, arguments);
+    va_end(arguments);
+    print_note("singa: %s", message);
+    print_note("Try 'singa %s%s--help'.", call->command ? call->command->name : "",
+               call->command ? " " : "");
+    free(message);
+    return EXIT_USAGE;
+}
+
+/* ---- Values ---- */
+
+static char *list_catalog(singa_catalog catalog)
+{
+    char *list = text_format("%s", singa_catalog_at(catalog, 0));
+    for (size_t index = 1; singa_catalog_at(catalog, index); index++)
+        text_append(&list, "%s%s", singa_catalog_at(catalog, index + 1) ? ", " : " or ",
+                    singa_catalog_at(catalog, index));
+    return list;
+}
+
+int check_choice(const invocation *call, singa_catalog catalog, const char *noun, const char *name)
+{
+    suggestion best = {.typed = name};
+    for (size_t index = 0; singa_catalog_at(catalog, index); index++)
+        suggestion_offer(&best, singa_catalog_at(catalog, index));
+    if (best.is_exact)
+        return EXIT_SUCCESS;
+    char *choices = list_catalog(catalog);
+    usage_error(call, "unknown %s '%s' (choose %s)%s", noun, name, choices, best.hint);
+    free(choices);
+    return EXIT_USAGE;
+}
+
+/* The C library would also take leading blanks, hexadecimal, "inf" and "nan". */
+static bool is_made_of(const char *text, const char *characters)
+{
+    return text[strspn(text, characters)] == '\0';
+}
+
+static int parse_integer(const invocation *call, const option *spec, option_value *value)
+{
+    int64_t most = spec->most ? spec->most : INT64_MAX;
+    char *end;
+    errno = 0;
+    value->integer = strtoll(value->text, &end, 10);
+    if (*end || !is_made_of(value->text, "+-0123456789"))
+        return usage_error(call, "%s needs a whole number, not '%s'", spec->name, value->text);
+    if (value->integer < spec->least)
+        return usage_error(call, "%s must be at least %" PRId64 ", not %s", spec->name, spec->least,
+                           value->text);
+    if (errno || value->integer > most)
+        return usage_error(call, "%s must be at most %" PRId64 ", not %s", spec->name, most,
+                           value->text);
+    return EXIT_SUCCESS;
+}
+
+static int parse_real(const invocation *call, const option *spec, option_value *value)
+{
+    char *end;
+    errno = 0;
+    value->real = strtod(value->text, &end);
+    if (*end || !is_made_of(value->text, "+-0123456789.eE"))
+        return usage_error(call, "%s needs a number such as 0.01 or 1e-2, not '%s'", spec->name,
+                           value->text);
+    if (errno)
+        return usage_error(call, "%s is out of range: %s", spec->name, value->text);
+    if (value->real < (double)spec->least)
+        return usage_error(call, "%s must be at least %" PRId64 ", not %s", spec->name, spec->least,
+                           value->text);
+    return EXIT_SUCCESS;
+}
+
+static int parse_value(const invocation *call, const option *spec, option_value *value)
+{
+    value->given = true;
+    if (spec->kind == OPTION_SWITCH)
+        return value->text ? usage_error(call, "%s takes no value", spec->name) : EXIT_SUCCESS;
+    if (!value->text || !value->text[0])
+        return usage_error(call, "%s needs a value: %s %s", spec->name, spec->name,
+                           spec->placeholder);
+    if (spec->kind == OPTION_INTEGER)
+        return parse_integer(call, spec, value);
+    if (spec->kind == OPTION_REAL)
+        return parse_real(call, spec, value);
+    if (spec->kind == OPTION_CHOICE)
+        return check_choice(call, spec->catalog, spec->name + strlen("--"), value->text);
+    return EXIT_SUCCESS;
+}
+
+/* ---- Arguments ---- */
+
+/* Moves `*arguments` to the last one that the option used. */
+static int parse_option(invocation *call, char ***arguments)
+{
+    char *name = **arguments;
+    char *equals = strchr(name, '=');
+    int length = equals ? equals - name : (int)strlen(name);
+    char *typed = text_format("%.*s", length, name);
+    suggestion best = {.typed = strcmp(typed, "-h") == 0 ? "--help" : typed};
+
+    const option *spec = NULL;
+    option_value *value = NULL;
+    size_t own_count = call->command ? call->command->option_count : 0;
+    for (size_t index = 0; index < own_count + COMMON_COUNT && !best.is_exact; index++) {
+        bool is_own = index < own_count;
+        spec = is_own ? &call->command->options[index] : &common_options[index - own_count];
+        value = is_own ? &call->values[index] : &call->common[index - own_count];
+        suggestion_offer(&best, spec->name);
+    }
+    free(typed);
+    if (!best.is_exact)
+        return usage_error(call, "unknown option '%.*s'%s", length, name, best.hint);
+
+    const char *next = (*arguments)[1];
+    value->text = equals ? equals + 1 : NULL;
+    if (!equals && spec->kind != OPTION_SWITCH && next && strncmp(next, "--", 2) != 0)
+        value->text = *++*arguments;
+    return parse_value(call, spec, value);
+}
+
+static int parse_operand(const command *const *commands, invocation *call, const char *argument)
+{
+    if (call->command && (!call->command->operand || call->operand))
+        return usage_error(call, "unexpected argument '%s'", argument);
+    if (call->command) {
+        call->operand = argument;
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argument, "help") == 0) {
+        call->common[COMMON_HELP].given = true;
+        return EXIT_SUCCESS;
+    }
+    suggestion best = {.typed = argument};
+    for (; *commands; commands++) {
+        suggestion_offer(&best, (*commands)->name);
+        if (best.is_exact) {
+            call->command = *commands;
+            return EXIT_SUCCESS;
+        }
+    }
+    return usage_error(call, "unknown command '%s'%s", argument, best.hint);
+}
+
+static int check_complete(const invocation *call)
+{
+    const command *chosen = call->command;
+    if (chosen->operand && !call->operand)
+        return usage_error(call, "%s needs a %s", chosen->name, chosen->operand);
+    for (size_t index = 0; index < chosen->option_count; index++)
+        if (chosen->options[index].required && !call->values[index].given)
+            return usage_error(call, "%s needs %s %s", chosen->name, chosen->options[index].name,
+                               chosen->options[index].placeholder);
+    return EXIT_SUCCESS;
+}
+
+int parse_arguments(const command *const *commands, char **arguments, invocation *call)
+{
+    bool options_ended = false;
+    for (; *arguments; arguments++) {
+        int status = EXIT_SUCCESS;
+        if (options_ended || (*arguments)[0] != '-' || (*arguments)[1] == '\0')
+            status = parse_operand(commands, call, *arguments);
+        else if (strcmp(*arguments, "--") == 0)
+            options_ended = true;
+        else
+            status = parse_option(call, &arguments);
+        if (status != EXIT_SUCCESS)
+            return status;
+    }
+    bool only_asks = call->common[COMMON_HELP].given || call->common[COMMON_VERSION].given;
+    return call->command && !only_asks ? check_complete(call) : EXIT_SUCCESS;
+}
+
+/* ---- Help ---- */
+
+static void print_option_list(const char *title, const option *options, size_t count)
+{
+    if (count > 0)
+        printf("\n%s:\n", title);
+    for (const option *spec = options; count > 0; spec++, count--) {
+        int used = printf("  %s %s", spec->name, spec->placeholder ? spec->placeholder : "");
+        char *choices = spec->kind == OPTION_CHOICE ? list_catalog(spec->catalog) : NULL;
+        printf("%*s%s%s\n", HELP_COLUMN - used, "", choices ? choices : "", spec->help);
+        free(choices);
+    }
+}
+
+void print_options(const command *chosen)
+{
+    if (chosen)
+        print_option_list("Options", chosen->options, chosen->option_count);
+    print_option_list("Options of every command", common_options, COMMON_COUNT);
+}

@@ -1,0 +1,168 @@
+/* A run's progress on standard error: a live bar on a terminal, and plain lines elsewhere. */
+#include "progress.h"
+
+#include "print.h"
+
+#include <inttypes.h>
+#include <langinfo.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+static const double seconds_between_bars = 0.2;
+static const double seconds_between_lines = 10;
+
+enum {
+    USUAL_COLUMNS = 80,
+    NARROWEST_BAR = 8,
+    WIDEST_BAR = 32,
+    MOST_EPOCH_LINES = 50, /* small data can pass a thousand epochs in a second */
+    FIELD_BYTES = 64,
+    LINE_BYTES = 512
+};
+
+/* From left to right, with the bar after the first. */
+enum { EPOCH, PERCENT, LOSS, SPEED, TIME_LEFT, FIELD_COUNT };
+static const int first_to_go[FIELD_COUNT] = {SPEED, EPOCH, TIME_LEFT, LOSS, PERCENT};
+typedef char field[FIELD_BYTES];
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+progress_display progress_begin(void)
+{
+    const char *terminal = getenv("TERM");
+    bool is_dumb = terminal && strcmp(terminal, "dumb") == 0;
+    return (progress_display){
+        .is_live = isatty(STDERR_FILENO) && !is_dumb, .started = now(), .shown = now()};
+}
+
+double progress_end(const progress_display *display)
+{
+    print_status("");
+    return now() - display->started;
+}
+
+static void accumulate(step_sums *sums, const singa_progress *progress)
+{
+    sums->loss += progress->loss * (double)progress->batch_size;
+    sums->samples += (double)progress->batch_size;
+    sums->seconds += progress->seconds;
+}
+
+static short_text speed_of(const step_sums *sums)
+{
+    return text_count(llround(sums->samples / fmax(sums->seconds, 1e-9)));
+}
+
+static void describe_epoch(field text, const singa_progress *progress)
+{
+    int digits = snprintf(NULL, 0, "%" PRId64, progress->epochs);
+    snprintf(text, FIELD_BYTES, "epoch %*" PRId64 "/%" PRId64, digits, progress->epoch,
+             progress->epochs);
+}
+
+/* Each field has a steady width, so that the line does not jitter. */
+static void describe(field *fields, const progress_display *display, const singa_progress *progress,
+                     double done)
+{
+    const step_sums *recent = &display->since_shown;
+    describe_epoch(fields[EPOCH], progress);
+    snprintf(fields[PERCENT], FIELD_BYTES, "%3d%%", (int)(100 * done));
+    snprintf(fields[LOSS], FIELD_BYTES, "loss %s", text_loss(recent->loss / recent->samples).text);
+    snprintf(fields[SPEED], FIELD_BYTES, "%7s samples/s", speed_of(recent).text);
+    snprintf(fields[TIME_LEFT], FIELD_BYTES, "%5s left",
+             text_duration((now() - display->started) * (1 - done) / done).text);
+}
+
+static int width_of(field *fields)
+{
+    int width = 0;
+    for (int index = 0; index < FIELD_COUNT; index++)
+        width += fields[index][0] ? (int)strlen(fields[index]) + 2 : 0;
+    return width;
+}
+
+static char *append_bar(char *end, int width, double done)
+{
+    bool is_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+    const char *full = is_unicode ? "\u2588" : "#";
+    const char *empty = is_unicode ? "\u2591" : "-";
+    for (int cell = 0; cell < width; cell++)
+        end = stpcpy(end, cell < done * width - 0.5 ? full : empty);
+    return stpcpy(end, "  ");
+}
+
+/* A line that reached the last column would wrap, and could no longer be redrawn. */
+static void draw_bar(field *fields, double done)
+{
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    int columns = (window.ws_col ? window.ws_col : USUAL_COLUMNS) - 1;
+    for (int index = 0; index < FIELD_COUNT && width_of(fields) - 2 > columns; index++)
+        fields[first_to_go[index]][0] = '\0';
+    int bar = MIN(columns - width_of(fields), WIDEST_BAR);
+
+    char line[LINE_BYTES] = "";
+    char *end = line;
+    for (int index = 0; index < FIELD_COUNT; index++) {
+        if (fields[index][0])
+            end = stpcpy(stpcpy(end, fields[index]), "  ");
+        if (index == EPOCH && bar >= NARROWEST_BAR)
+            end = append_bar(end, bar, done);
+    }
+    if (end > line)
+        end[-2] = '\0';
+    print_status(line);
+}
+
+static void print_epoch(const step_sums *sums, const singa_progress *progress)
+{
+    field epoch;
+    field test_loss = "";
+    field accuracy = "";
+    describe_epoch(epoch, progress);
+    if (progress->test)
+        snprintf(test_loss, FIELD_BYTES, "  test loss %s", text_loss(progress->test->loss).text);
+    if (progress->test && !isnan(progress->test->accuracy))
+        snprintf(accuracy, FIELD_BYTES, "  accuracy %.4f", progress->test->accuracy);
+    print_note("%s  loss %s%s%s  %s samples/s", epoch, text_loss(sums->loss / sums->samples).text,
+               test_loss, accuracy, speed_of(sums).text);
+}
+
+void progress_show(progress_display *display, const singa_progress *progress)
+{
+    accumulate(&display->since_shown, progress);
+    accumulate(&display->epoch, progress);
+    bool has_line = false;
+    if (progress->epoch_ended) {
+        int64_t stride = 1 + (progress->epochs - 1) / MOST_EPOCH_LINES;
+        has_line = progress->epoch % stride == 0 || progress->step == progress->steps;
+        if (has_line)
+            print_epoch(&display->epoch, progress);
+        display->epoch = (step_sums){0};
+    }
+
+    double interval = display->is_live ? seconds_between_bars : seconds_between_lines;
+    if (!has_line && now() - display->shown < interval)
+        return;
+    field fields[FIELD_COUNT];
+    double done = (double)progress->step / (double)progress->steps;
+    describe(fields, display, progress, done);
+    if (display->is_live)
+        draw_bar(fields, done);
+    else if (!has_line)
+        print_note("%s %s  %s  %s  %s", fields[EPOCH], fields[PERCENT], fields[LOSS], fields[SPEED],
+                   fields[TIME_LEFT]);
+    display->shown = now();
+    display->since_shown = (step_sums){0};
+}

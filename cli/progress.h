@@ -1,0 +1,27 @@
+/* A run's progress on standard error: a live bar on a terminal, and plain lines elsewhere. */
+#ifndef SINGA_CLI_PROGRESS_H
+#define SINGA_CLI_PROGRESS_H
+
+#include <singa/train.h>
+
+/* Sums over some steps. */
+typedef struct step_sums {
+    double loss; /* weighted by samples */
+    double samples;
+    double seconds;
+} step_sums;
+
+typedef struct progress_display {
+    bool is_live;
+    double started;
+    double shown; /* when the bar or a line last appeared */
+    step_sums since_shown;
+    step_sums epoch;
+} progress_display;
+
+progress_display progress_begin(void);
+void progress_show(progress_display *display, const singa_progress *progress);
+/* Wipes the bar, and returns the seconds since the beginning. */
+double progress_end(const progress_display *display);
+
+#endif

@@ -1,0 +1,89 @@
+/* The folder that --out names, and the files that a run leaves in it. */
+#include "run_folder.h"
+
+#include "text.h"
+
+#include <singa/extend.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const file_names[RUN_FILE_COUNT] = {
+    [RUN_MODEL] = "model.safetensors",
+    [RUN_METRICS] = "metrics.csv",
+    [RUN_CURVES] = "curves.svg",
+};
+
+char *run_folder_path(const char *folder, run_file file)
+{
+    const char *slash = strrchr(folder, '/');
+    return text_format("%s%s%s", folder, slash && !slash[1] ? "" : "/", file_names[file]);
+}
+
+/* As mkdir -p does. Returns whether the last folder is new. */
+static bool make_folders(singa_scope *scope, const char *path)
+{
+    bool created = false;
+    size_t length = 0;
+    while (path[length] && singa_scope_status(scope) == SINGA_OK) {
+        length += strcspn(path + length, "/");
+        length += strspn(path + length, "/");
+        char *prefix = text_format("%.*s", (int)length, path);
+        created = mkdir(prefix, ACCESSPERMS) == 0;
+        if (!created && errno != EEXIST)
+            singa_fail(scope, SINGA_ERROR_IO, "%s: cannot create the folder: %s", path,
+                       strerror(errno));
+        free(prefix);
+    }
+    return created;
+}
+
+/* Ending an output under an error discards it. */
+static void check_writable(singa_scope *scope, const char *path)
+{
+    singa_output *output = singa_output_begin(scope, path);
+    if (!output)
+        return;
+    singa_fail(scope, SINGA_ERROR_STATE, "only a trial");
+    singa_output_end(scope, output);
+    singa_scope_clear_error(scope);
+}
+
+run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite)
+{
+    run_folder folder = {.path = path, .was_created = make_folders(scope, path)};
+    folder.descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Where the file system has no locks, the run goes on without one. */
+    if (folder.descriptor < 0)
+        singa_fail(scope, SINGA_ERROR_IO, "%s: cannot open the folder: %s", path, strerror(errno));
+    else if (flock(folder.descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        singa_fail(scope, SINGA_ERROR_IO, "%s: another run is using this folder", path);
+
+    for (run_file file = 0; file < RUN_FILE_COUNT; file++) {
+        folder.files[file] = run_folder_path(path, file);
+        struct stat status;
+        if (!overwrite && lstat(folder.files[file], &status) == 0)
+            singa_fail(scope, SINGA_ERROR_IO,
+                       "%s is there from an earlier run; choose another --out, or add --overwrite",
+                       folder.files[file]);
+        check_writable(scope, folder.files[file]);
+    }
+    return folder;
+}
+
+void run_folder_release(run_folder *folder)
+{
+    if (!folder->path)
+        return;
+    if (folder->was_created)
+        rmdir(folder->path);
+    if (folder->descriptor >= 0)
+        close(folder->descriptor);
+    for (run_file file = 0; file < RUN_FILE_COUNT; file++)
+        free(folder->files[file]);
+}

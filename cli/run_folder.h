@@ -1,0 +1,25 @@
+/* The folder that --out names, and the files that a run leaves in it. */
+#ifndef SINGA_CLI_RUN_FOLDER_H
+#define SINGA_CLI_RUN_FOLDER_H
+
+#include <singa/io.h>
+
+typedef enum run_file { RUN_MODEL, RUN_METRICS, RUN_CURVES, RUN_FILE_COUNT } run_file;
+
+typedef struct run_folder {
+    const char *path;
+    char *files[RUN_FILE_COUNT];
+    int descriptor; /* holds the lock */
+    bool was_created;
+} run_folder;
+
+/* The caller frees it. */
+char *run_folder_path(const char *folder, run_file file);
+
+/* Creates the folder, keeps other runs out of it, and makes sure that its files can be written and,
+ * unless `overwrite`, do not exist. Release it after an error too. */
+run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite);
+/* Removes the folder if claiming created it and it is still empty. */
+void run_folder_release(run_folder *folder);
+
+#endif
