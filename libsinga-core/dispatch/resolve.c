@@ -95,9 +95,9 @@ static bool plan_conversion(struct call *call, int index, enum conversion conver
                             struct view *target)
 {
     const struct view *view = &(*operand_at(call, index))->view;
-    bool is_image = index < call->input_count
-                        ? call->definition->image_inputs & SLOT(index)
-                        : call->definition->image_outputs & SLOT(index - call->input_count);
+    bool is_input = index < call->input_count;
+    uint64_t images = is_input ? call->definition->image_inputs : call->definition->image_outputs;
+    bool is_image = images & SLOT(is_input ? index : index - call->input_count);
     singa_dtype dtype = conversion & WIDEN ? widened(view->dtype) : view->dtype;
     if (conversion & REARRANGE) {
         *target = (is_image ? view_channels_last : view_row_major)(dtype, view->shape);
@@ -156,7 +156,7 @@ static void execute_converted(struct call *call, struct kernel *kernel,
 __attribute__((noinline)) static bool try_converted(struct call *call, struct device *device,
                                                     enum conversion conversion)
 {
-    struct signature signature;
+    struct signature signature = {0};
     struct view targets[MOST_VIEWS];
     describe_call(call, &signature);
     bool changed = false;

@@ -129,9 +129,9 @@ static enum stage stage_for(const struct node *producer, const struct operand *l
     bool is_rounded = link->view.dtype != singa_dtype_arithmetic(link->view.dtype);
     if (is_rounded && function != SINGA_FN_RELU && function != SINGA_FN_GATE)
         return STAGE_NONE;
-    if (is_activation(function))
+    if (operands[0] && is_activation(function))
         return operands[0]->value == link->value ? STAGE_ACTIVATION : STAGE_NONE;
-    if (function != SINGA_FN_ADD && function != SINGA_FN_GATE)
+    if (!operands[0] || !operands[1] || (function != SINGA_FN_ADD && function != SINGA_FN_GATE))
         return STAGE_NONE;
 
     bool link_is_first = operands[0]->value == link->value;

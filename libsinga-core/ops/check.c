@@ -1,16 +1,15 @@
 /* The argument checks that ops share, worded once. */
 #include "ops/op.h"
 
-bool call_fail(const struct call *call, const char *format, ...)
+void call_set_error(const struct call *call, const char *format, ...)
 {
     if (scope_failed(call->scope))
-        return false;
+        return;
     va_list arguments;
     va_start(arguments, format);
-    failure_set_list(&call->scope->failure, SINGA_ERROR_ARGUMENT, format, arguments);
+    failure_format_list(&call->scope->failure, SINGA_ERROR_ARGUMENT, format, arguments);
     va_end(arguments);
     singa_fail_context(call->scope, "%s", call->name);
-    return false;
 }
 
 singa_tensor *refuse(singa_scope *scope, const char *format, ...)
@@ -18,7 +17,7 @@ singa_tensor *refuse(singa_scope *scope, const char *format, ...)
     if (scope) {
         va_list arguments;
         va_start(arguments, format);
-        failure_set_list(&scope->failure, SINGA_ERROR_ARGUMENT, format, arguments);
+        failure_format_list(&scope->failure, SINGA_ERROR_ARGUMENT, format, arguments);
         va_end(arguments);
     }
     return NULL;

@@ -1,6 +1,7 @@
 /* The public elementwise functions. Each is one MAP. */
 #include "ops/op.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it takes the return type for a product */
 #define UNARY(name, function)                                                                      \
     singa_tensor *singa_##name(singa_scope *scope, singa_tensor *x)                                \
     {                                                                                              \
@@ -12,6 +13,7 @@
     {                                                                                              \
         return map_into(scope, SINGA_FN_##function, a, b, NULL, NULL);                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 UNARY(neg, NEG)
 UNARY(abs, ABS)

@@ -47,7 +47,7 @@ struct call {
     singa_tensor *state;
 };
 
-#define SLOT(index) (UINT64_C(1) << (index))
+#define SLOT(index) (UINT64_C(1) << ((unsigned)(index) % SINGA_MAX_OPERANDS))
 #define ALL_SLOTS UINT64_MAX
 #define RESIDUAL_AND_GATE (SLOT(SINGA_INPUT_RESIDUAL) | SLOT(SINGA_INPUT_GATE))
 enum { ANY_COUNT = -1 };
@@ -112,7 +112,8 @@ singa_tensor *apply_copy(singa_scope *scope, singa_tensor *x, struct view layout
 
 /* ---- check.c: each returns false with an error that names the op ---- */
 
-bool call_fail(const struct call *call, const char *format, ...) SINGA_PRINTF(2);
+void call_set_error(const struct call *call, const char *format, ...) SINGA_PRINTF(2);
+#define call_fail(...) (call_set_error(__VA_ARGS__), failed())
 /* `role` names the operand in the message. An absent operand passes. */
 bool expect_rank(const struct call *call, const singa_tensor *tensor, const char *role, int rank);
 bool expect_float(const struct call *call, const singa_tensor *tensor, const char *role);

@@ -5,28 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool failure_set_list(struct failure *failure, singa_status status, const char *format,
-                      va_list arguments)
+void failure_format_list(struct failure *failure, singa_status status, const char *format,
+                         va_list arguments)
 {
     if (failure->status == SINGA_OK) {
         failure->status = status;
         vsnprintf(failure->message, sizeof failure->message, format, arguments);
     }
-    return false;
 }
 
-bool failure_set(struct failure *failure, singa_status status, const char *format, ...)
+void failure_format(struct failure *failure, singa_status status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    failure_set_list(failure, status, format, arguments);
+    failure_format_list(failure, status, format, arguments);
     va_end(arguments);
-    return false;
-}
-
-bool failure_out_of_memory(struct failure *failure)
-{
-    return failure_set(failure, SINGA_ERROR_MEMORY, "out of host memory");
 }
 
 void failure_append(struct failure *failure, const char *format, ...)
@@ -80,7 +73,7 @@ singa_status singa_fail(singa_scope *scope, singa_status status, const char *for
     if (scope) {
         va_list arguments;
         va_start(arguments, format);
-        failure_set_list(&scope->failure, status, format, arguments);
+        failure_format_list(&scope->failure, status, format, arguments);
         va_end(arguments);
     }
     return singa_scope_status(scope);
@@ -92,7 +85,7 @@ singa_status singa_fail_context(singa_scope *scope, const char *format, ...)
         struct failure wider = {0};
         va_list arguments;
         va_start(arguments, format);
-        failure_set_list(&wider, scope->failure.status, format, arguments);
+        failure_format_list(&wider, scope->failure.status, format, arguments);
         va_end(arguments);
         failure_append(&wider, ": %s", scope->failure.message);
         scope->failure = wider;

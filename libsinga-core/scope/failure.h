@@ -16,12 +16,25 @@ struct failure {
     char message[MESSAGE_BYTES];
 };
 
-/* The first failure stays. These return false, so that `return failure_set(...)` reads well. */
-bool failure_set(struct failure *failure, singa_status status, const char *format, ...)
+/* The first failure stays. */
+void failure_format(struct failure *failure, singa_status status, const char *format, ...)
     SINGA_PRINTF(3);
-bool failure_set_list(struct failure *failure, singa_status status, const char *format,
-                      va_list arguments) __attribute__((format(printf, 3, 0)));
-bool failure_out_of_memory(struct failure *failure);
+void failure_format_list(struct failure *failure, singa_status status, const char *format,
+                         va_list arguments) __attribute__((format(printf, 3, 0)));
+
+static inline bool failed(void)
+{
+    return false;
+}
+
+/* These give false, so that `return failure_set(...)` reads well; and visibly, so that static
+ * analysis follows no impossible path. */
+#define failure_set(...) (failure_format(__VA_ARGS__), failed())
+
+static inline bool failure_out_of_memory(struct failure *failure)
+{
+    return failure_set(failure, SINGA_ERROR_MEMORY, "out of host memory");
+}
 
 void failure_append(struct failure *failure, const char *format, ...) SINGA_PRINTF(2);
 void failure_clear(struct failure *failure);
