@@ -114,6 +114,21 @@ static void cross_entropy_matches_loops(void)
     check_cross_entropy(4, 50001);
 }
 
+/* Each other class adds less to the sum than half a unit in the last place of the first. */
+static void many_small_probabilities_add_up(void)
+{
+    enum { CLASSES = 50000, LEAD = 18 };
+    double *x = zeros(CLASSES);
+    x[0] = LEAD;
+    singa_cross_entropy_parameters parameters = {IGNORED};
+    singa_tensor *inputs[] = {tensor_of(SINGA_SHAPE(1, CLASSES), x),
+                              singa_zeros(scope, SINGA_INT64, SINGA_SHAPE(1))};
+    singa_tensor *outputs[] = {NULL};
+    apply(CALL(SINGA_OP_CROSS_ENTROPY, parameters, inputs, outputs), "rows", NULL);
+    CHECK_NEAR(singa_item(scope, outputs[0]), log1p((CLASSES - 1) * exp(-LEAD)), 1e-5);
+    end_case();
+}
+
 static void a_bad_label_on_any_thread_is_a_fault(void)
 {
     enum { ROWS = 700, CLASSES = 10 };
@@ -135,5 +150,6 @@ void run_softmax_tests(void)
 {
     RUN(softmax_matches_loops);
     RUN(cross_entropy_matches_loops);
+    RUN(many_small_probabilities_add_up);
     RUN(a_bad_label_on_any_thread_is_a_fault);
 }
