@@ -77,6 +77,19 @@ static void sort_backward(const struct pass *pass)
 const struct rule rule_sort = {
     .backward = sort_backward, .needs = {OUTPUT(1)}, .constant_outputs = 1 << 1};
 
+/* True where a source's value survives: among repeated indices, only the last one's does. */
+static singa_tensor *survivors(singa_scope *scope, singa_shape shape, int axis, singa_tensor *index)
+{
+    singa_tensor *turns =
+        singa_arange(scope, SINGA_INT64, 0, (double)singa_tensor_size(index, axis), 1);
+    for (int later = axis + 1; later < shape.rank; later++)
+        turns = singa_unsqueeze(scope, turns, -1);
+    turns = singa_expand(scope, turns, singa_tensor_shape(index));
+    singa_tensor *last =
+        singa_scatter(scope, singa_zeros(scope, SINGA_INT64, shape), axis, index, turns);
+    return singa_eq(scope, singa_gather(scope, last, axis, index), turns);
+}
+
 static void scatter_backward(const struct pass *pass)
 {
     singa_scope *scope = pass->scope;
@@ -87,8 +100,13 @@ static void scatter_backward(const struct pass *pass)
         pass->results[0] = scatter->accumulate ? g
                                                : singa_scatter(scope, g, scatter->axis, index,
                                                                singa_scalar(scope, 0));
-    if (pass->sources[2])
-        pass->results[2] = singa_gather(scope, g, scatter->axis, index);
+    if (!pass->sources[2])
+        return;
+    pass->results[2] = singa_gather(scope, g, scatter->axis, index);
+    if (!scatter->accumulate)
+        pass->results[2] =
+            singa_where(scope, survivors(scope, singa_tensor_shape(g), scatter->axis, index),
+                        pass->results[2], singa_scalar(scope, 0));
 }
 
 const struct rule rule_scatter = {.backward = scatter_backward, .needs = {INPUT(1), 0, INPUT(1)}};
