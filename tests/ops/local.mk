@@ -1,0 +1,90 @@
+# The checker uses public headers alone and knows nothing of TAP.
+check_LTLIBRARIES += tests/ops/libconform.la
+tests_ops_libconform_la_SOURCES = \
+	tests/ops/conform/conform.c \
+	tests/ops/conform/conform.h \
+	tests/ops/conform/conv.c \
+	tests/ops/conform/copy.c \
+	tests/ops/conform/epilogue.c \
+	tests/ops/conform/function.c \
+	tests/ops/conform/index.c \
+	tests/ops/conform/layout.c \
+	tests/ops/conform/matmul.c \
+	tests/ops/conform/norm.c \
+	tests/ops/conform/number.c \
+	tests/ops/conform/number.h \
+	tests/ops/conform/order.c \
+	tests/ops/conform/pointwise.c \
+	tests/ops/conform/pool.c \
+	tests/ops/conform/reduce.c \
+	tests/ops/conform/softmax.c \
+	tests/ops/conform/step.c \
+	tests/ops/conform/submit.c \
+	tests/ops/conform/trial.c \
+	tests/ops/conform/trial.h \
+	tests/ops/conform/values.c
+tests_ops_libconform_la_LIBADD = libsinga-core/libsinga-core.la -lm
+
+check_LTLIBRARIES += tests/ops/libsupport.la
+tests_ops_libsupport_la_SOURCES = \
+	tests/ops/arrays.c \
+	tests/ops/arrays.h \
+	tests/ops/driver.c \
+	tests/ops/driver.h \
+	tests/ops/elementwise_table.h
+tests_ops_libsupport_la_CPPFLAGS = $(CORE_INCLUDES) -DBUILD_FOLDER='"$(abs_top_builddir)"'
+tests_ops_libsupport_la_LIBADD = tests/ops/libconform.la tests/support/libtap.la
+EXTRA_tests_ops_libsupport_la_DEPENDENCIES = plugins/singa-cpu.la
+
+check_LTLIBRARIES += tests/ops/planted/singa-planted.la
+tests_ops_planted_singa_planted_la_SOURCES = tests/ops/planted/plugin.c
+tests_ops_planted_singa_planted_la_LDFLAGS = $(TEST_PLUGIN_LINK_FLAGS)
+tests_ops_planted_singa_planted_la_LIBADD = -lm
+
+OPS_TESTS = \
+	tests/ops/axes \
+	tests/ops/conform_cpu \
+	tests/ops/conform_fallback \
+	tests/ops/conform_planted \
+	tests/ops/conform_wide \
+	tests/ops/elementwise \
+	tests/ops/errors \
+	tests/ops/gradients \
+	tests/ops/kinks \
+	tests/ops/network \
+	tests/ops/products \
+	tests/ops/randomness \
+	tests/ops/views
+check_PROGRAMS += $(OPS_TESTS)
+TESTS += $(OPS_TESTS)
+
+tests_ops_axes_LDADD = tests/ops/libsupport.la
+tests_ops_axes_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_conform_cpu_LDADD = tests/ops/libsupport.la
+tests_ops_conform_cpu_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_conform_fallback_LDADD = tests/ops/libsupport.la
+tests_ops_conform_fallback_LDFLAGS = $(TEST_LINK_FLAGS)
+EXTRA_tests_ops_conform_fallback_DEPENDENCIES = tests/plugins/example/singa-example.la
+tests_ops_conform_planted_LDADD = tests/ops/libsupport.la
+tests_ops_conform_planted_LDFLAGS = $(TEST_LINK_FLAGS)
+EXTRA_tests_ops_conform_planted_DEPENDENCIES = tests/ops/planted/singa-planted.la
+tests_ops_conform_wide_LDADD = tests/ops/libsupport.la
+tests_ops_conform_wide_LDFLAGS = $(TEST_LINK_FLAGS)
+EXTRA_tests_ops_conform_wide_DEPENDENCIES = plugins/generic16/singa-cpu.la
+tests_ops_elementwise_LDADD = tests/ops/libsupport.la
+tests_ops_elementwise_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_errors_LDADD = tests/ops/libsupport.la
+tests_ops_errors_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_gradients_SOURCES = tests/ops/gradients.c tests/ops/differences.c tests/ops/differences.h
+tests_ops_gradients_LDADD = tests/ops/libsupport.la model/libsinga-model.la
+tests_ops_gradients_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_kinks_LDADD = tests/ops/libsupport.la model/libsinga-model.la
+tests_ops_kinks_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_network_LDADD = tests/ops/libsupport.la
+tests_ops_network_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_products_LDADD = tests/ops/libsupport.la
+tests_ops_products_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_randomness_LDADD = tests/ops/libsupport.la
+tests_ops_randomness_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_ops_views_LDADD = tests/ops/libsupport.la
+tests_ops_views_LDFLAGS = $(TEST_LINK_FLAGS)

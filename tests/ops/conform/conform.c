@@ -1,0 +1,59 @@
+/* The table of ops, each with the function that draws a case and works out its answer. */
+#include "trial.h"
+
+static const struct {
+    conform_op listed;
+    void (*check)(conform_trial *trial);
+} checks[] = {
+    {{SINGA_OP_COPY, 128}, check_copy},
+    {{SINGA_OP_FILL, 32}, check_fill},
+    {{SINGA_OP_RANDOM, 16}, check_random},
+    {{SINGA_OP_POINTWISE, POINTWISE_CASES}, check_pointwise},
+    {{SINGA_OP_REDUCE, 96}, check_reduce},
+    {{SINGA_OP_ARG_REDUCE, 48}, check_arg_reduce},
+    {{SINGA_OP_MATMUL, 96}, check_matmul},
+    {{SINGA_OP_GATHER, 48}, check_gather},
+    {{SINGA_OP_SCATTER, 48}, check_scatter},
+    {{SINGA_OP_SCAN, 64}, check_scan},
+    {{SINGA_OP_SORT, 32}, check_sort},
+    {{SINGA_OP_CONV, 64}, check_conv},
+    {{SINGA_OP_CONV_INPUT_GRADIENT, 64}, check_conv_input_gradient},
+    {{SINGA_OP_CONV_WEIGHT_GRADIENT, 48}, check_conv_weight_gradient},
+    {{SINGA_OP_POOL, 48}, check_pool},
+    {{SINGA_OP_POOL_GRADIENT, 48}, check_pool_gradient},
+    {{SINGA_OP_BATCH_NORM, 64}, check_batch_norm},
+    {{SINGA_OP_BATCH_NORM_GRADIENT, 48}, check_batch_norm_gradient},
+    {{SINGA_OP_SOFTMAX, 48}, check_softmax},
+    {{SINGA_OP_SOFTMAX_GRADIENT, 32}, check_softmax_gradient},
+    {{SINGA_OP_CROSS_ENTROPY, 48}, check_cross_entropy},
+    {{SINGA_OP_CROSS_ENTROPY_GRADIENT, 48}, check_cross_entropy_gradient},
+    {{SINGA_OP_SGD_STEP, 32}, check_sgd_step},
+    {{SINGA_OP_ADAM_STEP, 32}, check_adam_step},
+};
+
+const conform_op *conform_op_at(size_t index)
+{
+    return index < LENGTH(checks) ? &checks[index].listed : NULL;
+}
+
+conform_result conform_run(singa_scope *scope, singa_op op, int case_number)
+{
+    size_t row = 0;
+    while (row < LENGTH(checks) && checks[row].listed.op != op)
+        row++;
+
+    conform_trial current = begin_trial(scope, (uint64_t)op << 32 | (uint32_t)case_number);
+    current.number = case_number;
+    if (singa_scope_status(scope) != SINGA_OK) {
+        conclude(&current, CONFORM_FAILED, "%s", singa_scope_error(scope));
+    } else if (row == LENGTH(checks)) {
+        conclude(&current, CONFORM_FAILED, "op %d has no cases", (int)op);
+    } else {
+        singa_mark mark = singa_scope_mark(scope);
+        checks[row].check(&current);
+        singa_scope_clear_error(scope);
+        singa_scope_unwind(scope, mark, NULL);
+    }
+    end_trial(&current);
+    return current.result;
+}

@@ -1,0 +1,193 @@
+/* What an op's check works with: seeded choices, operands in awkward layouts, and the call.
+ * No expression makes two choices, since compilers would order them differently. */
+#ifndef SINGA_CONFORM_TRIAL_H
+#define SINGA_CONFORM_TRIAL_H
+
+#include "conform.h"
+#include "number.h"
+
+typedef struct conform_trial {
+    singa_scope *scope;
+    int number;
+    uint64_t random_state;
+    bool tidy;    /* every operand is dense and in the order that kernels like */
+    bool large;   /* enough work for threads and cache blocks */
+    bool empty;   /* draw_shape gives an axis of size 0 */
+    bool ties;    /* values come from a coarse grid */
+    bool special; /* sprinkle adds NaN, infinities, zeros and extreme integers */
+    int operand_count;
+    struct block *blocks;
+    conform_result result;
+} conform_trial;
+
+conform_trial begin_trial(singa_scope *scope, uint64_t seed);
+void end_trial(conform_trial *trial);
+
+/* Zeroed memory that lasts until the trial ends. Ends the process if there is none. */
+void *allocate(conform_trial *trial, int64_t count, size_t size);
+
+/* Adds to the case's description. */
+void describe(conform_trial *trial, const char *format, ...) SINGA_PRINTF(2);
+/* The first conclusion stands. A trial without one has passed. */
+void conclude(conform_trial *trial, conform_outcome outcome, const char *format, ...)
+    SINGA_PRINTF(3);
+
+/* ---- Choices. Ranges include both ends ---- */
+
+uint64_t draw_bits(conform_trial *trial);
+int64_t draw_between(conform_trial *trial, int64_t low, int64_t high);
+double draw_real(conform_trial *trial, double low, double high);
+bool one_in(conform_trial *trial, int odds);
+#define DRAW_FROM(trial, array) ((array)[draw_between(trial, 0, LENGTH(array) - 1)])
+
+/* Both favour float32. */
+singa_dtype draw_dtype(conform_trial *trial);
+singa_dtype draw_float_dtype(conform_trial *trial);
+
+/* From 1 to `limit`, favouring primes and the neighbours of vector widths. */
+int64_t draw_size(conform_trial *trial, int64_t limit);
+/* With at most `budget` elements, and near that many if the trial is large. */
+singa_shape draw_sizes(conform_trial *trial, int rank, int64_t budget);
+singa_shape draw_shape(conform_trial *trial, int least_rank, int most_rank);
+int draw_axis(conform_trial *trial, singa_shape shape);
+singa_axes draw_permutation(conform_trial *trial, int count);
+
+/* ---- Row-major positions ---- */
+
+int64_t count_of(singa_shape shape);
+/* With an entry for each axis in place of its size. */
+singa_shape index_of(singa_shape shape, int64_t position);
+
+/* The runs of elements along an axis. */
+typedef struct lines {
+    int64_t count;
+    int64_t length;
+    int64_t step;
+} lines;
+
+lines lines_along(singa_shape shape, int axis);
+
+static inline int64_t position_in(lines along, int64_t line, int64_t index)
+{
+    return (line / along.step * along.length + index) * along.step + line % along.step;
+}
+
+/* ---- Operands ---- */
+
+typedef enum axis_order { ROW_MAJOR, CHANNELS_LAST, TRANSPOSED } axis_order;
+
+typedef struct form {
+    const char *name;
+    singa_dtype dtype;
+    singa_shape shape;
+    axis_order order;   /* when tidy */
+    uint32_t broadcast; /* axes that must have the stride 0, one bit each */
+    bool distinct;      /* no other axis may */
+} form;
+
+typedef struct operand {
+    form form;
+    int64_t count;
+    number *values;   /* row-major, before the call */
+    number *expected; /* after it, or NULL if the call must not write here */
+
+    /* The elements lie among poison, in a memory of which the operand is a view. */
+    singa_axes nesting; /* the axes, from the outermost in memory */
+    int64_t extents[SINGA_MAX_RANK];
+    int64_t steps[SINGA_MAX_RANK];
+    int64_t offset;
+    int64_t *places; /* of each element */
+    int64_t memory_count;
+    void *image;
+    singa_tensor *memory;
+    singa_tensor *tensor;
+} operand;
+
+/* With floats from -1 to 1, or small integers. */
+operand *draw_input(conform_trial *trial, form wanted);
+/* Holding poison. */
+operand *draw_output(conform_trial *trial, form wanted);
+/* Makes a distinct input an output too, which is at first expected to keep its values. */
+operand *overwrite(conform_trial *trial, operand *input);
+
+/* Stores changed values, rounding them to the dtype and repeating them along broadcast axes. */
+void settle(operand *input);
+/* These three draw new values, and settle them. */
+void refill(conform_trial *trial, operand *input, double low, double high);
+void refill_widely(conform_trial *trial,
+                   operand *input); /* of every magnitude, and the edge cases */
+void sprinkle(conform_trial *trial, operand *input);
+
+/* Puts the operand on the device, once. NULL stays NULL. */
+singa_tensor *upload(conform_trial *trial, operand *input);
+
+/* ---- The call ---- */
+
+typedef struct request {
+    singa_op op;
+    const void *parameters;
+    size_t parameter_size;
+    operand *inputs[SINGA_MAX_OPERANDS];
+    operand *outputs[SINGA_MAX_OPERANDS];
+    bool faults; /* the call must report a bad index, and may then give any result */
+    bool keep_state;
+    singa_tensor *state;
+} request;
+
+#define REQUEST(number, given)                                                                     \
+    .op = (number), .parameters = &(given), .parameter_size = sizeof(given)
+
+/* Makes the call and checks every operand's memory. Returns whether the trial has passed so far. */
+bool submit(conform_trial *trial, request *call);
+
+/* Checks an operand's memory: its expected values, and the old bits everywhere else. */
+void inspect(conform_trial *trial, const operand *subject);
+
+/* ---- Epilogues ---- */
+
+/* Draws the residual and the gate, as the case's number says, and the output, which has the form
+ * given and may be the residual. Returns the activation. */
+singa_function draw_epilogue(conform_trial *trial, request *call, form result);
+bool epilogue_has_bias(const conform_trial *trial);
+/* Sets the expected element at a position, from the op's own result and its bias, if any. */
+void expect_epilogue(const request *call, singa_function activation, int64_t position,
+                     number result, const number *bias);
+
+/* ---- Shared by two families ---- */
+
+/* In one case of eight, puts an index outside [0, length) among the values. Returns whether. */
+bool plant_bad_index(conform_trial *trial, operand *index, int64_t length);
+
+void describe_window(conform_trial *trial, const singa_window *window);
+
+/* ---- The checks, in a file for each family ---- */
+
+/* Each function alone in four rounds of dtypes, and half as many longer programs. */
+enum { POINTWISE_CASES = 6 * FUNCTION_COUNT };
+
+void check_copy(conform_trial *trial);
+void check_fill(conform_trial *trial);
+void check_random(conform_trial *trial);
+void check_pointwise(conform_trial *trial);
+void check_reduce(conform_trial *trial);
+void check_arg_reduce(conform_trial *trial);
+void check_scan(conform_trial *trial);
+void check_sort(conform_trial *trial);
+void check_matmul(conform_trial *trial);
+void check_gather(conform_trial *trial);
+void check_scatter(conform_trial *trial);
+void check_conv(conform_trial *trial);
+void check_conv_input_gradient(conform_trial *trial);
+void check_conv_weight_gradient(conform_trial *trial);
+void check_pool(conform_trial *trial);
+void check_pool_gradient(conform_trial *trial);
+void check_batch_norm(conform_trial *trial);
+void check_batch_norm_gradient(conform_trial *trial);
+void check_softmax(conform_trial *trial);
+void check_softmax_gradient(conform_trial *trial);
+void check_cross_entropy(conform_trial *trial);
+void check_cross_entropy_gradient(conform_trial *trial);
+void check_sgd_step(conform_trial *trial);
+void check_adam_step(conform_trial *trial);
+
+#endif

@@ -1,0 +1,33 @@
+/* Checks a function's gradients against central finite differences. */
+#ifndef SINGA_TESTS_DIFFERENCES_H
+#define SINGA_TESTS_DIFFERENCES_H
+
+#include "arrays.h"
+
+enum { MOST_INPUTS = 3 };
+
+/* A call of the function under test. Its arguments other than the inputs are drawn beforehand. */
+typedef struct problem problem;
+struct problem {
+    singa_tensor *(*compute)(const problem *drawn, singa_tensor *const *inputs);
+    int input_count;
+    singa_shape shapes[MOST_INPUTS];
+    double low; /* of the inputs' values; both 0 stands for -1 to 1 */
+    double high;
+    bool rounds; /* passes through float32, so it is linear only over long steps */
+
+    size_t row; /* of the table that `compute` reads */
+    int axis;
+    bool flag;
+    singa_axes axes;
+    singa_shape shape;
+    singa_tensor *index;
+    singa_conv_options conv;
+    singa_pool_options pool;
+};
+
+/* The gradient of a random projection of the result, for inputs with random strides, in float64
+ * and in float32. Both must match differences taken in float64. */
+void check_gradients(const problem *drawn);
+
+#endif
