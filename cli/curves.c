@@ -40,11 +40,13 @@ typedef struct series {
     const char *name;
     const char *colour;
     size_t offset;
+    bool is_noisy; /* one batch says little, so the legend gives the last point's mean */
 } series;
 
-static const series training_loss = {"training", "#2563c9", offsetof(history_row, loss)};
-static const series test_loss = {"test", "#d9660b", offsetof(history_row, test_loss)};
-static const series test_accuracy = {"test", "#d9660b", offsetof(history_row, test_accuracy)};
+static const series training_loss = {"training", "#2563c9", offsetof(history_row, loss), true};
+static const series test_loss = {"test", "#d9660b", offsetof(history_row, test_loss), false};
+static const series test_accuracy = {"test", "#d9660b", offsetof(history_row, test_accuracy),
+                                     false};
 
 /* A run of neighbouring values. */
 typedef struct point {
@@ -105,7 +107,7 @@ static curve thin(const run_history *history, const series *column)
         at->mean += (value - at->mean) * share;
         at->low = share == 1 ? value : fmin(at->low, value);
         at->high = share == 1 ? value : fmax(at->high, value);
-        line.last = value;
+        line.last = column->is_noisy ? at->mean : value;
     }
     return line;
 }
