@@ -6,6 +6,7 @@
 #include <singa/io.h>
 
 #include <dirent.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -52,6 +53,18 @@ static void the_file_changes_only_at_the_end(void)
     singa_output *output = begin_replacing();
     CHECK(blobs_equal(read_file("file"), BYTES("earlier")));
     CHECK_EQUAL(singa_output_end(scope, output), SINGA_OK);
+    check_only_file(BYTES("later 2.5"));
+}
+
+static void numbers_ignore_the_locale(void)
+{
+    if (!setlocale(LC_NUMERIC, "de_DE.UTF-8")) {
+        tap_skip("the locale de_DE.UTF-8 is not installed");
+        return;
+    }
+    singa_output_end(scope, begin_replacing());
+    CHECK_CONTAINS(localeconv()->decimal_point, ",");
+    setlocale(LC_NUMERIC, "C");
     check_only_file(BYTES("later 2.5"));
 }
 
@@ -127,6 +140,7 @@ int main(void)
 {
     scope = singa_scope_create("none");
     RUN(the_file_changes_only_at_the_end);
+    RUN(numbers_ignore_the_locale);
     RUN(an_error_in_the_scope_discards_it);
     RUN(a_full_disk_leaves_the_earlier_file);
     RUN(a_killed_writer_leaves_the_earlier_file);
