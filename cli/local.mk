@@ -28,5 +28,3 @@ cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)
 cli_singa_LDFLAGS = $(PROGRAM_LINK_FLAGS)
 cli_singa_LDADD = \
 	model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm
-
-EXTRA_DIST += docs/cli.md

@@ -26,5 +26,3 @@ io_libsinga_io_la_CPPFLAGS = $(IO_INCLUDES) -I$(srcdir)/io \
 io_libsinga_io_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
 io_libsinga_io_la_LIBADD = libsinga-core/libsinga-core.la \
 	$(ZLIB_LIBS) $(LIBZIP_LIBS) $(JANSSON_LIBS) -lm
-
-EXTRA_DIST += docs/formats.md
