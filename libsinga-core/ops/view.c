@@ -126,7 +126,7 @@ singa_tensor *singa_reshape(singa_scope *scope, singa_tensor *x, singa_shape sha
 
 singa_tensor *singa_flatten(singa_scope *scope, singa_tensor *x, int first_axis)
 {
-    if (x && rank_of(x) == 0)
+    if (singa_tensor_rank(x) == 0)
         x = singa_unsqueeze(scope, x, 0);
     if (!check_axis(scope, "flatten", x, &first_axis))
         return NULL;
