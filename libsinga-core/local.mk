@@ -39,15 +39,19 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/graph/prune.c \
 	libsinga-core/graph/record.c \
 	libsinga-core/graph/replay.c \
+	libsinga-core/ops/attention.c \
 	libsinga-core/ops/batch_norm.c \
 	libsinga-core/ops/check.c \
+	libsinga-core/ops/concat.c \
 	libsinga-core/ops/conv.c \
+	libsinga-core/ops/conv_functions.c \
 	libsinga-core/ops/copy.c \
 	libsinga-core/ops/create.c \
 	libsinga-core/ops/cross_entropy.c \
 	libsinga-core/ops/elementwise.c \
 	libsinga-core/ops/epilogue.c \
 	libsinga-core/ops/index.c \
+	libsinga-core/ops/layer_norm.c \
 	libsinga-core/ops/map.c \
 	libsinga-core/ops/matmul.c \
 	libsinga-core/ops/op.h \
@@ -56,8 +60,12 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/ops/pool.c \
 	libsinga-core/ops/program.h \
 	libsinga-core/ops/random.c \
+	libsinga-core/ops/recurrent.c \
+	libsinga-core/ops/recurrent.h \
+	libsinga-core/ops/recurrent_steps.c \
 	libsinga-core/ops/reduce.c \
 	libsinga-core/ops/softmax.c \
+	libsinga-core/ops/sparse_matmul.c \
 	libsinga-core/ops/table.c \
 	libsinga-core/ops/view.c \
 	libsinga-core/ops/window.c \
@@ -67,6 +75,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/scope/library.c \
 	libsinga-core/scope/scope.c \
 	libsinga-core/scope/scope.h \
+	libsinga-core/tensor/foreign.c \
 	libsinga-core/tensor/layout.c \
 	libsinga-core/tensor/tensor.c \
 	libsinga-core/tensor/tensor.h \

@@ -158,7 +158,9 @@ static singa_status dispatch(singa_scope *scope, singa_call *given, const struct
                         .name = definition->name,
                         .output_layout = layout};
     bool observed = singa_scope_set_observed(scope, false);
+    singa_dtype precision = singa_set_autocast(scope, SINGA_FLOAT32);
     apply(&call, given, observed);
+    singa_set_autocast(scope, precision);
     singa_scope_set_observed(scope, observed);
     return singa_scope_status(scope);
 }

@@ -45,10 +45,11 @@ static bool operands_are_separate(struct node *node)
     return true;
 }
 
-static bool prepare(singa_scope *scope, struct node *node, struct device *device)
+static bool prepare(singa_scope *scope, struct node *node, const struct kernel *replaced)
 {
     struct signature signature = {.op = node->op,
                                   .parameters = &node->parameters,
+                                  .forward = replaced->forward,
                                   .input_count = node->input_count,
                                   .output_count = node->output_count};
     for (int index = 0; index < node->input_count + node->output_count; index++) {
@@ -57,7 +58,7 @@ static bool prepare(singa_scope *scope, struct node *node, struct device *device
                                             : node_output(node, index - node->input_count);
         signature.views[index] = operand->value == NO_VALUE ? NULL : &operand->view;
     }
-    node->kernel = kernel_find(&scope->failure, device, &signature);
+    node->kernel = kernel_find(&scope->failure, replaced->device, &signature);
     return node->kernel != NULL;
 }
 
@@ -88,9 +89,9 @@ static bool try_pair(singa_scope *scope, struct recording *recording, merge_rule
 
     /* The earlier place is preferred, since there the producer's inputs can die sooner. */
     bool moves_up = can_cross(recording, consumer, first, last);
-    struct device *device = (merged->op == producer->op ? producer : consumer)->kernel->device;
+    const struct kernel *replaced = (merged->op == producer->op ? producer : consumer)->kernel;
     if (!(moves_up || can_cross(recording, producer, first, last)) ||
-        !operands_are_separate(merged) || !prepare(scope, merged, device)) {
+        !operands_are_separate(merged) || !prepare(scope, merged, replaced)) {
         node_destroy(merged);
         return false;
     }

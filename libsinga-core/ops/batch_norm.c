@@ -175,16 +175,6 @@ static void update_running(singa_scope *scope, singa_tensor *running, singa_tens
     singa_scope_set_observed(scope, observed);
 }
 
-/* The vector in the dtype that the op needs; or, if it is absent, one filled with `otherwise`. */
-static singa_tensor *vector_for(singa_scope *scope, const singa_tensor *x, singa_tensor *vector,
-                                double otherwise)
-{
-    singa_dtype dtype =
-        singa_dtype_is_float(dtype_of(x)) ? singa_dtype_arithmetic(dtype_of(x)) : SINGA_FLOAT32;
-    return vector ? singa_cast(scope, vector, dtype)
-                  : singa_full(scope, dtype, SINGA_SHAPE(singa_tensor_size(x, 1)), otherwise);
-}
-
 static bool fits_channels(const singa_tensor *x, const singa_tensor *vector)
 {
     return vector && rank_of(vector) == 1 && size_of(vector, 0) == singa_tensor_size(x, 1);
@@ -210,11 +200,12 @@ singa_tensor *singa_batch_norm(singa_scope *scope, singa_tensor *x, singa_tensor
     singa_batch_norm_parameters norm = {.frozen = !chosen.training, .epsilon = chosen.epsilon};
     singa_tensor *inputs[SINGA_INPUT_VARIANCE + 1] = {x};
     singa_tensor *outputs[3] = {0};
-    inputs[1] = vector_for(scope, x, weight, 1);
-    inputs[SINGA_INPUT_BIAS] = vector_for(scope, x, bias, 0);
+    singa_shape channels = SINGA_SHAPE(singa_tensor_size(x, 1));
+    inputs[1] = norm_vector(scope, x, weight, channels, 1);
+    inputs[SINGA_INPUT_BIAS] = norm_vector(scope, x, bias, channels, 0);
     if (norm.frozen) {
-        inputs[SINGA_INPUT_MEAN] = vector_for(scope, x, running_mean, 0);
-        inputs[SINGA_INPUT_VARIANCE] = vector_for(scope, x, running_variance, 1);
+        inputs[SINGA_INPUT_MEAN] = norm_vector(scope, x, running_mean, channels, 0);
+        inputs[SINGA_INPUT_VARIANCE] = norm_vector(scope, x, running_variance, channels, 1);
     }
     apply_many(scope, SINGA_OP_BATCH_NORM, &norm, inputs, COUNT_OF(inputs), outputs, 3);
     if (outputs[1] && tracked) {

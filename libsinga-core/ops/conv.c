@@ -235,37 +235,3 @@ const struct op_definition op_conv_weight_gradient = {
     .check = check_weight_gradient,
     .decompose = decompose_weight_gradient,
 };
-
-static void pad_to_same(singa_window *window)
-{
-    for (int side = 0; side < 2; side++) {
-        int64_t last_start =
-            (window->image[side] - 1) / window->stride[side] * window->stride[side];
-        int64_t missing = last_start + window_extent(window, side) - window->image[side];
-        int64_t total = missing > 0 ? missing : 0;
-        window->pad_before[side] = total / 2;
-        window->pad_after[side] = total - total / 2;
-    }
-}
-
-singa_tensor *singa_conv2d(singa_scope *scope, singa_tensor *x, singa_tensor *weight,
-                           singa_tensor *bias, const singa_conv_options *options)
-{
-    singa_conv_options chosen = SINGA_CONV_DEFAULTS;
-    if (singa_merge_options(scope, &chosen, options) != SINGA_OK)
-        return NULL;
-    if (chosen.groups < 1 || chosen.groups > INT32_MAX)
-        return refuse(scope, "conv: there cannot be %" PRId64 " groups", chosen.groups);
-
-    singa_conv_parameters conv = {.groups = (int32_t)chosen.groups};
-    for (int side = 0; side < 2; side++) {
-        conv.window.image[side] = singa_tensor_size(x, 2 + side);
-        conv.window.kernel[side] = singa_tensor_size(weight, 2 + side);
-        conv.window.stride[side] = chosen.stride[side];
-        conv.window.dilation[side] = chosen.dilation[side];
-        window_set_padding(&conv.window, side, chosen.padding[side], chosen.extra_padding[side]);
-    }
-    if (chosen.same && window_is_valid(&conv.window))
-        pad_to_same(&conv.window);
-    return apply_into(scope, SINGA_OP_CONV, &conv, INPUTS(x, weight, bias), NULL);
-}

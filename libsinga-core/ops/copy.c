@@ -78,3 +78,24 @@ singa_status singa_assign(singa_scope *scope, singa_tensor *destination, singa_t
     singa_scope_unwind(scope, mark, NULL);
     return singa_scope_status(scope);
 }
+
+singa_dtype singa_set_autocast(singa_scope *scope, singa_dtype dtype)
+{
+    if (!scope)
+        return SINGA_FLOAT32;
+    singa_dtype previous = scope->autocast;
+    if (singa_dtype_arithmetic(dtype) == SINGA_FLOAT32)
+        scope->autocast = dtype;
+    else
+        refuse(scope, "set_autocast: the dtype is %s, but must be float32, float16 or bfloat16",
+               singa_dtype_name(dtype));
+    return previous;
+}
+
+singa_tensor *autocast(singa_scope *scope, singa_tensor *x)
+{
+    if (!x || scope_failed(scope) || scope->autocast == SINGA_FLOAT32 ||
+        singa_dtype_arithmetic(dtype_of(x)) != SINGA_FLOAT32)
+        return x;
+    return singa_cast(scope, x, scope->autocast);
+}

@@ -32,12 +32,12 @@ static singa_dtype literal_dtype(double value)
     return value == trunc(value) && fabs(value) < 0x1p63 ? SINGA_INT64 : SINGA_FLOAT32;
 }
 
-static singa_dtype promote(singa_tensor *const *operands, int count)
+singa_dtype promote_dtypes(singa_tensor *const *operands, size_t count)
 {
     singa_dtype result = SINGA_BOOL;
     enum operand_rank result_rank = LITERAL;
     bool only_literals = true;
-    for (int index = 0; index < count; index++) {
+    for (size_t index = 0; index < count; index++) {
         const singa_tensor *operand = operands[index];
         enum operand_rank rank = rank_of(operand) ? TENSOR : SCALAR_TENSOR;
         singa_dtype dtype = dtype_of(operand);
@@ -62,7 +62,7 @@ static singa_dtype common_dtype(const struct call *call)
 {
     singa_function function = call->parameters.map.function;
     int first = function == SINGA_FN_WHERE ? 1 : 0;
-    singa_dtype dtype = promote(call->inputs + first, call->input_count - first);
+    singa_dtype dtype = promote_dtypes(call->inputs + first, call->input_count - first);
     bool needs_float = function_definition_of(function)->result == RESULT_FLOAT;
     return needs_float && !singa_dtype_is_float(dtype) ? SINGA_FLOAT32 : dtype;
 }

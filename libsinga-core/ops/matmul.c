@@ -99,6 +99,10 @@ singa_tensor *singa_matmul(singa_scope *scope, singa_tensor *a, singa_tensor *b)
                       "matmul: cannot multiply %s by %s; the first needs as many columns as the "
                       "second has rows",
                       SHAPE_TEXT(a), SHAPE_TEXT(b));
+    a = autocast(scope, a);
+    b = autocast(scope, b);
+    if (!a || !b)
+        return NULL;
     if (rank_of(b) == 1)
         return singa_squeeze(scope, multiply_rows(scope, a, singa_unsqueeze(scope, b, 1), NULL),
                              -1);
@@ -124,5 +128,7 @@ singa_tensor *singa_linear(singa_scope *scope, singa_tensor *x, singa_tensor *we
                       "linear: the bias %s does not fit the weight %s; they must be [out] and "
                       "[out, in]",
                       SHAPE_TEXT(bias), SHAPE_TEXT(weight));
-    return multiply_rows(scope, x, singa_transpose(scope, weight, 0, 1), bias);
+    x = autocast(scope, x);
+    bias = autocast(scope, bias);
+    return multiply_rows(scope, x, singa_transpose(scope, autocast(scope, weight), 0, 1), bias);
 }

@@ -27,6 +27,11 @@ union parameters {
     singa_cross_entropy_parameters cross_entropy;
     singa_sgd_parameters sgd;
     singa_adam_parameters adam;
+    singa_layer_norm_parameters layer_norm;
+    singa_attention_parameters attention;
+    singa_recurrent_parameters recurrent;
+    singa_sparse_matmul_parameters sparse_matmul;
+    singa_concat_parameters concat;
     singa_map_parameters map;
     singa_view_parameters view;
 };
@@ -87,8 +92,9 @@ extern const struct op_definition op_copy, op_fill, op_random, op_pointwise, op_
     op_arg_reduce, op_matmul, op_gather, op_scatter, op_scan, op_sort, op_conv,
     op_conv_input_gradient, op_conv_weight_gradient, op_pool, op_pool_gradient, op_batch_norm,
     op_batch_norm_gradient, op_softmax, op_softmax_gradient, op_cross_entropy,
-    op_cross_entropy_gradient, op_sgd_step, op_adam_step, op_map, op_reshape, op_permute, op_slice,
-    op_expand;
+    op_cross_entropy_gradient, op_sgd_step, op_adam_step, op_layer_norm, op_layer_norm_gradient,
+    op_attention, op_attention_gradient, op_recurrent, op_recurrent_gradient, op_sparse_matmul,
+    op_concat, op_map, op_reshape, op_permute, op_slice, op_expand;
 
 /* ---- dispatch/ ---- */
 
@@ -146,6 +152,13 @@ void finish_with_epilogue(const struct call *call, singa_tensor *result, singa_t
 /* One function of up to three operands. `output` is NULL, or has the result's dtype and shape. */
 singa_tensor *map_into(singa_scope *scope, singa_function function, singa_tensor *a,
                        singa_tensor *b, singa_tensor *c, singa_tensor *output);
+/* The dtype that an elementwise op on these would give. */
+singa_dtype promote_dtypes(singa_tensor *const *operands, size_t count);
+/* An operand of a product, in the scope's mixed precision. Passes NULL. */
+singa_tensor *autocast(singa_scope *scope, singa_tensor *x);
+/* For a norm of x: the vector in x's arithmetic dtype or, for NULL, one filled with `otherwise`. */
+singa_tensor *norm_vector(singa_scope *scope, const singa_tensor *x, singa_tensor *vector,
+                          singa_shape shape, double otherwise);
 singa_status fill_tensor(singa_scope *scope, singa_tensor *tensor, double value);
 /* An integer tensor as int64, for the public function `name`. */
 singa_tensor *as_index(singa_scope *scope, const char *name, singa_tensor *index);

@@ -27,12 +27,20 @@ static const struct op_definition *const definitions[OP_LIMIT] = {
     [SINGA_OP_CROSS_ENTROPY_GRADIENT] = &op_cross_entropy_gradient,
     [SINGA_OP_SGD_STEP] = &op_sgd_step,
     [SINGA_OP_ADAM_STEP] = &op_adam_step,
+    [SINGA_OP_LAYER_NORM] = &op_layer_norm,
+    [SINGA_OP_LAYER_NORM_GRADIENT] = &op_layer_norm_gradient,
+    [SINGA_OP_ATTENTION] = &op_attention,
+    [SINGA_OP_ATTENTION_GRADIENT] = &op_attention_gradient,
+    [SINGA_OP_RECURRENT] = &op_recurrent,
+    [SINGA_OP_RECURRENT_GRADIENT] = &op_recurrent_gradient,
+    [SINGA_OP_SPARSE_MATMUL] = &op_sparse_matmul,
 
     [SINGA_OP_MAP] = &op_map,
     [SINGA_OP_RESHAPE] = &op_reshape,
     [SINGA_OP_PERMUTE] = &op_permute,
     [SINGA_OP_SLICE] = &op_slice,
     [SINGA_OP_EXPAND] = &op_expand,
+    [SINGA_OP_CONCAT] = &op_concat,
 };
 
 const struct op_definition *op_definition_of(singa_op op)

@@ -15,6 +15,7 @@ struct singa_scope {
 
     bool observed;
     bool strict;
+    singa_dtype autocast;
 
     struct block *fault;  /* the word that kernels report bad indices in */
     bool fault_unchecked; /* a kernel that can set it has run since it was last read */

@@ -196,6 +196,22 @@ bool view_is_broadcast(const struct view *view)
     return false;
 }
 
+/* It does not if each axis steps past all that the axes with smaller strides reach. */
+bool view_repeats_elements(const struct view *view)
+{
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        if (view->shape.sizes[axis] <= 1)
+            continue;
+        int64_t reach = 0;
+        for (int inner = 0; inner < view->shape.rank; inner++)
+            if (inner != axis && view->strides[inner] <= view->strides[axis])
+                reach += (view->shape.sizes[inner] - 1) * view->strides[inner];
+        if (view->strides[axis] <= reach)
+            return true;
+    }
+    return false;
+}
+
 bool view_is_dense(const struct view *view)
 {
     struct view dense = view_like(view->dtype, view);

@@ -16,7 +16,12 @@ void storage_release(struct storage *storage)
     if (atomic_fetch_sub(&storage->references, 1) != 1)
         return;
     kernel_release(storage->saved_by);
-    block_release(storage->device, storage->block);
+    if (storage->is_wrapped)
+        free(storage->block);
+    else
+        block_release(storage->device, storage->block);
+    if (storage->release)
+        storage->release(storage->release_user);
     device_release(storage->device);
     free(storage);
 }
@@ -126,7 +131,7 @@ bool check_writable(singa_scope *scope, const char *name, const singa_tensor *te
                            "%s: singa_scalar makes a constant; use singa_full for a value that "
                            "changes",
                            name);
-    if (view_span(&tensor->view) && view_is_broadcast(&tensor->view))
+    if (view_span(&tensor->view) && view_repeats_elements(&tensor->view))
         return failure_set(&scope->failure, SINGA_ERROR_ARGUMENT,
                            "%s: cannot write to the broadcast view %s, whose elements overlap; "
                            "clone it first",
@@ -195,8 +200,8 @@ bool singa_tensor_is_exclusive(const singa_tensor *tensor)
         return false;
     const struct storage *storage = tensor->view.storage;
     long owners = storage->references - (storage->recording != NULL);
-    return owners == 1 && !storage->is_literal && view_is_dense(&tensor->view) &&
-           view_span(&tensor->view) == storage->bytes;
+    return owners == 1 && !storage->is_literal && !storage->is_wrapped &&
+           view_is_dense(&tensor->view) && view_span(&tensor->view) == storage->bytes;
 }
 
 void singa_tensor_set_note(singa_tensor *tensor, const singa_observer *observer, void *note)

@@ -17,6 +17,10 @@ struct storage {
     const struct recording *recording; /* NULL once that has been abandoned */
     int value;                         /* its number in the recording */
 
+    bool is_wrapped; /* the block only describes the caller's memory */
+    void (*release)(void *user);
+    void *release_user;
+
     bool is_literal; /* made by singa_scalar */
     double literal;
 
@@ -67,6 +71,8 @@ bool view_same_elements(const struct view *a, const struct view *b);
 /* May say yes for views that only interleave. */
 bool view_overlaps(const struct view *a, const struct view *b);
 bool view_is_broadcast(const struct view *view);
+/* May say yes for a wrapped layout whose axes only interleave. */
+bool view_repeats_elements(const struct view *view);
 /* Whether its elements fill its span, once each. */
 bool view_is_dense(const struct view *view);
 /* The axis with the smallest stride, leaving out size 1 and broadcasts; or -1. */

@@ -14,11 +14,13 @@ struct queue {
 
 static bool queue_push(singa_scope *scope, struct queue *queue, struct node *node)
 {
+    if (node->queued)
+        return true;
     if (queue->count == queue->capacity) {
         size_t capacity = 2 * queue->capacity + 64;
         struct node **nodes = realloc(queue->nodes, capacity * sizeof *nodes);
         if (!nodes) {
-            singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
+            out_of_memory(scope);
             return false;
         }
         queue->nodes = nodes;
@@ -53,13 +55,6 @@ static struct node *queue_pop(struct queue *queue)
     return latest;
 }
 
-static void replace(singa_tensor **place, singa_tensor *tensor)
-{
-    singa_retain(tensor);
-    singa_release(*place);
-    *place = tensor;
-}
-
 /* Undoes broadcasting and promotion. */
 static singa_tensor *fit_to_port(singa_scope *scope, singa_tensor *gradient,
                                  const struct port *port)
@@ -82,8 +77,8 @@ static void send(singa_scope *scope, struct queue *queue, struct port *port, sin
     gradient = fit_to_port(scope, gradient, port);
     if (port->gradient)
         gradient = singa_add(scope, port->gradient, gradient);
-    if (gradient && (port->node->queued || queue_push(scope, queue, port->node)))
-        replace(&port->gradient, gradient);
+    if (gradient && queue_push(scope, queue, port->node))
+        replace_tensor(&port->gradient, gradient);
 }
 
 static bool is_runnable(singa_scope *scope, const struct node *node)
@@ -104,7 +99,7 @@ static bool is_runnable(singa_scope *scope, const struct node *node)
                        index < node->input_count ? "input" : "result",
                        singa_format_shape(singa_tensor_shape(saved->tensor)).text);
     }
-    return singa_scope_status(scope) == SINGA_OK;
+    return !failed(scope);
 }
 
 static void run_rule(singa_scope *scope, struct queue *queue, struct node *node)
@@ -133,6 +128,11 @@ static void run_rule(singa_scope *scope, struct queue *queue, struct node *node)
                         .gradient = output_gradients[0],
                         .results = results};
     node->rule->backward(&pass);
+    if (node->rule->gives_piece) {
+        if (sources[0] && queue_push(scope, queue, sources[0]->node))
+            port_add_piece(scope, sources[0], node->parameters, results[0]);
+        return;
+    }
     for (int slot = 0; slot < node->input_count; slot++)
         if (sources[slot] && results[slot])
             send(scope, queue, sources[slot], results[slot]);
@@ -164,13 +164,15 @@ static void deliver_to_leaf(singa_scope *scope, struct node *node)
     /* Later passes add in place, so the memory is taken over only if nothing else can see it. */
     if (!singa_tensor_is_exclusive(gradient) || !same_strides(gradient, node->leaf))
         gradient = copy_for_leaf(scope, node, gradient);
-    replace(&node->leaf_gradient, gradient);
+    replace_tensor(&node->leaf_gradient, gradient);
 }
 
 /* After an error it only drops the node's gradients. */
 static void run_node(singa_scope *scope, struct queue *queue, struct node *node)
 {
-    if (singa_scope_status(scope) == SINGA_OK) {
+    for (int slot = 0; slot < node->output_count; slot++)
+        port_join_pieces(scope, &node->ports[slot]);
+    if (!failed(scope)) {
         singa_mark mark = singa_scope_mark(scope);
         if (node->leaf) {
             deliver_to_leaf(scope, node);
@@ -182,12 +184,12 @@ static void run_node(singa_scope *scope, struct queue *queue, struct node *node)
         singa_fail_context(scope, "backward through %s", node->name);
     }
     for (int slot = 0; slot < node->output_count; slot++)
-        replace(&node->ports[slot].gradient, NULL);
+        replace_tensor(&node->ports[slot].gradient, NULL);
 }
 
 singa_status singa_backward(singa_scope *scope, singa_tensor *loss)
 {
-    if (singa_scope_status(scope) != SINGA_OK)
+    if (failed(scope))
         return singa_scope_status(scope);
     struct port *port = port_of(loss);
     if (!port)
@@ -200,6 +202,8 @@ singa_status singa_backward(singa_scope *scope, singa_tensor *loss)
                           "or take its mean",
                           singa_format_shape(port->shape).text);
 
+    /* Each gradient has the dtype that its forward op chose. */
+    singa_dtype precision = singa_set_autocast(scope, SINGA_FLOAT32);
     bool enabled = singa_set_grad_enabled(scope, false);
     singa_mark mark = singa_scope_mark(scope);
     struct queue queue = {0};
@@ -212,6 +216,7 @@ singa_status singa_backward(singa_scope *scope, singa_tensor *loss)
     }
     free(queue.nodes);
     singa_set_grad_enabled(scope, enabled);
+    singa_set_autocast(scope, precision);
     return singa_scope_status(scope);
 }
 
@@ -220,7 +225,7 @@ singa_status singa_set_grad(singa_scope *scope, singa_tensor *leaf, singa_tensor
     struct port *port = port_of(leaf);
     if (!gradient) {
         if (port)
-            replace(&port->node->leaf_gradient, NULL);
+            replace_tensor(&port->node->leaf_gradient, NULL);
         return singa_scope_status(scope);
     }
     if (!port || !port->node->leaf)
@@ -228,7 +233,7 @@ singa_status singa_set_grad(singa_scope *scope, singa_tensor *leaf, singa_tensor
     singa_mark mark = singa_scope_mark(scope);
     singa_tensor *copy = copy_for_leaf(scope, port->node, singa_detach(scope, gradient));
     if (copy)
-        replace(&port->node->leaf_gradient, copy);
+        replace_tensor(&port->node->leaf_gradient, copy);
     singa_scope_unwind(scope, mark, NULL);
     return singa_scope_status(scope);
 }

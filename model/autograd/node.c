@@ -75,7 +75,7 @@ static struct node *node_create(singa_scope *scope, int input_count, int output_
                                       input_count * sizeof(struct port *) +
                                       operand_count * sizeof(struct saved) + parameter_size);
     if (!node) {
-        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
+        out_of_memory(scope);
         return NULL;
     }
     node->references = 1;
@@ -117,7 +117,7 @@ static void save(singa_scope *scope, struct saved *saved, singa_tensor *tensor)
 static void save_needed(singa_scope *scope, struct node *node, const singa_call *call)
 {
     const struct rule *rule = node->rule;
-    uint32_t needs = 0;
+    uint64_t needs = 0;
     for (int slot = 0; slot < call->input_count; slot++)
         if (node->sources[slot])
             needs |= rule->needs_of ? rule->needs_of(call, slot) : rule->needs[slot];
@@ -137,8 +137,8 @@ static const char *name_of(const singa_call *call)
     return singa_op_name(call->op);
 }
 
-/* A call with no rule gets a node too, so that backward can say so if the loss depends on it. */
-static void observe(singa_scope *scope, const singa_call *call)
+void node_record(singa_scope *scope, const singa_call *call, const char *name,
+                 const struct rule *rule)
 {
     if (!singa_dtype_is_float(singa_tensor_dtype(call->outputs[0])))
         return;
@@ -147,8 +147,8 @@ static void observe(singa_scope *scope, const singa_call *call)
     if (!node)
         return;
     node->sequence = ++last_sequence;
-    node->name = name_of(call);
-    node->rule = rule_for(call);
+    node->name = name;
+    node->rule = rule;
     memcpy(node->parameters, call->parameters, call->parameter_size);
     for (int slot = 0; slot < call->input_count; slot++) {
         node->sources[slot] = port_of(call->inputs[slot]);
@@ -165,9 +165,15 @@ static void observe(singa_scope *scope, const singa_call *call)
     node_release(node);
 }
 
+/* A call with no rule gets a node too, so that backward can say so if the loss depends on it. */
+static void observe(singa_scope *scope, const singa_call *call)
+{
+    node_record(scope, call, name_of(call), rule_for(call));
+}
+
 singa_status singa_set_requires_grad(singa_scope *scope, singa_tensor *tensor, bool required)
 {
-    if (singa_scope_status(scope) != SINGA_OK)
+    if (failed(scope))
         return singa_scope_status(scope);
     const struct port *port = port_of(tensor);
     if (!tensor)

@@ -3,9 +3,9 @@
 #ifndef MODEL_AUTOGRAD_NODE_H
 #define MODEL_AUTOGRAD_NODE_H
 
+#include "support.h"
+
 #include <singa/autograd.h>
-#include <singa/extend.h>
-#include <singa/ops.h>
 
 #include <stdatomic.h>
 
@@ -14,8 +14,11 @@ struct port {
     struct node *node;
     singa_dtype dtype;
     singa_shape shape;
-    bool column_major;      /* in its last two axes */
-    singa_tensor *gradient; /* the sum so far, during a backward pass */
+    bool column_major; /* in its last two axes */
+
+    /* During a backward pass: the sum so far, and the gradients of slices, still to be added. */
+    singa_tensor *gradient;
+    struct piece *pieces;
 };
 
 /* A detached view, so that a node that keeps its own output does not keep itself alive. */
@@ -60,15 +63,16 @@ struct pass {
     singa_tensor **results;
 };
 
-#define INPUT(slot) (UINT32_C(1) << (slot))
-#define OUTPUT(slot) (UINT32_C(1) << (MOST_RULE_OPERANDS + (slot)))
-enum { MOST_RULE_OPERANDS = 16 };
+#define INPUT(slot) (UINT64_C(1) << (slot))
+#define OUTPUT(slot) (UINT64_C(1) << (MOST_RULE_OPERANDS + (slot)))
+enum { MOST_RULE_OPERANDS = SINGA_MAX_CONCAT_INPUTS };
 
 struct rule {
     void (*backward)(const struct pass *pass);
     /* What the gradient of each input needs saved; or a function that says so. */
-    uint32_t needs[MOST_RULE_OPERANDS];
-    uint32_t (*needs_of)(const singa_call *call, int input);
+    uint64_t needs[MOST_RULE_OPERANDS];
+    uint64_t (*needs_of)(const singa_call *call, int input);
+    bool gives_piece;          /* its result covers only the slice that its parameters name */
     uint32_t constant_outputs; /* a bit for each output that has no gradient */
 };
 
@@ -77,7 +81,10 @@ const struct rule *rule_for(const singa_call *call);
 
 extern const struct rule rule_map, rule_copy, rule_reshape, rule_permute, rule_slice, rule_expand,
     rule_reduce, rule_scan, rule_sort, rule_gather, rule_scatter, rule_matmul, rule_conv,
-    rule_conv_input_gradient, rule_pool, rule_batch_norm, rule_softmax, rule_cross_entropy;
+    rule_conv_input_gradient, rule_pool, rule_batch_norm, rule_softmax, rule_cross_entropy,
+    rule_concat, rule_layer_norm, rule_attention, rule_recurrent, rule_sparse_matmul;
+
+uint64_t needs_inputs_and_result(const singa_call *call, int input);
 
 /* node.c */
 struct port *port_of(const singa_tensor *tensor);
@@ -85,7 +92,17 @@ void node_release(struct node *node);
 /* Lets go of the saved tensors and the sources. */
 void node_spend(struct node *node);
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* Makes a node for a call that has been computed, and tracks its outputs. */
+void node_record(singa_scope *scope, const singa_call *call, const char *name,
+                 const struct rule *rule);
+
+/* pieces.c. A tensor that is cut into many slices gets one gradient, put together once, and not a
+ * whole tensor of zeros for each slice. */
+void port_add_piece(singa_scope *scope, struct port *port, const singa_view_parameters *slice,
+                    singa_tensor *gradient);
+/* Folds the pieces into the port's gradient; after an error, only drops them. */
+void port_join_pieces(singa_scope *scope, struct port *port);
+void replace_tensor(singa_tensor **place, singa_tensor *tensor);
 
 /* singa_apply_one, with the parameters' size and the count of the inputs worked out. */
 #define APPLY(scope, op, parameters, ...)                                                          \

@@ -10,10 +10,12 @@
 #define MUL(a, b) singa_mul(scope, a, b)
 #define DIV(a, b) singa_div(scope, a, b)
 
-enum { A = INPUT(0), B = INPUT(1), Y = OUTPUT(0) };
+#define A INPUT(0)
+#define B INPUT(1)
+#define Y OUTPUT(0)
 
 /* What the gradients of the first and the other operands need. */
-static const uint32_t needs[SINGA_FN_WHERE + 1][2] = {
+static const uint64_t needs[SINGA_FN_WHERE + 1][2] = {
     [SINGA_FN_ABS] = {A},
     [SINGA_FN_RELU] = {Y},
     [SINGA_FN_EXP] = {Y},
@@ -55,7 +57,7 @@ static singa_function function_of(const void *parameters)
     return ((const singa_map_parameters *)parameters)->function;
 }
 
-static uint32_t map_needs(const singa_call *call, int input)
+static uint64_t map_needs(const singa_call *call, int input)
 {
     return needs[function_of(call->parameters)][input > 0];
 }

@@ -28,26 +28,28 @@ static void permute_backward(const struct pass *pass)
 
 const struct rule rule_permute = {.backward = permute_backward};
 
-static singa_tensor *zeros_for_input(const struct pass *pass)
+const struct rule rule_slice = {.backward = pass_through, .gives_piece = true};
+
+static void concat_backward(const struct pass *pass)
 {
-    return singa_zeros(pass->scope, pass->sources[0]->dtype, pass->sources[0]->shape);
+    const singa_concat_parameters *concat = pass->parameters;
+    for (int slot = 0; slot < SINGA_MAX_CONCAT_INPUTS; slot++) {
+        if (!pass->sources[slot])
+            continue;
+        int64_t start = concat->starts[slot];
+        int64_t stop = start + pass->sources[slot]->shape.sizes[concat->axis];
+        pass->results[slot] =
+            singa_slice(pass->scope, pass->gradient, (int)concat->axis, start, stop, 1);
+    }
 }
 
-static void slice_backward(const struct pass *pass)
-{
-    const singa_view_parameters *view = pass->parameters;
-    singa_tensor *dx = zeros_for_input(pass);
-    singa_assign(pass->scope, APPLY(pass->scope, SINGA_OP_SLICE, view, dx), pass->gradient);
-    pass->results[0] = dx;
-}
-
-const struct rule rule_slice = {.backward = slice_backward};
+const struct rule rule_concat = {.backward = concat_backward};
 
 /* Adds the gradient to zeros, in place. */
 static singa_tensor *scatter_gradient(const struct pass *pass, int axis, singa_tensor *index)
 {
     singa_scatter_parameters scatter = {.axis = axis, .accumulate = true};
-    singa_tensor *dx = zeros_for_input(pass);
+    singa_tensor *dx = singa_zeros(pass->scope, pass->sources[0]->dtype, pass->sources[0]->shape);
     singa_call call = {.size = sizeof call,
                        .op = SINGA_OP_SCATTER,
                        .parameters = &scatter,

@@ -100,15 +100,106 @@ static void batch_norm_backward(const struct pass *pass)
     apply_gradient(pass, SINGA_OP_BATCH_NORM_GRADIENT, sizeof *norm, inputs, COUNT_OF(inputs), 3);
 }
 
-enum {
-    BATCH_NORM_NEEDS = INPUT(0) | INPUT(1) | INPUT(SINGA_INPUT_MEAN) | INPUT(SINGA_INPUT_VARIANCE) |
-                       OUTPUT(1) | OUTPUT(2)
-};
+/* For the ops whose gradient takes all of their operands, however few gradients are wanted. */
+#define ALL_INPUTS (OUTPUT(0) - 1)
+
+static uint64_t batch_norm_needs(const singa_call *call, int input)
+{
+    (void)call;
+    (void)input;
+    return (ALL_INPUTS & ~INPUT(SINGA_INPUT_BIAS)) | OUTPUT(1) | OUTPUT(2);
+}
 
 const struct rule rule_batch_norm = {
     .backward = batch_norm_backward,
-    .needs = {BATCH_NORM_NEEDS, BATCH_NORM_NEEDS, BATCH_NORM_NEEDS},
+    .needs_of = batch_norm_needs,
     .constant_outputs = 1 << 1 | 1 << 2,
+};
+
+static void layer_norm_backward(const struct pass *pass)
+{
+    singa_tensor *inputs[] = {pass->gradient, pass->inputs[0], pass->inputs[1]};
+    apply_gradient(pass, SINGA_OP_LAYER_NORM_GRADIENT, sizeof(singa_layer_norm_parameters), inputs,
+                   COUNT_OF(inputs), 3);
+}
+
+const struct rule rule_layer_norm = {
+    .backward = layer_norm_backward,
+    .needs = {INPUT(0) | INPUT(1), INPUT(0) | INPUT(1), INPUT(0) | INPUT(1)},
+};
+
+uint64_t needs_inputs_and_result(const singa_call *call, int input)
+{
+    (void)call;
+    (void)input;
+    return ALL_INPUTS | OUTPUT(0);
+}
+
+static void attention_backward(const struct pass *pass)
+{
+    if (pass->sources[SINGA_INPUT_MASK])
+        singa_fail(pass->scope, SINGA_ERROR_UNSUPPORTED,
+                   "the op gives its mask no gradient; singa_attention does");
+    singa_tensor *const *saved = pass->inputs;
+    singa_tensor *inputs[] = {saved[0],         saved[1],      saved[2], saved[SINGA_INPUT_MASK],
+                              pass->outputs[0], pass->gradient};
+    apply_gradient(pass, SINGA_OP_ATTENTION_GRADIENT, sizeof(singa_attention_parameters), inputs,
+                   COUNT_OF(inputs), 3);
+}
+
+const struct rule rule_attention = {.backward = attention_backward,
+                                    .needs_of = needs_inputs_and_result};
+
+static void recurrent_backward(const struct pass *pass)
+{
+    singa_tensor *inputs[SINGA_RECURRENT_DC + 1];
+    for (int slot = 0; slot < SINGA_RECURRENT_Y; slot++)
+        inputs[slot] = pass->inputs[slot];
+    inputs[SINGA_RECURRENT_Y] = pass->outputs[0];
+
+    /* The outputs are y, h and c, and the loss may use only some of them. */
+    singa_tensor *models[] = {pass->outputs[0], inputs[SINGA_RECURRENT_H],
+                              inputs[SINGA_RECURRENT_C]};
+    for (size_t slot = 0; slot < COUNT_OF(models); slot++) {
+        singa_tensor *gradient = pass->output_gradients[slot];
+        if (!gradient && models[slot])
+            gradient = singa_full_like(pass->scope, models[slot], 0);
+        inputs[SINGA_RECURRENT_DY + slot] = gradient;
+    }
+    apply_gradient(pass, SINGA_OP_RECURRENT_GRADIENT, sizeof(singa_recurrent_parameters), inputs,
+                   COUNT_OF(inputs), SINGA_RECURRENT_C + 1);
+}
+
+const struct rule rule_recurrent = {.backward = recurrent_backward,
+                                    .needs_of = needs_inputs_and_result};
+
+static void sparse_matmul_backward(const struct pass *pass)
+{
+    enum { OFFSETS, COLUMNS, VALUES, DENSE };
+    singa_scope *scope = pass->scope;
+    singa_tensor *const *inputs = pass->inputs;
+    singa_tensor *g = pass->gradient;
+    singa_sparse_matmul_parameters sparse =
+        *(const singa_sparse_matmul_parameters *)pass->parameters;
+    if (pass->sources[VALUES]) {
+        singa_tensor *rows =
+            singa_rows_of_entries(scope, inputs[OFFSETS], singa_tensor_count(inputs[COLUMNS]));
+        singa_tensor *by_row =
+            singa_index_select(scope, sparse.transposed ? inputs[DENSE] : g, 0, rows);
+        singa_tensor *by_column =
+            singa_index_select(scope, sparse.transposed ? g : inputs[DENSE], 0, inputs[COLUMNS]);
+        pass->results[VALUES] =
+            singa_sum(scope, singa_mul(scope, by_row, by_column), SINGA_AXES(1), false);
+    }
+    sparse.transposed = !sparse.transposed;
+    if (pass->sources[DENSE])
+        pass->results[DENSE] = APPLY(scope, SINGA_OP_SPARSE_MATMUL, &sparse, inputs[OFFSETS],
+                                     inputs[COLUMNS], inputs[VALUES], g);
+}
+
+const struct rule rule_sparse_matmul = {
+    .backward = sparse_matmul_backward,
+    .needs = {0, 0, INPUT(0) | INPUT(1) | INPUT(3), INPUT(0) | INPUT(1) | INPUT(2)},
 };
 
 static void softmax_backward(const struct pass *pass)

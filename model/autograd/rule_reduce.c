@@ -39,7 +39,7 @@ static void reduce_backward(const struct pass *pass)
     }
 }
 
-static uint32_t reduce_needs(const singa_call *call, int input)
+static uint64_t reduce_needs(const singa_call *call, int input)
 {
     const singa_reduce_parameters *reduce = call->parameters;
     return reduce->reduction == SINGA_REDUCE_SUM ? 0 : INPUT(input) | OUTPUT(0);

@@ -12,6 +12,7 @@ static const struct {
     {SINGA_OP_PERMUTE, false, &rule_permute},
     {SINGA_OP_SLICE, false, &rule_slice},
     {SINGA_OP_EXPAND, false, &rule_expand},
+    {SINGA_OP_CONCAT, false, &rule_concat},
     {SINGA_OP_REDUCE, false, &rule_reduce},
     {SINGA_OP_SCAN, false, &rule_scan},
     {SINGA_OP_SORT, false, &rule_sort},
@@ -22,6 +23,10 @@ static const struct {
     {SINGA_OP_CONV_INPUT_GRADIENT, true, &rule_conv_input_gradient},
     {SINGA_OP_POOL, false, &rule_pool},
     {SINGA_OP_BATCH_NORM, true, &rule_batch_norm},
+    {SINGA_OP_LAYER_NORM, false, &rule_layer_norm},
+    {SINGA_OP_ATTENTION, false, &rule_attention},
+    {SINGA_OP_RECURRENT, false, &rule_recurrent},
+    {SINGA_OP_SPARSE_MATMUL, false, &rule_sparse_matmul},
     {SINGA_OP_SOFTMAX, false, &rule_softmax},
     {SINGA_OP_CROSS_ENTROPY, false, &rule_cross_entropy},
 };

@@ -109,6 +109,20 @@ SINGA_API void singa_scope_trim(singa_scope *scope);
 SINGA_API singa_tensor *singa_tensor_from(singa_scope *scope, singa_dtype dtype, singa_shape shape,
                                           const void *data);
 
+/* A tensor on the caller's memory, with no copy, for a backend that computes in host memory.
+ * `strides` count elements, and may be NULL for row-major data. `release`, unless NULL, is called
+ * once nothing uses the memory any more: at once if this call fails. The library sees neither the
+ * caller's own writes nor that two wrapped buffers overlap. */
+SINGA_API singa_tensor *singa_tensor_wrap(singa_scope *scope, singa_dtype dtype, singa_shape shape,
+                                          const int64_t *strides, void *data,
+                                          void (*release)(void *user), void *user);
+/* The address of the first element, on such a backend. NULL if the tensor is empty. */
+SINGA_API void *singa_tensor_data(singa_scope *scope, singa_tensor *tensor);
+
+/* The tensor itself if it is on the scope's device, or else a copy there. Gradients do not cross
+ * devices, so a tensor that requires one must be detached first. */
+SINGA_API singa_tensor *singa_to(singa_scope *scope, singa_tensor *tensor);
+
 /* Retain a tensor to keep it past its scope, and release it when done. Both take NULL, and are safe
  * on any thread. */
 SINGA_API singa_tensor *singa_retain(singa_tensor *tensor);

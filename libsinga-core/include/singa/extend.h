@@ -42,7 +42,8 @@ SINGA_API bool singa_tensor_is_exclusive(const singa_tensor *tensor);
  * MAP:     a, b?, c? -> y: one function, with broadcasting and dtype promotion. As many inputs as
  *          the function's arity.
  * RESHAPE, PERMUTE, SLICE, EXPAND: x -> a view of x, which the caller cannot supply. Axes and
- *          positions are not negative, and RESHAPE's sizes are all given. */
+ *          positions are not negative, and RESHAPE's sizes are all given.
+ * CONCAT:  x0, x1, ... -> y, all of one dtype, joined along an axis. */
 typedef struct singa_map_parameters {
     singa_function function;
 } singa_map_parameters;
@@ -55,6 +56,12 @@ typedef struct singa_view_parameters {
     int64_t length;
     int64_t step;
 } singa_view_parameters;
+
+#define SINGA_MAX_CONCAT_INPUTS 32
+typedef struct singa_concat_parameters {
+    int64_t axis;
+    int64_t starts[SINGA_MAX_CONCAT_INPUTS]; /* of each input in y; the core fills them in */
+} singa_concat_parameters;
 
 #define SINGA_MAX_OPERANDS 64 /* inputs of one call, and outputs */
 
@@ -84,6 +91,10 @@ SINGA_API singa_status singa_apply(singa_scope *scope, singa_call *call);
 SINGA_API singa_tensor *singa_apply_one(singa_scope *scope, singa_op op, const void *parameters,
                                         size_t parameter_size, singa_tensor *const *inputs,
                                         int input_count);
+
+/* The row of each of the `count` entries of a matrix in compressed rows, as for SPARSE_MATMUL. */
+SINGA_API singa_tensor *singa_rows_of_entries(singa_scope *scope, singa_tensor *offsets,
+                                              int64_t count);
 
 /* "conv_weight_gradient", "exp" and so on, or NULL for an unknown number. */
 SINGA_API const char *singa_op_name(singa_op op);

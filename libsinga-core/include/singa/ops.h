@@ -62,6 +62,10 @@ SINGA_API singa_tensor *singa_channels_last(singa_scope *scope, singa_tensor *x)
 SINGA_API singa_status singa_assign(singa_scope *scope, singa_tensor *destination,
                                     singa_tensor *source);
 
+/* Joins tensors along one of their axes, promoting their dtypes. */
+SINGA_API singa_tensor *singa_concat(singa_scope *scope, singa_tensor *const *tensors, size_t count,
+                                     int axis);
+
 /* ---- Elementwise, with broadcasting and dtype promotion ---- */
 
 SINGA_API singa_tensor *singa_neg(singa_scope *scope, singa_tensor *x);
@@ -147,6 +151,11 @@ SINGA_API singa_tensor *singa_scatter_add(singa_scope *scope, singa_tensor *x, i
 
 /* ---- Networks. A `bias` may be NULL, and so may `options`, for the defaults ---- */
 
+/* Mixed precision: with float16 or bfloat16, products, convolutions, attention and recurrent layers
+ * round their float32 operands to it, and accumulate in float32. Weights and their gradients stay
+ * float32. SINGA_FLOAT32 turns it off, as it is at first. Returns the previous setting. */
+SINGA_API singa_dtype singa_set_autocast(singa_scope *scope, singa_dtype dtype);
+
 SINGA_API singa_tensor *singa_matmul(singa_scope *scope, singa_tensor *a, singa_tensor *b);
 /* x [..., in], weight [out, in], bias [out] -> [..., out] */
 SINGA_API singa_tensor *singa_linear(singa_scope *scope, singa_tensor *x, singa_tensor *weight,
@@ -171,6 +180,14 @@ typedef struct singa_conv_options {
 /* x [N, C, H, W], weight [O, C / groups, KH, KW], bias [O] -> [N, O, OH, OW], channels-last. */
 SINGA_API singa_tensor *singa_conv2d(singa_scope *scope, singa_tensor *x, singa_tensor *weight,
                                      singa_tensor *bias, const singa_conv_options *options);
+
+/* x [N, C, H, W], weight [C, O / groups, KH, KW], bias [O] -> [N, O, OH, OW]: the transpose of the
+ * convolution with these options. `output_padding` is NULL, or a pair that lengthens the sides;
+ * with `same` they are the input's times the stride. */
+SINGA_API singa_tensor *singa_conv_transpose2d(singa_scope *scope, singa_tensor *x,
+                                               singa_tensor *weight, singa_tensor *bias,
+                                               const singa_conv_options *options,
+                                               const int64_t *output_padding);
 
 typedef struct singa_pool_options {
     size_t size;
@@ -207,6 +224,48 @@ SINGA_API singa_tensor *singa_batch_norm(singa_scope *scope, singa_tensor *x,
                                          singa_tensor *running_mean, singa_tensor *running_variance,
                                          singa_tensor *weight, singa_tensor *bias,
                                          const singa_batch_norm_options *options);
+
+/* Over the last `axes` axes, which are the shape of weight and bias. weight may be NULL too. */
+SINGA_API singa_tensor *singa_layer_norm(singa_scope *scope, singa_tensor *x, int axes,
+                                         singa_tensor *weight, singa_tensor *bias, double epsilon);
+SINGA_API singa_tensor *singa_rms_norm(singa_scope *scope, singa_tensor *x, int axes,
+                                       singa_tensor *weight, double epsilon);
+
+typedef struct singa_attention_options {
+    size_t size;
+    singa_tensor *mask; /* broadcasts to [..., L, S]: true where a key is seen, or floats to add */
+    bool causal;        /* query i sees key j only if j <= i + diagonal */
+    int64_t diagonal;   /* after a cache of earlier keys, their number */
+    double scale;       /* negative for 1 / sqrt(D) */
+    double dropout;     /* of the attention weights */
+} singa_attention_options;
+#define SINGA_ATTENTION_DEFAULTS                                                                   \
+    SINGA_LITERAL(singa_attention_options, sizeof(singa_attention_options), NULL, false, 0, -1, 0)
+
+/* q [..., L, D], k [..., S, D], v [..., S, E] -> softmax(scale q k^T + mask) v, with at most two
+ * leading axes (batch and head), which broadcast. A query that sees no key gives zeros. */
+SINGA_API singa_tensor *singa_attention(singa_scope *scope, singa_tensor *q, singa_tensor *k,
+                                        singa_tensor *v, const singa_attention_options *options);
+
+typedef struct singa_recurrent_options {
+    size_t size;
+    singa_cell cell;
+    bool reverse;
+    singa_tensor *input_bias;  /* [gates * H], or NULL */
+    singa_tensor *hidden_bias; /* the same */
+    singa_tensor *lengths;     /* integers [B], or NULL: past them x is ignored and the result 0 */
+} singa_recurrent_options;
+#define SINGA_RECURRENT_DEFAULTS                                                                   \
+    SINGA_LITERAL(singa_recurrent_options, sizeof(singa_recurrent_options), SINGA_CELL_LSTM,       \
+                  false, NULL, NULL, NULL)
+
+/* One direction of one layer: x [T, B, I], input_weight [gates * H, I] and hidden_weight
+ * [gates * H, H] -> [T, B, H]. `state`, unless NULL, holds the first h and c [B, H] (NULL for
+ * zeros) and receives the last. Only an LSTM has a c. */
+SINGA_API singa_tensor *singa_recurrent(singa_scope *scope, singa_tensor *x,
+                                        singa_tensor *input_weight, singa_tensor *hidden_weight,
+                                        singa_tensor *state[2],
+                                        const singa_recurrent_options *options);
 
 /* Zeroes each element with the given probability, and scales the others to keep the mean. */
 SINGA_API singa_tensor *singa_dropout(singa_scope *scope, singa_tensor *x, double probability);

@@ -40,13 +40,21 @@ typedef enum singa_op {
     SINGA_OP_CROSS_ENTROPY_GRADIENT = 42,
     SINGA_OP_SGD_STEP = 43,
     SINGA_OP_ADAM_STEP = 44,
+    SINGA_OP_LAYER_NORM = 45,
+    SINGA_OP_LAYER_NORM_GRADIENT = 46,
+    SINGA_OP_ATTENTION = 47,
+    SINGA_OP_ATTENTION_GRADIENT = 48,
+    SINGA_OP_RECURRENT = 49,
+    SINGA_OP_RECURRENT_GRADIENT = 50,
+    SINGA_OP_SPARSE_MATMUL = 51,
 
     /* Handled by the core (see <singa/extend.h>); a plugin never sees these. */
     SINGA_OP_MAP = 224,
     SINGA_OP_RESHAPE = 225,
     SINGA_OP_PERMUTE = 226,
     SINGA_OP_SLICE = 227,
-    SINGA_OP_EXPAND = 228
+    SINGA_OP_EXPAND = 228,
+    SINGA_OP_CONCAT = 229
 } singa_op;
 
 /* COPY: x -> y, of one shape and any two dtypes. No parameters.
@@ -273,6 +281,68 @@ typedef struct singa_batch_norm_parameters {
     int32_t frozen;
     double epsilon;
 } singa_batch_norm_parameters;
+
+/* With x [R, F] and, in the dtype singa_dtype_arithmetic(x's), vectors [F]:
+ * LAYER_NORM:          x, weight, bias -> y; saves state
+ * LAYER_NORM_GRADIENT: dy, x, weight, residual?, gate? -> dx, dweight, dbias; reads that state
+ * y = (x - mean) / sqrt(variance + epsilon) * weight + bias along each row, with the biased
+ * variance. With `rms` the mean is taken to be 0. The gradient has an epilogue on dx, without a
+ * bias; the forward op has none, and its activation is 0. */
+typedef struct singa_layer_norm_parameters {
+    singa_function activation;
+    int32_t rms;
+    double epsilon;
+} singa_layer_norm_parameters;
+
+/* With q [B, H, L, D], k [B, H, S, D], v [B, H, S, E], mask [B, H, L, S] and y [B, H, L, E]:
+ * ATTENTION:          q, k, v, mask? -> y; saves state
+ * ATTENTION_GRADIENT: q, k, v, mask?, y, dy -> dq, dk, dv; reads that state
+ * y = softmax(scale q k^T + mask) v. When `causal`, query i sees key j only if j <= i + diagonal.
+ * A query whose scores are all hidden or -infinity has a y of zeros, and passes on no gradient.
+ * The core's own y, dq, dk and dv have their heads inside their positions: [B, L, H, E]. */
+enum { SINGA_INPUT_MASK = 3 };
+typedef struct singa_attention_parameters {
+    double scale;
+    int64_t causal;
+    int64_t diagonal;
+} singa_attention_parameters;
+
+/* One direction of one recurrent layer. With G = singa_cell_gates(cell):
+ * RECURRENT: x [T, B, I], input weight [G H, I], hidden weight [G H, H], input bias [G H],
+ *            hidden bias [G H], h [B, H], c? [B, H], int64 lengths? [B]
+ *            -> y [T, B, H], last h, last c?; saves state
+ * RECURRENT_GRADIENT: the same eight, y, dy, d(last h), d(last c)?
+ *            -> the gradients of the first six, and dc?; reads that state
+ * Only an LSTM has the c's. At the times t >= lengths[b], where x must still be finite, the state
+ * stays as it is and y is 0. The core's own y and dx have x's order of T and B in memory. */
+enum {
+    SINGA_RECURRENT_X = 0,
+    SINGA_RECURRENT_INPUT_WEIGHT = 1,
+    SINGA_RECURRENT_HIDDEN_WEIGHT = 2,
+    SINGA_RECURRENT_INPUT_BIAS = 3,
+    SINGA_RECURRENT_HIDDEN_BIAS = 4,
+    SINGA_RECURRENT_H = 5,
+    SINGA_RECURRENT_C = 6,
+    SINGA_RECURRENT_LENGTHS = 7,
+    SINGA_RECURRENT_Y = 8,
+    SINGA_RECURRENT_DY = 9,
+    SINGA_RECURRENT_DH = 10,
+    SINGA_RECURRENT_DC = 11
+};
+typedef struct singa_recurrent_parameters {
+    singa_cell cell;
+    int32_t reverse; /* from the last time to the first */
+} singa_recurrent_parameters;
+
+/* SPARSE_MATMUL: int64 offsets [M + 1], int64 columns [Z], values [Z], dense -> y
+ * The first three are a matrix A [M, K] in compressed rows, where K is `column_count`; a row's
+ * columns may repeat, and come in any order. y [M, N] = A dense [K, N] or, when `transposed`,
+ * y [K, N] = A^T dense [M, N]. A column outside [0, K) is a fault, and so are offsets that do not
+ * rise from 0 to Z. */
+typedef struct singa_sparse_matmul_parameters {
+    int64_t column_count;
+    int64_t transposed;
+} singa_sparse_matmul_parameters;
 
 /* SOFTMAX:          x -> y
  * SOFTMAX_GRADIENT: dy, y -> dx */

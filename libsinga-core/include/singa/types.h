@@ -43,6 +43,14 @@ typedef enum singa_dtype {
     SINGA_BOOL = 7 /* one byte, 0 or 1 */
 } singa_dtype;
 
+/* The cells of a recurrent layer, with PyTorch's formulas and order of gates. */
+typedef enum singa_cell {
+    SINGA_CELL_TANH = 0,
+    SINGA_CELL_RELU = 1,
+    SINGA_CELL_LSTM = 2, /* input, forget, cell, output */
+    SINGA_CELL_GRU = 3   /* reset, update, new */
+} singa_cell;
+
 typedef enum singa_log_level {
     SINGA_LOG_WARNING = 1,
     SINGA_LOG_INFO = 2,
@@ -73,6 +81,13 @@ static inline bool singa_dtype_is_float(singa_dtype dtype)
 {
     return dtype == SINGA_FLOAT32 || dtype == SINGA_FLOAT64 || dtype == SINGA_FLOAT16 ||
            dtype == SINGA_BFLOAT16;
+}
+
+static inline int singa_cell_gates(singa_cell cell)
+{
+    if (cell == SINGA_CELL_LSTM)
+        return 4;
+    return cell == SINGA_CELL_GRU ? 3 : 1;
 }
 
 /* The type in which values of `dtype` are computed: float32, float64 or int64. */

@@ -30,6 +30,19 @@ SINGA_API singa_tensor *singa_grad(const singa_tensor *leaf);
 SINGA_API singa_status singa_set_grad(singa_scope *scope, singa_tensor *leaf,
                                       singa_tensor *gradient);
 
+/* A gradient of the program's own. It is given the gradient of `result`, and stores one in
+ * `input_gradients` for each input, with that input's shape, or leaves NULL for none. It runs with
+ * gradients off, and reports through the scope. */
+typedef void (*singa_gradient_function)(singa_scope *scope, singa_tensor *gradient,
+                                        singa_tensor *const *inputs, singa_tensor *result,
+                                        singa_tensor **input_gradients, void *user);
+
+/* A view of `result` whose gradient goes through `function` to the inputs (at most 32), whatever
+ * `result` was computed from. The inputs and the result are saved for it. */
+SINGA_API singa_tensor *singa_with_gradient(singa_scope *scope, singa_tensor *result,
+                                            singa_tensor *const *inputs, size_t count,
+                                            singa_gradient_function function, void *user);
+
 SINGA_END_DECLARATIONS
 
 #endif
