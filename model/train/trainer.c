@@ -99,6 +99,13 @@ static struct pass *find_pass(singa_scope *scope, singa_trainer *trainer, singa_
 
 /* ---- One batch ---- */
 
+/* Undoes float32's rounding of a share of the labels, none of which a data set ignores. */
+static double exact_share(double share, const singa_tensor *labels)
+{
+    double count = (double)singa_tensor_count(labels);
+    return round(share * count) / count;
+}
+
 static singa_scores run(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
                         singa_mode mode)
 {
@@ -121,7 +128,7 @@ static singa_scores run(singa_scope *scope, singa_trainer *trainer, singa_batch 
             results = issue(scope, trainer, pass);
         scores.loss = singa_item(scope, results.loss);
         if (results.accuracy)
-            scores.accuracy = singa_item(scope, results.accuracy);
+            scores.accuracy = exact_share(singa_item(scope, results.accuracy), batch.targets);
     }
     singa_scope_unwind(scope, mark, NULL);
     return scores;

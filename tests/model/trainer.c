@@ -212,7 +212,7 @@ static void evaluation_weights_batches_by_their_size(void)
     }
     const singa_scores *scores = singa_evaluate(scope, run.trainer, data, SINGA_TRAIN);
     CHECK(scores && scores->samples == SAMPLES);
-    CHECK(scores && fabs(scores->loss - loss) < 1e-6 && fabs(scores->accuracy - accuracy) < 1e-6);
+    CHECK(scores && fabs(scores->loss - loss) < 1e-6 && fabs(scores->accuracy - accuracy) < 1e-14);
     CHECK(!singa_evaluate(scope, run.trainer, data, SINGA_TEST));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "test");
     end(&run);
