@@ -3,10 +3,7 @@ pkginclude_HEADERS += \
 	model/include/singa/custom.h \
 	model/include/singa/layers.h \
 	model/include/singa/module.h \
-	model/include/singa/optim.h \
-	model/include/singa/singa.h \
-	model/include/singa/train.h \
-	model/include/singa/zoo.h
+	model/include/singa/singa.h
 
 lib_LTLIBRARIES += model/libsinga-model.la
 model_libsinga_model_la_SOURCES = \
@@ -22,10 +19,6 @@ model_libsinga_model_la_SOURCES = \
 	model/layers/relu.c \
 	model/layers/scaling.c \
 	model/layers/sequential.c \
-	model/loss/loss.c \
-	model/loss/loss.h \
-	model/loss/mse.c \
-	model/metric/accuracy.c \
 	model/module/build.c \
 	model/module/description.c \
 	model/module/file.c \
@@ -35,20 +28,8 @@ model_libsinga_model_la_SOURCES = \
 	model/module/tree.h \
 	model/module/weights.c \
 	model/module/weights.h \
-	model/optim/kinds.c \
-	model/optim/optim.h \
-	model/optim/optimizer.c \
-	model/optim/recipe.c \
-	model/optim/schedule.c \
 	model/support.c \
-	model/support.h \
-	model/train/fit.c \
-	model/train/trainer.c \
-	model/train/trainer.h \
-	model/zoo/cnn.c \
-	model/zoo/mlp.c \
-	model/zoo/zoo.c \
-	model/zoo/zoo.h
+	model/support.h
 model_libsinga_model_la_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/model $(JANSSON_CFLAGS)
 model_libsinga_model_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
 model_libsinga_model_la_LIBADD = io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm
@@ -56,3 +37,6 @@ model_libsinga_model_la_LIBADD = io/libsinga-io.la libsinga-core/libsinga-core.l
 EXTRA_DIST += docs/training.md
 
 include model/autograd/local.mk
+include model/sequence/local.mk
+include model/train/local.mk
+include model/zoo/local.mk

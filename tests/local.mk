@@ -22,6 +22,10 @@ include tests/product/local.mk
 include tests/network/local.mk
 include tests/plugins/local.mk
 include tests/io/local.mk
+include tests/tensor/local.mk
+include tests/layers/local.mk
+include tests/sequence/local.mk
 include tests/model/local.mk
 include tests/cli/local.mk
 include tests/install/local.mk
+include tests/crosscheck/local.mk

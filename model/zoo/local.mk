@@ -1,0 +1,6 @@
+pkginclude_HEADERS += model/include/singa/zoo.h
+model_libsinga_model_la_SOURCES += \
+	model/zoo/cnn.c \
+	model/zoo/mlp.c \
+	model/zoo/zoo.c \
+	model/zoo/zoo.h
