@@ -14,6 +14,7 @@ struct model {
     double weight_decay;
     double warmup;
     int64_t epochs;
+    int64_t context; /* 0 unless it takes tokens */
 };
 
 static const struct model models[] = {
@@ -61,6 +62,14 @@ singa_module *singa_zoo_model(singa_scope *scope, const char *name, singa_shape 
     singa_fail_context(scope, "%s", name);
     singa_module_destroy(module);
     return NULL;
+}
+
+int64_t singa_zoo_context(const char *name)
+{
+    for (size_t index = 0; name && index < COUNT_OF(models); index++)
+        if (strcmp(models[index].name, name) == 0)
+            return models[index].context;
+    return 0;
 }
 
 singa_status singa_zoo_recipe(singa_scope *scope, const char *name, singa_recipe *recipe)
