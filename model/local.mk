@@ -14,9 +14,11 @@ model_libsinga_model_la_SOURCES = \
 	model/layers/conv.c \
 	model/layers/dropout.c \
 	model/layers/flatten.c \
+	model/layers/global_pool.c \
 	model/layers/linear.c \
 	model/layers/pool.c \
 	model/layers/relu.c \
+	model/layers/residual.c \
 	model/layers/scaling.c \
 	model/layers/sequential.c \
 	model/module/build.c \

@@ -24,12 +24,26 @@ singa_status singa_init_constant(singa_scope *scope, singa_tensor *tensor, doubl
                  singa_full(scope, singa_tensor_dtype(tensor), SINGA_SCALAR_SHAPE, value));
 }
 
-singa_status singa_init_uniform(singa_scope *scope, singa_tensor *tensor, double low, double high)
+/* Stores offset + scale * draw. */
+static singa_status store_random(singa_scope *scope, singa_tensor *tensor,
+                                 singa_tensor *(*draw)(singa_scope *, singa_dtype, singa_shape),
+                                 double offset, double scale)
 {
     if (!tensor)
         return singa_scope_status(scope);
     singa_mark mark = singa_scope_mark(scope);
-    singa_tensor *unit = singa_rand(scope, SINGA_FLOAT32, singa_tensor_shape(tensor));
-    singa_tensor *spread = singa_mul(scope, unit, singa_scalar(scope, high - low));
-    return store(scope, mark, tensor, singa_add(scope, spread, singa_scalar(scope, low)));
+    singa_tensor *unit = draw(scope, SINGA_FLOAT32, singa_tensor_shape(tensor));
+    singa_tensor *spread = singa_mul(scope, unit, singa_scalar(scope, scale));
+    return store(scope, mark, tensor, singa_add(scope, spread, singa_scalar(scope, offset)));
+}
+
+singa_status singa_init_uniform(singa_scope *scope, singa_tensor *tensor, double low, double high)
+{
+    return store_random(scope, tensor, singa_rand, low, high - low);
+}
+
+singa_status singa_init_normal(singa_scope *scope, singa_tensor *tensor, double mean,
+                               double deviation)
+{
+    return store_random(scope, tensor, singa_randn, mean, deviation);
 }

@@ -10,9 +10,11 @@
     LAYER(conv2d)                                                                                  \
     LAYER(dropout)                                                                                 \
     LAYER(flatten)                                                                                 \
+    LAYER(global_avg_pool)                                                                         \
     LAYER(linear)                                                                                  \
     LAYER(max_pool2d)                                                                              \
     LAYER(relu)                                                                                    \
+    LAYER(residual)                                                                                \
     LAYER(scaling)                                                                                 \
     LAYER(sequential)
 

@@ -12,6 +12,7 @@
 
 /* The types that a description can name, then NULL. */
 extern const singa_layer_type *const builtin_layers[];
+extern const singa_layer_type *const sequence_layers[];
 
 /* Declares "weight", and a "bias" with one value for each of its rows. */
 void declare_weight(singa_scope *scope, singa_module *module, singa_shape shape, bool bias);

@@ -39,13 +39,13 @@ singa_module *module_finish(singa_scope *scope, singa_module *module)
 
 /* ---- Names ---- */
 
-static bool check_name(singa_scope *scope, const char *name)
+static bool check_name(singa_scope *scope, const char *name, bool dotted)
 {
     static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+        ".abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
     if (!present(scope, name, "name"))
         return false;
-    size_t length = strspn(name, allowed);
+    size_t length = strspn(name, dotted ? allowed : allowed + 1);
     if (length == 0 || length > MAX_NAME || name[length])
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "the name \"%.*s\" must be 1 to %d letters, digits, '_' or '-'", MAX_NAME, name,
@@ -55,7 +55,7 @@ static bool check_name(singa_scope *scope, const char *name)
 
 singa_module *singa_named(singa_scope *scope, const char *name, singa_module *module)
 {
-    if (!present(scope, module, "module") || !check_name(scope, name))
+    if (!present(scope, module, "module") || !check_name(scope, name, false))
         return module_finish(scope, module);
     if (module->parent) {
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "a child cannot be renamed to \"%s\"", name);
@@ -125,7 +125,7 @@ static void check_declaration(singa_scope *scope, const singa_module *module, co
 singa_status singa_module_declare(singa_scope *scope, singa_module *module, const char *name,
                                   singa_role role, singa_dtype dtype, singa_shape shape)
 {
-    if (!present(scope, module, "module") || !check_name(scope, name))
+    if (!present(scope, module, "module") || !check_name(scope, name, true))
         return singa_scope_status(scope);
     check_declaration(scope, module, name, shape);
     struct slot *slot = allocate(scope, 1, sizeof *slot);

@@ -103,6 +103,8 @@ static const singa_layer_type *read_type(struct reader *reader, const json_t *ob
     const singa_layer_type *type = find_among(reader->own_types, name);
     if (!type)
         type = find_among(builtin_layers, name);
+    if (!type)
+        type = find_among(sequence_layers, name);
     if (!type) {
         struct list names = {0};
         for (const singa_layer_type *const *known = builtin_layers; *known; known++)

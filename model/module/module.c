@@ -51,6 +51,11 @@ singa_module *singa_module_child(const singa_module *module, size_t index)
     return module && index < module->child_count ? module->children[index] : NULL;
 }
 
+const char *singa_module_name(const singa_module *module)
+{
+    return module ? module->name : "";
+}
+
 int64_t singa_module_parameters(const singa_module *module)
 {
     int64_t count = 0;

@@ -49,6 +49,33 @@ static bool read_reals(singa_scope *scope, json_t *value, void *field)
     return json_is_array(value);
 }
 
+/* An unknown name is left to check_choice, which lists the known ones. */
+static bool read_choice(singa_scope *scope, json_t *value, void *field)
+{
+    (void)scope;
+    singa_choice *choice = field;
+    choice->index = -1;
+    for (int index = 0; json_is_string(value) && choice->names[index]; index++)
+        if (strcmp(choice->names[index], json_string_value(value)) == 0)
+            choice->index = index;
+    return true;
+}
+
+static bool read_integers(singa_scope *scope, json_t *value, void *field)
+{
+    singa_shape *list = field;
+    *list = (singa_shape){.rank = 1};
+    if (!json_is_array(value))
+        return read_integer(scope, value, &list->sizes[0]);
+    if (json_array_size(value) > SINGA_MAX_RANK)
+        return false;
+    list->rank = (int)json_array_size(value);
+    for (int index = 0; index < list->rank; index++)
+        if (!read_integer(scope, json_array_get(value, index), &list->sizes[index]))
+            return false;
+    return true;
+}
+
 static json_t *write_integer(const void *field)
 {
     return json_integer(*(const int64_t *)field);
@@ -70,16 +97,36 @@ static json_t *write_pair(const void *field)
     return json_pack("[II]", (json_int_t)pair[0], (json_int_t)pair[1]);
 }
 
+/* Takes over both. Returns the array, or NULL when memory runs out. */
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
 static json_t *write_reals(const void *field)
 {
     const singa_reals *reals = field;
     json_t *array = json_array();
-    for (int64_t index = 0; index < reals->count; index++) {
-        if (json_array_append_new(array, json_real(reals->values[index])) != 0) {
-            json_decref(array);
-            return NULL;
-        }
-    }
+    for (int64_t index = 0; index < reals->count; index++)
+        array = append(array, json_real(reals->values[index]));
+    return array;
+}
+
+static json_t *write_choice(const void *field)
+{
+    const singa_choice *choice = field;
+    return json_string(choice->names[choice->index]);
+}
+
+static json_t *write_integers(const void *field)
+{
+    const singa_shape *list = field;
+    json_t *array = json_array();
+    for (int index = 0; index < list->rank; index++)
+        array = append(array, json_integer(list->sizes[index]));
     return array;
 }
 
@@ -94,6 +141,9 @@ static const struct kind {
     [SINGA_SETTING_FLAG] = {"true or false", sizeof(bool), read_flag, write_flag},
     [SINGA_SETTING_PAIR] = {"an integer or two", 2 * sizeof(int64_t), read_pair, write_pair},
     [SINGA_SETTING_REALS] = {"a list of numbers", sizeof(singa_reals), read_reals, write_reals},
+    [SINGA_SETTING_CHOICE] = {"a name", sizeof(singa_choice), read_choice, write_choice},
+    [SINGA_SETTING_INTEGERS] = {"a list of at most 12 integers", sizeof(singa_shape), read_integers,
+                                write_integers},
 };
 
 /* ---- Fields ---- */
@@ -115,6 +165,7 @@ static bool number_at(const singa_setting *setting, const void *settings, int64_
 {
     const void *field = field_of(setting, settings);
     const singa_reals *reals = field;
+    const singa_shape *list = field;
     if ((setting->kind == SINGA_SETTING_INTEGER && index < 1) ||
         (setting->kind == SINGA_SETTING_PAIR && index < 2))
         *number = (double)((const int64_t *)field)[index];
@@ -122,6 +173,8 @@ static bool number_at(const singa_setting *setting, const void *settings, int64_
         *number = *(const double *)field;
     else if (setting->kind == SINGA_SETTING_REALS && index < reals->count)
         *number = reals->values[index];
+    else if (setting->kind == SINGA_SETTING_INTEGERS && index < list->rank)
+        *number = (double)list->sizes[index];
     else
         return false;
     return true;
@@ -133,6 +186,31 @@ static bool find_out_of_bounds(const singa_setting *setting, const void *setting
         if (!(*number >= setting->least && *number <= setting->most))
             return true;
     return false;
+}
+
+static void check_choice(singa_scope *scope, const char *key, const singa_choice *choice)
+{
+    struct list names = {0};
+    for (int index = 0; choice->names[index]; index++) {
+        if (index == choice->index)
+            return;
+        list_add(&names, "%s", choice->names[index]);
+    }
+    singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"%s\" must be one of %s", key, list_text(&names));
+}
+
+static void check_setting(singa_scope *scope, const singa_setting *setting, const void *settings)
+{
+    const singa_shape *list = field_of(setting, settings);
+    double number;
+    if (setting->kind == SINGA_SETTING_CHOICE)
+        check_choice(scope, setting->key, field_of(setting, settings));
+    else if (setting->kind == SINGA_SETTING_INTEGERS && (unsigned)list->rank > SINGA_MAX_RANK)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"%s\" must be %s", setting->key,
+                   kinds[setting->kind].form);
+    else if (find_out_of_bounds(setting, settings, &number))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"%s\" must be from %.10g to %.10g, not %.15g",
+                   setting->key, setting->least, setting->most, number);
 }
 
 static void check_table(singa_scope *scope, const singa_layer_type *type)
@@ -156,6 +234,16 @@ static void own_reals(singa_scope *scope, const char *key, singa_reals *reals)
     reals->values = values;
 }
 
+static void name_choices(singa_scope *scope, const singa_layer_type *type,
+                         const singa_setting *setting, singa_choice *choice)
+{
+    const singa_choice *usual = type->defaults ? field_of(setting, type->defaults) : NULL;
+    choice->names = usual ? usual->names : NULL;
+    if (!choice->names)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "the defaults give no names for \"%s\"",
+                   setting->key);
+}
+
 static void *finish(singa_scope *scope, const singa_layer_type *type, void *settings)
 {
     if (!failed(scope))
@@ -175,6 +263,8 @@ static void *duplicate(singa_scope *scope, const singa_layer_type *type, const v
     for (const singa_setting *setting = first_setting(type); setting->key; setting++)
         if (setting->kind == SINGA_SETTING_REALS)
             own_reals(scope, setting->key, field_of(setting, settings));
+        else if (setting->kind == SINGA_SETTING_CHOICE)
+            name_choices(scope, type, setting, field_of(setting, settings));
     return finish(scope, type, settings);
 }
 
@@ -191,11 +281,8 @@ void settings_free(const singa_layer_type *type, void *settings)
 void *settings_copy(singa_scope *scope, const singa_layer_type *type, const void *given)
 {
     void *settings = duplicate(scope, type, given ? given : type->defaults);
-    double number;
     for (const singa_setting *setting = first_setting(type); settings && setting->key; setting++)
-        if (find_out_of_bounds(setting, settings, &number))
-            singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"%s\" must be from %.10g to %.10g, not %.15g",
-                       setting->key, setting->least, setting->most, number);
+        check_setting(scope, setting, settings);
     return finish(scope, type, settings);
 }
 

@@ -13,7 +13,9 @@ typedef enum singa_setting_kind {
     SINGA_SETTING_REAL = 1,    /* double */
     SINGA_SETTING_FLAG = 2,    /* bool */
     SINGA_SETTING_PAIR = 3,    /* int64_t[2]; in JSON, one number may stand for both */
-    SINGA_SETTING_REALS = 4    /* singa_reals, whose values the module copies */
+    SINGA_SETTING_REALS = 4,   /* singa_reals, whose values the module copies */
+    SINGA_SETTING_CHOICE = 5,  /* singa_choice; in JSON, the name */
+    SINGA_SETTING_INTEGERS = 6 /* singa_shape, as a list; in JSON, one number is a list of one */
 } singa_setting_kind;
 
 typedef struct singa_reals {
@@ -21,8 +23,15 @@ typedef struct singa_reals {
     const double *values;
 } singa_reals;
 
+/* The type's defaults give the names, which end with NULL. The bounds are not used: an index of -1
+ * makes the key required. */
+typedef struct singa_choice {
+    int index;
+    const char *const *names;
+} singa_choice;
+
 /* A description that leaves a key out gets the default, unless that is out of bounds: then the key
- * is required. "type", "name", "layers" and "version" are taken. */
+ * is required. "type", "name", "layers", "from", "init" and "version" are taken. */
 typedef struct singa_setting {
     const char *key;
     singa_setting_kind kind;
@@ -51,6 +60,12 @@ struct singa_layer_type {
     /* In evaluation it must write to none of them. */
     singa_tensor *(*forward)(singa_scope *scope, const singa_module *module, singa_tensor *x,
                              singa_mode mode);
+
+    /* Keys that a description may leave to the data: the first gets the size of that axis of the
+     * layer's input, and the second, in the last layer that has one, the model's outputs. */
+    const char *input_key;
+    int input_axis;
+    const char *output_key;
 };
 
 /* Copies the settings (NULL for the defaults), takes over the children, and initialises. */
@@ -59,7 +74,7 @@ SINGA_API singa_module *singa_module_create(singa_scope *scope, const singa_laye
                                             size_t child_count);
 SINGA_API const void *singa_module_settings(const singa_module *module);
 
-/* For a type's `declare` alone. */
+/* For a type's `declare` alone. The name may hold dots, as in "out_proj.weight". */
 SINGA_API singa_status singa_module_declare(singa_scope *scope, singa_module *module,
                                             const char *name, singa_role role, singa_dtype dtype,
                                             singa_shape shape);
@@ -69,6 +84,8 @@ SINGA_API singa_status singa_module_declare(singa_scope *scope, singa_module *mo
 SINGA_API singa_status singa_init_constant(singa_scope *scope, singa_tensor *tensor, double value);
 SINGA_API singa_status singa_init_uniform(singa_scope *scope, singa_tensor *tensor, double low,
                                           double high);
+SINGA_API singa_status singa_init_normal(singa_scope *scope, singa_tensor *tensor, double mean,
+                                         double deviation);
 
 SINGA_END_DECLARATIONS
 

@@ -28,6 +28,11 @@ inline singa_module *singa_sequential_array(singa_scope *scope,
                         sizeof((singa_module *[]){__VA_ARGS__}) / sizeof(singa_module *))
 #endif
 
+/* body(x) + shortcut(x), and then a ReLU if asked. The body is the children in turn, but for one
+ * named "shortcut" or, as in torchvision, "downsample". Without that one the shortcut is x. */
+SINGA_API singa_module *singa_residual_of(singa_scope *scope, singa_module *const *children,
+                                          size_t count, bool relu);
+
 /* weight [outputs, inputs], bias [outputs] */
 SINGA_API singa_module *singa_linear_layer(singa_scope *scope, int64_t inputs, int64_t outputs,
                                            bool bias);
@@ -46,6 +51,9 @@ SINGA_API singa_module *singa_max_pool2d_layer(singa_scope *scope,
                                                const singa_pool_options *options);
 SINGA_API singa_module *singa_avg_pool2d_layer(singa_scope *scope,
                                                const singa_pool_options *options);
+
+/* [N, C, ...] -> [N, C] */
+SINGA_API singa_module *singa_global_avg_pool_layer(singa_scope *scope);
 
 SINGA_API singa_module *singa_dropout_layer(singa_scope *scope, double probability);
 SINGA_API singa_module *singa_relu_layer(singa_scope *scope);

@@ -48,6 +48,8 @@ SINGA_API singa_member singa_module_at(const singa_module *module, size_t index)
 SINGA_API singa_tensor *singa_module_tensor(const singa_module *module, const char *name);
 /* The children in order, then NULL. */
 SINGA_API singa_module *singa_module_child(const singa_module *module, size_t index);
+/* A child's name or number, as it stands in the names of its tensors. */
+SINGA_API const char *singa_module_name(const singa_module *module);
 /* The number of values in all parameters. */
 SINGA_API int64_t singa_module_parameters(const singa_module *module);
 
