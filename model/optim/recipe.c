@@ -40,6 +40,9 @@ singa_status recipe_read(singa_scope *scope, singa_recipe *recipe, const singa_r
     if (recipe->loss)
         recipe->loss = own_name(scope, &loss_catalog, recipe->loss);
 
+    if (recipe->epsilon < 0)
+        recipe->epsilon = 1e-8;
+
     check_real(scope, "learning rate", recipe->rate, FLT_MAX);
     check_real(scope, "momentum", recipe->momentum, FLT_MAX);
     check_real(scope, "weight decay", recipe->weight_decay, FLT_MAX);

@@ -1,4 +1,8 @@
-pkginclude_HEADERS += model/include/singa/optim.h model/include/singa/train.h
+pkginclude_HEADERS += \
+	model/include/singa/loss.h \
+	model/include/singa/metric.h \
+	model/include/singa/optim.h \
+	model/include/singa/train.h
 model_libsinga_model_la_SOURCES += \
 	model/loss/loss.c \
 	model/loss/loss.h \

@@ -1,28 +1,19 @@
-/* Losses, metrics and the trainer. */
+/* The trainer. */
 #ifndef SINGA_TRAIN_H
 #define SINGA_TRAIN_H
 
 #include <singa/io.h>
+#include <singa/loss.h>
+#include <singa/metric.h>
 #include <singa/optim.h>
 
 SINGA_BEGIN_DECLARATIONS
 
 typedef struct singa_trainer singa_trainer;
 
-/* ---- Losses and metrics, each a scalar tensor. singa_cross_entropy is in <singa/ops.h> ---- */
-
-/* The mean of (output - targets)^2. Targets have the output's shape, or lack its last axis: that
- * must then have size 1, unless the targets are integer classes, which become one-hot. */
-SINGA_API singa_tensor *singa_mse(singa_scope *scope, singa_tensor *output, singa_tensor *targets);
-
-/* logits [..., C], integer labels [...] -> the share of rows whose largest logit is the label's,
- * over the labels other than -100. A row that holds a NaN is wrong. */
-SINGA_API singa_tensor *singa_accuracy(singa_scope *scope, singa_tensor *logits,
-                                       singa_tensor *labels);
-
 /* ---- What the trainer tells. Later versions may add fields ---- */
 
-/* Means over the samples. */
+/* Means over a whole split, as if it were one batch. */
 typedef struct singa_scores {
     int64_t samples;
     double loss;
@@ -41,6 +32,7 @@ typedef struct singa_progress {
     double seconds;           /* this step's wall time, with the loading of its batch */
     bool epoch_ended;         /* also set on the run's last step */
     const singa_scores *test; /* at an epoch's end, if the test split was scored; else NULL */
+    double loss_scale;        /* for the next step; 1 unless the precision is f16 */
 } singa_progress;
 
 /* Returns false to stop the run. */
@@ -64,7 +56,8 @@ SINGA_API void singa_trainer_destroy(singa_trainer *trainer);
 
 /* Forward, backward and update at the scheduled rate; returns the loss, or NaN after an error.
  * A loss that is not finite is SINGA_ERROR_NUMERIC, and leaves the parameters as they were.
- * A schedule that depends on the run's length needs the recipe's `steps`. */
+ * A schedule that depends on the run's length needs the recipe's `steps`. If the recipe
+ * accumulates, the batch is the whole step's, and goes through the model `batch_size` at a time. */
 SINGA_API double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor *samples,
                                   singa_tensor *targets);
 
@@ -78,6 +71,10 @@ SINGA_API const singa_report *singa_fit(singa_scope *scope, singa_trainer *train
  * Reports and scores are the trainer's, and are valid until its next call. */
 SINGA_API const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
                                              const singa_dataset *data, singa_split split);
+/* Adds the model's predictions for a split to the metrics. */
+SINGA_API singa_status singa_measure(singa_scope *scope, singa_trainer *trainer,
+                                     const singa_dataset *data, singa_split split,
+                                     singa_metrics *metrics);
 
 SINGA_END_DECLARATIONS
 
