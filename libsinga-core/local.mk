@@ -1,9 +1,12 @@
 pkginclude_HEADERS += \
 	libsinga-core/include/singa/core.h \
 	libsinga-core/include/singa/extend.h \
+	libsinga-core/include/singa/functions.h \
+	libsinga-core/include/singa/nn.h \
 	libsinga-core/include/singa/ops.h \
 	libsinga-core/include/singa/opset.h \
 	libsinga-core/include/singa/plugin.h \
+	libsinga-core/include/singa/sparse.h \
 	libsinga-core/include/singa/types.h
 
 lib_LTLIBRARIES += libsinga-core/libsinga-core.la
@@ -11,6 +14,17 @@ libsinga_core_libsinga_core_la_CPPFLAGS = $(CORE_INCLUDES) -I$(srcdir)/libsinga-
 libsinga_core_libsinga_core_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
 libsinga_core_libsinga_core_la_LIBADD = -lm
 libsinga_core_libsinga_core_la_SOURCES = \
+	libsinga-core/compose/activation.c \
+	libsinga-core/compose/adaptive_pool.c \
+	libsinga-core/compose/arithmetic.c \
+	libsinga-core/compose/arrange.c \
+	libsinga-core/compose/channel_norm.c \
+	libsinga-core/compose/compose.c \
+	libsinga-core/compose/compose.h \
+	libsinga-core/compose/lookup.c \
+	libsinga-core/compose/one_dimension.c \
+	libsinga-core/compose/pad.c \
+	libsinga-core/compose/resize.c \
 	libsinga-core/device/allocator.c \
 	libsinga-core/device/device.c \
 	libsinga-core/device/device.h \
