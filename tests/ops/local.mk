@@ -1,6 +1,7 @@
 # The checker uses public headers alone and knows nothing of TAP.
 check_LTLIBRARIES += tests/ops/libconform.la
 tests_ops_libconform_la_SOURCES = \
+	tests/ops/conform/attention.c \
 	tests/ops/conform/conform.c \
 	tests/ops/conform/conform.h \
 	tests/ops/conform/conv.c \
@@ -8,6 +9,7 @@ tests_ops_libconform_la_SOURCES = \
 	tests/ops/conform/epilogue.c \
 	tests/ops/conform/function.c \
 	tests/ops/conform/index.c \
+	tests/ops/conform/layer_norm.c \
 	tests/ops/conform/layout.c \
 	tests/ops/conform/matmul.c \
 	tests/ops/conform/norm.c \
@@ -16,8 +18,10 @@ tests_ops_libconform_la_SOURCES = \
 	tests/ops/conform/order.c \
 	tests/ops/conform/pointwise.c \
 	tests/ops/conform/pool.c \
+	tests/ops/conform/recurrent.c \
 	tests/ops/conform/reduce.c \
 	tests/ops/conform/softmax.c \
+	tests/ops/conform/sparse.c \
 	tests/ops/conform/step.c \
 	tests/ops/conform/submit.c \
 	tests/ops/conform/trial.c \

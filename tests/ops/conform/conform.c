@@ -29,6 +29,13 @@ static const struct {
     {{SINGA_OP_CROSS_ENTROPY_GRADIENT, 48}, check_cross_entropy_gradient},
     {{SINGA_OP_SGD_STEP, 32}, check_sgd_step},
     {{SINGA_OP_ADAM_STEP, 32}, check_adam_step},
+    {{SINGA_OP_LAYER_NORM, 32}, check_layer_norm},
+    {{SINGA_OP_LAYER_NORM_GRADIENT, 64}, check_layer_norm_gradient},
+    {{SINGA_OP_ATTENTION, 48}, check_attention},
+    {{SINGA_OP_ATTENTION_GRADIENT, 48}, check_attention_gradient},
+    {{SINGA_OP_RECURRENT, 32}, check_recurrent},
+    {{SINGA_OP_RECURRENT_GRADIENT, 32}, check_recurrent_gradient},
+    {{SINGA_OP_SPARSE_MATMUL, 48}, check_sparse_matmul},
 };
 
 const conform_op *conform_op_at(size_t index)

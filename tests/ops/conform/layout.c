@@ -10,6 +10,10 @@ enum { GUARD = 256 };
 
 static singa_axes tidy_nesting(axis_order order, int rank)
 {
+    if (order == BATCH_MAJOR)
+        return SINGA_AXES(1, 0, 2);
+    if (order == HEADS_INSIDE || order == HEADS_PACKED)
+        return SINGA_AXES(0, 2, 1, 3);
     singa_axes nesting = {.count = rank};
     int innermost = rank - 1;
     if (order != ROW_MAJOR && rank >= 2)
@@ -41,6 +45,8 @@ static void draw_layout(conform_trial *trial, operand *made)
         if (odd && one_in(trial, 2 * rank))
             made->extents[axis] += draw_between(trial, 1, 3);
     }
+    if (made->form.order == HEADS_PACKED)
+        made->extents[1] *= 3;
 }
 
 static void describe_operand(conform_trial *trial, const operand *made, const int64_t *strides)
@@ -117,6 +123,20 @@ operand *overwrite(conform_trial *trial, operand *input)
     for (int64_t position = 0; position < input->count; position++)
         input->expected[position] = input->values[position];
     return input;
+}
+
+operand *feed_back(conform_trial *trial, const operand *output)
+{
+    operand *made = draw_input(trial, output->form);
+    for (int64_t position = 0; position < made->count; position++)
+        made->values[position] = output->expected[position];
+    settle(made);
+    for (int64_t position = 0; position < made->count; position++) {
+        number exact = output->expected[position];
+        exact.error += fabs(made->values[position].real - exact.real);
+        made->values[position] = exact;
+    }
+    return made;
 }
 
 /* Only whole, dense memories cross to the device and back, which takes no kernel. */

@@ -7,6 +7,8 @@
 /* An intermediate such as exp(-x) leaves the range a little before the result does. */
 enum { UNDERFLOW_MARGIN = 256 };
 
+enum { STEP_ROUNDINGS = 2 };
+
 enum { SIGN_BIT = 0x8000 };
 
 typedef struct narrow_format {
@@ -207,6 +209,33 @@ double relative_sum_error(int64_t terms, singa_dtype dtype)
 
 number total_of(sum running, singa_dtype dtype)
 {
-    return within(running.total, relative_sum_error(running.terms, dtype) * running.magnitude,
-                  dtype);
+    double rounding = relative_sum_error(running.terms, dtype) * running.magnitude;
+    return within(running.total, rounding + running.inherited, dtype);
+}
+
+number dot(const number *a, int64_t a_step, const number *b, int64_t b_step, int64_t count,
+           singa_dtype dtype)
+{
+    sum products = {0};
+    for (int64_t index = 0; index < count; index++)
+        add_product(&products, a[index * a_step], b[index * b_step]);
+    return total_of(products, dtype);
+}
+
+number plus(number a, number b, singa_dtype dtype)
+{
+    double rounding = STEP_ROUNDINGS * epsilon_of(dtype) * (fabs(a.real) + fabs(b.real));
+    return within(a.real + b.real, a.error + b.error + rounding, dtype);
+}
+
+number minus(number a, number b, singa_dtype dtype)
+{
+    b.real = -b.real;
+    return plus(a, b, dtype);
+}
+
+number times(number a, number b, singa_dtype dtype)
+{
+    double rounding = STEP_ROUNDINGS * epsilon_of(dtype) * fabs(a.real * b.real);
+    return within(a.real * b.real, product_error(a, b) + rounding, dtype);
 }

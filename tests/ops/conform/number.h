@@ -55,6 +55,7 @@ typedef struct sum {
     double total;
     double magnitude;
     int64_t terms;
+    double inherited; /* the errors that the terms came with */
 } sum;
 
 static inline void add_term(sum *running, double term)
@@ -64,9 +65,28 @@ static inline void add_term(sum *running, double term)
     running->terms++;
 }
 
+static inline double product_error(number a, number b)
+{
+    return fabs(a.real) * b.error + a.error * (fabs(b.real) + b.error);
+}
+
+static inline void add_product(sum *running, number a, number b)
+{
+    add_term(running, a.real * b.real);
+    running->inherited += product_error(a, b);
+}
+
 /* The error of a sum of so many terms, as a share of the sum of their magnitudes. */
 double relative_sum_error(int64_t terms, singa_dtype dtype);
 number total_of(sum running, singa_dtype dtype);
+
+number dot(const number *a, int64_t a_step, const number *b, int64_t b_step, int64_t count,
+           singa_dtype dtype);
+
+/* For formulas that a kernel may regroup, so that each step is allowed a few roundings. */
+number plus(number a, number b, singa_dtype dtype);
+number minus(number a, number b, singa_dtype dtype);
+number times(number a, number b, singa_dtype dtype);
 
 /* ---- The functions of pointwise programs ---- */
 

@@ -74,7 +74,14 @@ static inline int64_t position_in(lines along, int64_t line, int64_t index)
 
 /* ---- Operands ---- */
 
-typedef enum axis_order { ROW_MAJOR, CHANNELS_LAST, TRANSPOSED } axis_order;
+typedef enum axis_order {
+    ROW_MAJOR,
+    CHANNELS_LAST,
+    TRANSPOSED,
+    BATCH_MAJOR,  /* [T, B, I] lies as [B, T, I] */
+    HEADS_INSIDE, /* [B, H, L, D] lies as [B, L, H, D] */
+    HEADS_PACKED  /* or as a third of [B, L, 3 H, D], as one projection gives q, k and v */
+} axis_order;
 
 typedef struct form {
     const char *name;
@@ -109,6 +116,10 @@ operand *draw_input(conform_trial *trial, form wanted);
 operand *draw_output(conform_trial *trial, form wanted);
 /* Makes a distinct input an output too, which is at first expected to keep its values. */
 operand *overwrite(conform_trial *trial, operand *input);
+
+/* An input that holds what an earlier call was expected to write, as a gradient op's y does. Its
+ * values keep their errors, since a kernel may read them or work them out again. */
+operand *feed_back(conform_trial *trial, const operand *output);
 
 /* Stores changed values, rounding them to the dtype and repeating them along broadcast axes. */
 void settle(operand *input);
@@ -189,5 +200,12 @@ void check_cross_entropy(conform_trial *trial);
 void check_cross_entropy_gradient(conform_trial *trial);
 void check_sgd_step(conform_trial *trial);
 void check_adam_step(conform_trial *trial);
+void check_layer_norm(conform_trial *trial);
+void check_layer_norm_gradient(conform_trial *trial);
+void check_attention(conform_trial *trial);
+void check_attention_gradient(conform_trial *trial);
+void check_recurrent(conform_trial *trial);
+void check_recurrent_gradient(conform_trial *trial);
+void check_sparse_matmul(conform_trial *trial);
 
 #endif
