@@ -1,6 +1,9 @@
 /* GATHER and SCATTER. */
 #include "ops/op.h"
 
+/* A decomposed loss reports its bad labels through these ops too. */
+static const char bad_index[] = "an index or label is negative, or past the end of its axis";
+
 static bool expect_index(const struct call *call, int axis)
 {
     const singa_tensor *x = call->inputs[0];
@@ -28,7 +31,7 @@ const struct op_definition op_gather = {
     .input_count = 2,
     .output_count = 1,
     .base = true,
-    .fault = "an index is negative, or past the end of its axis",
+    .fault = bad_index,
     .check = check_gather,
 };
 
@@ -58,7 +61,7 @@ const struct op_definition op_scatter = {
     .output_count = 1,
     .aliasing_inputs = SLOT(0),
     .base = true,
-    .fault = "an index is negative, or past the end of its axis",
+    .fault = bad_index,
     .check = check_scatter,
     .lower = lower_scatter,
 };

@@ -132,6 +132,11 @@ const struct op_definition op_map = {
     .lower = lower_map,
 };
 
+static bool is_plain_number(const singa_tensor *tensor)
+{
+    return is_literal(tensor) && rank_of(tensor) == 0 && !tensor->observer;
+}
+
 /* Arithmetic on two literals gives a literal, so that it keeps its precision and stays a constant
  * in programs. */
 static bool fold_literals(singa_function function, double a, double b, double *result)
@@ -158,7 +163,7 @@ singa_tensor *map_into(singa_scope *scope, singa_function function, singa_tensor
                        singa_tensor *b, singa_tensor *c, singa_tensor *output)
 {
     double folded;
-    if (!output && is_literal(a) && is_literal(b) && rank_of(a) == 0 && rank_of(b) == 0 &&
+    if (!output && is_plain_number(a) && is_plain_number(b) &&
         fold_literals(function, a->view.storage->literal, b->view.storage->literal, &folded))
         return singa_scalar(scope, folded);
 

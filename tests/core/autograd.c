@@ -34,6 +34,16 @@ static void gradients_add_up_and_are_not_shared(void)
     singa_scope_destroy(scope);
 }
 
+static void a_scalar_can_be_a_leaf(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_scalar(scope, 3);
+    singa_set_requires_grad(scope, x, true);
+    singa_backward(scope, singa_mul(scope, x, x));
+    CHECK_NEAR(singa_item(scope, singa_grad(x)), 6, 0);
+    singa_scope_destroy(scope);
+}
+
 static void detach_and_no_grad_cut_the_graph(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
@@ -143,6 +153,7 @@ static void a_graph_deeper_than_the_stack_is_freed(void)
 int main(void)
 {
     RUN(gradients_add_up_and_are_not_shared);
+    RUN(a_scalar_can_be_a_leaf);
     RUN(detach_and_no_grad_cut_the_graph);
     RUN(an_overwritten_saved_tensor_is_reported);
     RUN(misuse_is_refused);
