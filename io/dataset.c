@@ -6,15 +6,20 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+/* Text has no magic number, so it comes last. */
 static const dataset_format *const formats[] = {
     &idx_folder_format,
     &npz_pairs_format,
+    &text_file_format,
 };
 
 /* Past this a label is an identifier or damage, and would ask for a vast output layer. */
 enum { MAX_CLASSES = 1 << 24 };
+
+enum { USUAL_CONTEXT = 128, MAX_CONTEXT = 1 << 30 };
 
 /* ---- Checks ---- */
 
@@ -56,6 +61,16 @@ static int64_t count_classes(singa_scope *scope, const named_array *targets)
             classes = labels[index] + 1;
     }
     return classes;
+}
+
+static int64_t count_tokens(const host_array *samples)
+{
+    const int64_t *values = samples->data;
+    int64_t count = samples->dtype == SINGA_INT64 ? shape_count(samples->shape) : 0;
+    int64_t greatest = -1;
+    for (int64_t index = 0; index < count; index++)
+        greatest = MAX(greatest, values[index]);
+    return MIN(greatest, INT64_MAX - 1) + 1;
 }
 
 static void warn_unless_finite(const named_array *named)
@@ -135,8 +150,9 @@ void dataset_add_split(singa_scope *scope, singa_dataset *dataset, singa_split s
     warn_unless_finite(&samples);
     warn_unless_finite(&targets);
     int64_t classes = targets.array.dtype == SINGA_INT64 ? count_classes(scope, &targets) : 0;
-    if (classes > info->classes)
-        info->classes = classes;
+    int64_t tokens = count_tokens(&samples.array);
+    info->classes = MAX(info->classes, classes);
+    info->tokens = MAX(info->tokens, tokens);
 }
 
 /* ---- The interface ---- */
@@ -150,9 +166,7 @@ static const dataset_format *recognise(singa_scope *scope, const char *path)
     for (size_t row = 0; row < COUNT_OF(formats); row++)
         if (formats[row]->recognise(path))
             return formats[row];
-    singa_fail(scope, SINGA_ERROR_FORMAT,
-               "not a data set, which is a folder of IDX files such as "
-               "train-images-idx3-ubyte.gz, or an .npz with arrays x and y");
+    singa_fail(scope, SINGA_ERROR_FORMAT, NOT_A_DATA_SET);
     return NULL;
 }
 
@@ -169,6 +183,9 @@ singa_dataset *singa_dataset_open(singa_scope *scope, const char *path,
 {
     singa_dataset_options chosen = SINGA_DATASET_DEFAULTS;
     singa_merge_options(scope, &chosen, options);
+    if (chosen.context < 0 || chosen.context > MAX_CONTEXT)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "the context must be from 1 to %d, not %" PRId64,
+                   MAX_CONTEXT, chosen.context);
     if (!given(scope, path, "the data set's path"))
         return NULL;
     const dataset_format *format = recognise(scope, path);
@@ -177,6 +194,7 @@ singa_dataset *singa_dataset_open(singa_scope *scope, const char *path,
     if (!format || !dataset)
         return unless_failed(scope, dataset);
     dataset->info.format = format->name;
+    dataset->context = chosen.context > 0 ? chosen.context : USUAL_CONTEXT;
     format->read(scope, dataset, path, SINGA_TEST);
     if (!failed(scope) && !(chosen.test_only && dataset->info.sizes[SINGA_TEST] > 0))
         format->read(scope, dataset, path, SINGA_TRAIN);
@@ -207,10 +225,13 @@ singa_dataset *singa_dataset_from(singa_scope *scope, singa_tensor *samples, sin
 
 void singa_dataset_destroy(singa_dataset *dataset)
 {
-    for (int split = 0; dataset && split < SPLIT_COUNT; split++) {
+    if (!dataset)
+        return;
+    for (int split = 0; split < SPLIT_COUNT; split++) {
         free(dataset->samples[split].data);
         free(dataset->targets[split].data);
     }
+    free(dataset->text.data);
     free(dataset);
 }
 
@@ -229,6 +250,8 @@ singa_status singa_dataset_moments(singa_scope *scope, const singa_dataset *data
     const singa_dataset_info *info = &dataset->info;
     if (info->sizes[SINGA_TRAIN] == 0)
         return singa_fail(scope, SINGA_ERROR_STATE, "moments: the training split was not read");
+    if (dataset->text.data)
+        return singa_fail(scope, SINGA_ERROR_ARGUMENT, "moments: text has none");
     if (channels != info->sample_shape.sizes[0])
         return singa_fail(scope, SINGA_ERROR_ARGUMENT,
                           "moments: samples of shape %s do not have %" PRId64 " channels",

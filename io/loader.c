@@ -18,8 +18,8 @@ enum {
 
 struct singa_loader {
     singa_loader_options options;
-    const host_array *samples;
-    const host_array *targets;
+    const singa_dataset *dataset;
+    singa_split split;
     int64_t count;
     int64_t batches;
     singa_batch full;
@@ -27,6 +27,7 @@ struct singa_loader {
     singa_loader_position position;
     int64_t *order; /* NULL unless shuffling */
     int64_t order_epoch;
+    int64_t shift;  /* of a text's windows, in that epoch */
     void *gathered; /* one batch of samples or of targets */
 };
 
@@ -63,14 +64,16 @@ static void shuffle(singa_loader *loader)
         loader->order[index] = loader->order[other];
         loader->order[other] = index;
     }
+    if (loader->split == SINGA_TRAIN)
+        loader->shift = (int64_t)random_below(&state, loader->dataset->spare_bytes + 1);
     loader->order_epoch = loader->position.epoch;
 }
 
 /* ---- Batches ---- */
 
-static size_t row_bytes(const singa_loader *loader, const host_array *array)
+static size_t row_bytes(singa_dtype dtype, singa_shape row)
 {
-    return array_bytes(array) / loader->count;
+    return shape_count(row) * singa_dtype_size(dtype);
 }
 
 static void gather(char *to, const char *from, size_t bytes, const int64_t *rows, int64_t count)
@@ -91,13 +94,31 @@ static void deliver(singa_scope *scope, singa_loader *loader, const host_array *
 {
     int64_t first = loader->position.batch * loader->full.size;
     int64_t count = singa_tensor_size(tensor, 0);
-    size_t bytes = row_bytes(loader, array);
+    size_t bytes = row_bytes(array->dtype, shape_without_first(array->shape));
     const void *rows = (const char *)array->data + first * bytes;
     if (loader->order) {
         gather(loader->gathered, array->data, bytes, loader->order + first, count);
         rows = loader->gathered;
     }
     singa_write(scope, tensor, rows, count * bytes);
+}
+
+/* `lead` is 0 for the samples and 1 for their targets. */
+static void deliver_text(singa_scope *scope, singa_loader *loader, int lead, singa_tensor *tensor)
+{
+    const singa_dataset *dataset = loader->dataset;
+    const uint8_t *text = dataset->text.data;
+    text += dataset->starts[loader->split] + loader->shift + lead;
+    int64_t first = loader->position.batch * loader->full.size;
+    int64_t count = singa_tensor_size(tensor, 0);
+    int64_t context = dataset->context;
+    int64_t *tokens = loader->gathered;
+    for (int64_t row = 0; row < count; row++) {
+        int64_t window = loader->order ? loader->order[first + row] : first + row;
+        for (int64_t place = 0; place < context; place++)
+            tokens[row * context + place] = text[window * context + place];
+    }
+    singa_write(scope, tensor, tokens, count * context * sizeof *tokens);
 }
 
 singa_batch singa_loader_next(singa_scope *scope, singa_loader *loader)
@@ -109,8 +130,13 @@ singa_batch singa_loader_next(singa_scope *scope, singa_loader *loader)
         shuffle(loader);
     bool ends_epoch = position->batch == loader->batches - 1;
     singa_batch batch = ends_epoch && loader->last.size > 0 ? loader->last : loader->full;
-    deliver(scope, loader, loader->samples, batch.samples);
-    deliver(scope, loader, loader->targets, batch.targets);
+    if (loader->dataset->text.data) {
+        deliver_text(scope, loader, 0, batch.samples);
+        deliver_text(scope, loader, 1, batch.targets);
+    } else {
+        deliver(scope, loader, &loader->dataset->samples[loader->split], batch.samples);
+        deliver(scope, loader, &loader->dataset->targets[loader->split], batch.targets);
+    }
     if (failed(scope))
         return (singa_batch){0};
     position->epoch += ends_epoch;
@@ -120,20 +146,21 @@ singa_batch singa_loader_next(singa_scope *scope, singa_loader *loader)
 
 /* ---- Life and position ---- */
 
-static singa_tensor *create_tensor(singa_scope *scope, const host_array *array, int64_t size)
+static singa_tensor *create_tensor(singa_scope *scope, singa_dtype dtype, singa_shape row,
+                                   int64_t size)
 {
-    singa_shape shape = array->shape;
-    shape.sizes[0] = size;
+    singa_shape shape = {.rank = row.rank + 1, .sizes = {size}};
+    memcpy(shape.sizes + 1, row.sizes, row.rank * sizeof *row.sizes);
     singa_mark mark = singa_scope_mark(scope);
-    singa_tensor *tensor = singa_retain(singa_empty(scope, array->dtype, shape));
+    singa_tensor *tensor = singa_retain(singa_empty(scope, dtype, shape));
     singa_scope_unwind(scope, mark, NULL);
     return tensor;
 }
 
-static singa_batch create_batch(singa_scope *scope, const singa_loader *loader, int64_t size)
+static singa_batch create_batch(singa_scope *scope, const singa_dataset_info *info, int64_t size)
 {
-    return (singa_batch){create_tensor(scope, loader->samples, size),
-                         create_tensor(scope, loader->targets, size), size};
+    return (singa_batch){create_tensor(scope, info->sample_dtype, info->sample_shape, size),
+                         create_tensor(scope, info->target_dtype, info->target_shape, size), size};
 }
 
 static singa_status check_request(singa_scope *scope, const singa_dataset *dataset,
@@ -166,21 +193,24 @@ singa_loader *singa_loader_create(singa_scope *scope, const singa_dataset *datas
     singa_loader *loader = allocate_zeroed(scope, 1, sizeof *loader);
     if (!loader)
         return NULL;
+    const singa_dataset_info *info = &dataset->info;
     loader->options = chosen;
-    loader->samples = &dataset->samples[split];
-    loader->targets = &dataset->targets[split];
-    loader->count = dataset->info.sizes[split];
+    loader->dataset = dataset;
+    loader->split = split;
+    loader->count = info->sizes[split];
     loader->order_epoch = -1;
 
     int64_t size = MIN(chosen.batch_size, loader->count);
     int64_t rest = chosen.drop_last ? 0 : loader->count % size;
     loader->batches = loader->count / size + (rest > 0);
-    loader->full = create_batch(scope, loader, size);
+    loader->full = create_batch(scope, info, size);
     if (rest > 0)
-        loader->last = create_batch(scope, loader, rest);
-    if (chosen.shuffle) {
-        size_t widest = MAX(row_bytes(loader, loader->samples), row_bytes(loader, loader->targets));
+        loader->last = create_batch(scope, info, rest);
+    if (chosen.shuffle)
         loader->order = allocate_zeroed(scope, loader->count, sizeof *loader->order);
+    if (chosen.shuffle || dataset->text.data) {
+        size_t widest = MAX(row_bytes(info->sample_dtype, info->sample_shape),
+                            row_bytes(info->target_dtype, info->target_shape));
         loader->gathered = allocate_zeroed(scope, size, widest);
     }
     if (!failed(scope))

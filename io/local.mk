@@ -15,6 +15,7 @@ io_libsinga_io_la_SOURCES = \
 	io/dataset.h \
 	io/datasets/idx_folder.c \
 	io/datasets/npz_pairs.c \
+	io/datasets/text.c \
 	io/element.c \
 	io/element.h \
 	io/loader.c \

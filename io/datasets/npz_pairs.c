@@ -3,6 +3,7 @@
 #include "dataset.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Keras adds "_train", and scikit-learn's users write X. */
 static const char *const sample_names[SPLIT_COUNT][5] = {
@@ -14,9 +15,11 @@ static const char *const target_names[SPLIT_COUNT][5] = {
     [SINGA_TEST] = {"y_test", "Y_test"},
 };
 
+/* The name counts too, so that a failed download gets its diagnosis and is not taken for text. */
 static bool recognise(const char *path)
 {
-    return archive_file_is(path, &npz_format);
+    const char *extension = strrchr(path, '.');
+    return archive_file_is(path, &npz_format) || (extension && strcasecmp(extension, ".npz") == 0);
 }
 
 static const char *find(const singa_archive *archive, const char *const *names)

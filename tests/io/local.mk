@@ -9,7 +9,8 @@ IO_TESTS = \
 	tests/io/dataset \
 	tests/io/loader \
 	tests/io/output \
-	tests/io/save
+	tests/io/save \
+	tests/io/text
 check_PROGRAMS += $(IO_TESTS)
 TESTS += $(IO_TESTS)
 
@@ -28,3 +29,5 @@ tests_io_output_LDADD = $(IO_TEST_LINKS)
 tests_io_output_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_save_LDADD = $(IO_TEST_LINKS)
 tests_io_save_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_io_text_LDADD = $(IO_TEST_LINKS)
+tests_io_text_LDFLAGS = $(TEST_LINK_FLAGS)

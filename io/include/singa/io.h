@@ -92,23 +92,25 @@ typedef enum singa_split { SINGA_TRAIN = 0, SINGA_TEST = 1 } singa_split;
 
 /* Shapes are those of one sample. Later versions may add fields. */
 typedef struct singa_dataset_info {
-    const char *format;       /* "idx", "npz" or "tensors" */
+    const char *format;       /* "idx", "npz", "text" or "tensors" */
     int64_t sizes[2];         /* samples by split; 0 if the split is absent */
     singa_dtype sample_dtype; /* float32, uint8 for pixels (0 to 255, not scaled), or int64 */
     singa_shape sample_shape; /* [channels, height, width] for images */
     singa_dtype target_dtype; /* int64 for classes, else float32 */
     singa_shape target_shape; /* a scalar for one class a sample */
     int64_t classes;          /* the greatest label plus one, or 0 for float targets */
+    int64_t tokens;           /* the greatest value in int64 samples plus one, or else 0 */
 } singa_dataset_info;
 
 typedef struct singa_dataset_options {
     size_t size;
-    bool test_only; /* leave out the training split if there is a test split */
+    bool test_only;  /* leave out the training split if there is a test split */
+    int64_t context; /* the bytes in a sample of a text file; 0 stands for 128 */
 } singa_dataset_options;
 #define SINGA_DATASET_DEFAULTS                                                                     \
-    SINGA_LITERAL(singa_dataset_options, sizeof(singa_dataset_options), false)
+    SINGA_LITERAL(singa_dataset_options, sizeof(singa_dataset_options), false, 0)
 
-/* Reads a folder of IDX files or an .npz into host memory. `options` may be NULL.
+/* Reads a folder of IDX files, an .npz or a text file into host memory. `options` may be NULL.
  * A data set never changes, so threads may share it. */
 SINGA_API singa_dataset *singa_dataset_open(singa_scope *scope, const char *path,
                                             const singa_dataset_options *options);
@@ -131,7 +133,7 @@ typedef struct singa_loader_options {
     size_t size;
     int64_t batch_size;
     uint64_t seed;
-    bool shuffle;   /* the order depends on the seed and the epoch alone */
+    bool shuffle;   /* the order, and where text is cut, depend on the seed and the epoch alone */
     bool drop_last; /* leave out a last batch that would be short */
 } singa_loader_options;
 #define SINGA_LOADER_DEFAULTS                                                                      \
