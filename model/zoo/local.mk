@@ -4,4 +4,3 @@ model_libsinga_model_la_SOURCES += \
 	model/zoo/mlp.c \
 	model/zoo/zoo.c \
 	model/zoo/zoo.h
-pkginclude_HEADERS += model/include/singa/sequence.h
