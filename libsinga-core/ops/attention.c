@@ -183,6 +183,23 @@ static singa_tensor *additive_mask(singa_scope *scope, singa_tensor *mask, const
     return mask;
 }
 
+/* The op never forms the weights, which dropout and a trained mask need. As in the op, scores stay
+ * in float32, since 16 bits would lose their differences or overflow. */
+static singa_tensor *attend_by_weights(singa_scope *scope, singa_tensor *const *inputs,
+                                       const singa_attention_parameters *attention, double dropout)
+{
+    singa_dtype dtype = dtype_of(inputs[Q]);
+    singa_tensor *wide[MASK + 1] = {[MASK] = inputs[MASK]};
+    for (int slot = Q; slot <= K; slot++)
+        wide[slot] =
+            singa_cast(scope, inputs[slot], singa_dtype_arithmetic(dtype_of(inputs[slot])));
+    singa_dtype precision = singa_set_autocast(scope, SINGA_FLOAT32);
+    singa_tensor *weights =
+        singa_dropout(scope, attention_weights(scope, wide, attention), dropout);
+    singa_set_autocast(scope, precision);
+    return singa_matmul(scope, singa_cast(scope, weights, dtype), inputs[V]);
+}
+
 singa_tensor *singa_attention(singa_scope *scope, singa_tensor *q, singa_tensor *k, singa_tensor *v,
                               const singa_attention_options *options)
 {
@@ -201,14 +218,10 @@ singa_tensor *singa_attention(singa_scope *scope, singa_tensor *q, singa_tensor 
     if (chosen.scale < 0)
         attention.scale = 1 / sqrt(fmax((double)size_of(inputs[Q], 3), 1));
 
-    /* The op never forms the weights, which dropout and a trained mask need. */
-    singa_tensor *y;
-    if (chosen.dropout != 0 || (inputs[MASK] && inputs[MASK]->observer)) {
-        singa_tensor *weights = attention_weights(scope, inputs, &attention);
-        y = singa_matmul(scope, singa_dropout(scope, weights, chosen.dropout), inputs[V]);
-    } else {
-        y = apply_into(scope, SINGA_OP_ATTENTION, &attention, inputs, COUNT_OF(inputs), NULL);
-    }
+    bool needs_weights = chosen.dropout != 0 || (inputs[MASK] && inputs[MASK]->observer);
+    singa_tensor *y = needs_weights ? attend_by_weights(scope, inputs, &attention, chosen.dropout)
+                                    : apply_into(scope, SINGA_OP_ATTENTION, &attention, inputs,
+                                                 COUNT_OF(inputs), NULL);
     for (; rank < 4; rank++)
         y = singa_squeeze(scope, y, 0);
     return singa_scope_unwind(scope, mark, y);
