@@ -1,6 +1,8 @@
 /* CONCAT: copies side by side into one tensor. */
 #include "ops/op.h"
 
+#include <string.h>
+
 static bool check_concat(struct call *call)
 {
     singa_concat_parameters *concat = &call->parameters.concat;
@@ -14,6 +16,8 @@ static bool check_concat(struct call *call)
     struct view joined = first->view;
     int64_t *length = &joined.shape.sizes[concat->axis];
     *length = 0;
+    int64_t longest = 1;
+    joined.strides[concat->axis] = 0;
     for (int slot = 0; slot < call->input_count; slot++) {
         const singa_tensor *input = call->inputs[slot];
         singa_shape shape = shape_of(first);
@@ -23,14 +27,16 @@ static bool check_concat(struct call *call)
                              SHAPE_TEXT(first), SHAPE_TEXT(input), concat->axis);
         if (!expect_operand(call, input, "an input", joined.dtype, shape))
             return false;
+        /* An axis of size 1 says nothing of where it lies in memory, so the longest decides. */
+        if (shape.sizes[concat->axis] > longest) {
+            longest = shape.sizes[concat->axis];
+            memcpy(joined.strides, input->view.strides, sizeof joined.strides);
+        }
         concat->starts[slot] = *length;
         *length += shape.sizes[concat->axis];
         if (!check_layout(call->scope, call->name, joined.dtype, joined.shape))
             return false;
     }
-    /* An axis of size 1 says nothing of where it lies in memory. */
-    if (size_of(first, (int)concat->axis) == 1)
-        joined.strides[concat->axis] = 0;
     return expect_output_like(call, 0, joined.dtype, &joined);
 }
 
