@@ -72,10 +72,18 @@ static bool transpose_window(singa_window *window, int side, int64_t output_padd
         return false;
     *image = (*image - 1) * stride + window_extent(window, side) - window->pad_before[side] -
              window->pad_after[side] + output_padding;
-    /* A whole stride more would make room for another window. Taking it from the padding instead
-     * leaves the count as it is. */
-    window->pad_after[side] -= output_padding / stride * stride;
-    return window->pad_after[side] >= 0;
+    return true;
+}
+
+/* Each whole stride of output padding makes room for another window, which is given zeros. */
+static singa_tensor *lengthen(singa_scope *scope, singa_tensor *x, int side, int64_t windows)
+{
+    if (!x || windows == 0)
+        return x;
+    singa_shape shape = shape_of(x);
+    shape.sizes[2 + side] = windows;
+    singa_tensor *parts[] = {x, singa_zeros(scope, dtype_of(x), shape)};
+    return singa_concat(scope, parts, COUNT_OF(parts), 2 + side);
 }
 
 singa_tensor *singa_conv_transpose2d(singa_scope *scope, singa_tensor *x, singa_tensor *weight,
@@ -90,9 +98,8 @@ singa_tensor *singa_conv_transpose2d(singa_scope *scope, singa_tensor *x, singa_
         conv.window.image[side] = singa_tensor_size(x, 2 + side);
     for (int side = 0; side < 2 && window_is_valid(&conv.window); side++)
         if (!transpose_window(&conv.window, side, output_padding ? output_padding[side] : 0, same))
-            return refuse(scope, "conv_transpose2d: the output padding must be below the stride, "
-                                 "or else below the dilation and at most the padding; and 0 with "
-                                 "`same`");
+            return refuse(scope, "conv_transpose2d: the output padding must be below the stride "
+                                 "or the dilation, and 0 with `same`");
     if (check_tensor(scope, "conv_transpose2d", x) &&
         check_tensor(scope, "conv_transpose2d", weight) &&
         (rank_of(x) != 4 || rank_of(weight) != 4 || size_of(x, 1) != size_of(weight, 0)))
@@ -100,5 +107,7 @@ singa_tensor *singa_conv_transpose2d(singa_scope *scope, singa_tensor *x, singa_
                       "conv_transpose2d: the input %s does not fit the weight %s; they must be "
                       "[N, C, H, W] and [C, O / groups, KH, KW]",
                       SHAPE_TEXT(x), SHAPE_TEXT(weight));
+    for (int side = 0; side < 2 && output_padding && window_is_valid(&conv.window); side++)
+        x = lengthen(scope, x, side, output_padding[side] / conv.window.stride[side]);
     return convolve(scope, SINGA_OP_CONV_INPUT_GRADIENT, &conv, same, x, weight, bias);
 }
