@@ -11,6 +11,9 @@ static const double STEP = 0x1p-18;
 static const double FLOAT64_TOLERANCE = 1e-7;
 static const double FLOAT32_TOLERANCE = 2e-5;
 
+/* A function that draws random numbers draws the same ones each time. */
+enum { SEED = 5 };
+
 static bool holds(array input, double value)
 {
     for (int64_t position = 0; position < input.count; position++) {
@@ -23,9 +26,10 @@ static bool holds(array input, double value)
 /* Each input's grid has its own offset, which keeps it off the integers and fmod off its jumps. */
 static void draw_inputs(const problem *drawn, array *inputs)
 {
-    static const double offsets[MOST_INPUTS] = {0x1p-1, 0x1.6ap-2, 0x1.bcp-1};
+    static const double offsets[MOST_INPUTS] = {0x1p-1,    0x1.6ap-2, 0x1.bcp-1, 0x1.1ep-3,
+                                                0x1.3cp-1, 0x1.a6p-3, 0x1.72p-1};
     bool usual = drawn->low == 0 && drawn->high == 0;
-    for (int input = 0; input < MOST_INPUTS; input++) {
+    for (int input = 0; input < drawn->input_count; input++) {
         inputs[input] = new_array(drawn->shapes[input]);
         for (int64_t position = 0; position < inputs[input].count; position++) {
             double value = 0;
@@ -44,6 +48,7 @@ static singa_tensor *compute_dense(const problem *drawn, const array *inputs)
     for (int input = 0; input < drawn->input_count; input++)
         tensors[input] =
             singa_tensor_from(scope, SINGA_FLOAT64, inputs[input].shape, inputs[input].values);
+    singa_seed(scope, SEED);
     return drawn->compute(drawn, tensors);
 }
 
@@ -77,6 +82,15 @@ static array differences_of(const problem *drawn, array *inputs, int input, arra
     return slopes;
 }
 
+static singa_tensor *run_both_ways(const problem *drawn, singa_tensor *const *leaves,
+                                   singa_tensor *weights)
+{
+    singa_tensor *result = drawn->compute(drawn, leaves);
+    singa_tensor *weighted = singa_mul(scope, result, weights);
+    singa_backward(scope, singa_sum(scope, weighted, SINGA_ALL_AXES, false));
+    return result;
+}
+
 /* Of the inputs in `wanted`, one bit each. The others must get none. */
 static void check_backward(const problem *drawn, const array *inputs, array weights,
                            singa_dtype dtype, unsigned wanted, const array *slopes)
@@ -86,9 +100,8 @@ static void check_backward(const problem *drawn, const array *inputs, array weig
         leaves[input] = strided(dtype, inputs[input].shape, inputs[input].values);
         singa_set_requires_grad(scope, leaves[input], wanted >> input & 1);
     }
-    singa_tensor *result = drawn->compute(drawn, leaves);
-    result = singa_mul(scope, result, strided(dtype, weights.shape, weights.values));
-    singa_backward(scope, singa_sum(scope, result, SINGA_ALL_AXES, false));
+    singa_seed(scope, SEED);
+    run_both_ways(drawn, leaves, strided(dtype, weights.shape, weights.values));
 
     bool precise = dtype == SINGA_FLOAT64 && !drawn->rounds;
     for (int input = 0; input < drawn->input_count; input++) {
@@ -120,4 +133,65 @@ void check_gradients(const problem *drawn)
     /* A rule saves less when only some inputs want a gradient. */
     for (int input = 0; drawn->input_count > 1 && input < drawn->input_count; input++)
         check_backward(drawn, inputs, weights, SINGA_FLOAT32, 1U << input, slopes);
+}
+
+static void redraw(const problem *drawn, singa_tensor *const *first, singa_tensor *const *second)
+{
+    array inputs[MOST_INPUTS] = {0};
+    draw_inputs(drawn, inputs);
+    singa_set_grad_enabled(scope, false);
+    for (int input = 0; input < drawn->input_count; input++) {
+        singa_tensor *values = strided(SINGA_FLOAT32, inputs[input].shape, inputs[input].values);
+        singa_assign(scope, first[input], values);
+        singa_assign(scope, second[input], values);
+    }
+    singa_set_grad_enabled(scope, true);
+}
+
+void check_replay(const problem *drawn)
+{
+    singa_tensor *planned[MOST_INPUTS] = {NULL};
+    singa_tensor *eager[MOST_INPUTS] = {NULL};
+    for (int input = 0; input < drawn->input_count; input++) {
+        planned[input] = random_array(SINGA_FLOAT32, drawn->shapes[input], 1, 2).tensor;
+        eager[input] = singa_clone(scope, planned[input]);
+        singa_set_requires_grad(scope, planned[input], true);
+        singa_set_requires_grad(scope, eager[input], true);
+    }
+    singa_shape shape = singa_tensor_shape(drawn->compute(drawn, eager));
+    singa_tensor *weights = random_array(SINGA_FLOAT32, shape, -1, 1).tensor;
+    singa_plan_options options = SINGA_PLAN_DEFAULTS;
+    options.poison = true;
+    singa_record_begin(scope);
+    singa_tensor *result = singa_retain(run_both_ways(drawn, planned, weights));
+    singa_plan *plan = singa_record_end(scope, &options);
+
+    for (int round = 0; round < 2 && CHECK_OK(scope); round++) {
+        redraw(drawn, planned, eager);
+        singa_seed(scope, SEED);
+        singa_replay(scope, plan);
+        singa_seed(scope, SEED);
+        CHECK_ARRAY(result, read_array(run_both_ways(drawn, eager, weights)), FLOAT32_TOLERANCE);
+        for (int input = 0; input < drawn->input_count; input++) {
+            CHECK_ARRAY(singa_grad(planned[input]), read_array(singa_grad(eager[input])),
+                        FLOAT32_TOLERANCE);
+            singa_set_grad(scope, eager[input], NULL);
+        }
+    }
+    singa_plan_destroy(plan);
+    singa_release(result);
+}
+
+void check_problem(const problem *drawn)
+{
+    if (drawn->definition) {
+        array inputs[MOST_INPUTS] = {0};
+        draw_inputs(drawn, inputs);
+        problem defined = *drawn;
+        defined.compute = drawn->definition;
+        array expected = read_array(compute_dense(&defined, inputs));
+        CHECK_ARRAY(compute_dense(drawn, inputs), expected, FLOAT64_TOLERANCE);
+    }
+    check_gradients(drawn);
+    check_replay(drawn);
 }

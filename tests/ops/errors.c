@@ -1,21 +1,5 @@
 /* Bad calls give a status and a message that names the op and the cause, and the scope lives on. */
-#include "arrays.h"
-
-#define ZEROS(...) singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(__VA_ARGS__))
-
-/* The message must contain every one of the parts. */
-#define CHECK_ERROR(status, ...) check_error(__LINE__, status, (const char *[]){__VA_ARGS__, NULL})
-#define CHECK_REFUSED(call, ...) (CHECK(!(call)), CHECK_ERROR(SINGA_ERROR_ARGUMENT, __VA_ARGS__))
-
-static void check_error(int line, singa_status status, const char *const *parts)
-{
-    tap_equal(__FILE__, line, "the status", singa_scope_status(scope), status);
-    for (; *parts; parts++)
-        tap_contains(__FILE__, line, singa_scope_error(scope), *parts);
-    singa_scope_clear_error(scope);
-    singa_tensor *total = singa_sum(scope, VECTOR(SINGA_FLOAT32, 1, 2), SINGA_ALL_AXES, false);
-    tap_near(__FILE__, line, "a later sum", singa_item(scope, total), 3, 0);
-}
+#include "refusals.h"
 
 static void mismatched_shapes_are_named(void)
 {
