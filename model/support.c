@@ -73,6 +73,7 @@ const char *singa_catalog_at(singa_catalog catalog, size_t index)
         [SINGA_SCHEDULES] = &schedule_catalog,
         [SINGA_LOSSES] = &loss_catalog,
         [SINGA_MODELS] = &model_catalog,
+        [SINGA_PRECISIONS] = &precision_catalog,
     };
     if ((size_t)catalog >= COUNT_OF(catalogs) || index >= catalogs[catalog]->count)
         return NULL;

@@ -38,6 +38,7 @@ struct catalog {
 extern const struct catalog optimizer_catalog;
 extern const struct catalog schedule_catalog;
 extern const struct catalog loss_catalog;
+extern const struct catalog precision_catalog;
 extern const struct catalog model_catalog;
 
 /* The row with that name, or NULL after an error that lists the names. */

@@ -25,7 +25,7 @@ static void apply_sgd(singa_scope *scope, const singa_recipe *recipe, struct upd
         .count = update->count,
         .nesterov = nesterov,
         .momentum = recipe->momentum,
-        .weight_decay = recipe->weight_decay,
+        .weight_decay = update->weight_decay,
     };
     apply(scope, SINGA_OP_SGD_STEP, &parameters, sizeof parameters, update);
 }
@@ -39,7 +39,7 @@ static void apply_adam(singa_scope *scope, const singa_recipe *recipe, struct up
         .beta1 = recipe->beta1,
         .beta2 = recipe->beta2,
         .epsilon = recipe->epsilon,
-        .weight_decay = recipe->weight_decay,
+        .weight_decay = update->weight_decay,
     };
     apply(scope, SINGA_OP_ADAM_STEP, &parameters, sizeof parameters, update);
 }
@@ -68,8 +68,15 @@ static void adamw(singa_scope *scope, const singa_recipe *recipe, struct update 
 static const struct optimizer_kind kinds[] = {
     {.name = "sgd", .has_momentum = true, .update = sgd},
     {.name = "nesterov", .has_momentum = true, .update = nesterov},
-    {.name = "adam", .moments = 2, .counts_steps = true, .update = adam},
-    {.name = "adamw", .moments = 2, .counts_steps = true, .update = adamw},
+    {.name = "adagrad", .moments = 1, .epsilon = 1e-10, .update = adagrad},
+    {.name = "rmsprop",
+     .moments = 1,
+     .has_momentum = true,
+     .has_centering = true,
+     .epsilon = 1e-8,
+     .update = rmsprop},
+    {.name = "adam", .moments = 2, .counts_steps = true, .epsilon = 1e-8, .update = adam},
+    {.name = "adamw", .moments = 2, .counts_steps = true, .epsilon = 1e-8, .update = adamw},
 };
 
 const struct catalog optimizer_catalog = CATALOG("optimizer", kinds);

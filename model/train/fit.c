@@ -35,17 +35,19 @@ static const singa_scores *score(singa_scope *scope, singa_trainer *trainer, sin
 {
     if (!loader)
         return NULL;
-    singa_scores sums = {0};
+    int64_t samples = 0;
+    double sums[RESULT_COUNT] = {0};
     for (int64_t index = 0; index < singa_loader_batches(loader) && !failed(scope); index++) {
-        singa_scores batch = trainer_score(scope, trainer, singa_loader_next(scope, loader));
-        sums.samples += batch.samples;
-        sums.loss += batch.loss * (double)batch.samples;
-        sums.accuracy += batch.accuracy * (double)batch.samples;
+        singa_batch batch = singa_loader_next(scope, loader);
+        struct readings readings = trainer_score(scope, trainer, batch);
+        samples += batch.size;
+        for (int result = 0; result < RESULT_COUNT; result++)
+            sums[result] += readings.at[result];
     }
     if (failed(scope))
         return NULL;
-    double samples = (double)sums.samples;
-    *scores = (singa_scores){sums.samples, sums.loss / samples, sums.accuracy / samples};
+    *scores = (singa_scores){samples, sums[RESULT_LOSS] / sums[RESULT_WEIGHT],
+                             sums[RESULT_CORRECT] / sums[RESULT_COUNTED]};
     return scores;
 }
 
@@ -60,7 +62,25 @@ const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
     return scores;
 }
 
+singa_status singa_measure(singa_scope *scope, singa_trainer *trainer, const singa_dataset *data,
+                           singa_split split, singa_metrics *metrics)
+{
+    if (!present(scope, trainer, "trainer") || !present(scope, data, "data set") ||
+        !present(scope, metrics, "set of metrics"))
+        return singa_scope_status(scope);
+    singa_loader *loader = scoring_loader(scope, trainer, data, split);
+    for (int64_t index = 0; !failed(scope) && index < singa_loader_batches(loader); index++)
+        trainer_measure(scope, trainer, singa_loader_next(scope, loader), metrics);
+    singa_loader_destroy(loader);
+    return singa_sync(scope);
+}
+
 /* ---- The training split's batches ---- */
+
+static int64_t samples_in_a_step(const singa_trainer *trainer)
+{
+    return trainer->recipe.batch_size * trainer->recipe.accumulate;
+}
 
 /* Asks by recording, which checks every op and runs none. */
 static bool can_train_on(singa_scope *scope, const singa_module *model,
@@ -87,7 +107,7 @@ static bool must_drop_last(singa_scope *scope, const singa_trainer *trainer,
                            const singa_dataset_info *info)
 {
     int64_t samples = info->sizes[SINGA_TRAIN];
-    bool drop = samples > 1 && samples % trainer->recipe.batch_size == 1 &&
+    bool drop = samples > 1 && samples % samples_in_a_step(trainer) == 1 &&
                 !can_train_on(scope, trainer->model, info, 1) &&
                 can_train_on(scope, trainer->model, info, 2);
     if (drop)
@@ -101,7 +121,7 @@ static singa_loader *training_loader(singa_scope *scope, const singa_trainer *tr
                                      const singa_dataset *data)
 {
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
-    options.batch_size = trainer->recipe.batch_size;
+    options.batch_size = samples_in_a_step(trainer);
     options.seed = trainer->recipe.seed;
     options.shuffle = trainer->recipe.shuffle;
     options.drop_last = must_drop_last(scope, trainer, singa_dataset_describe(data));
@@ -150,6 +170,7 @@ static singa_progress advance(singa_scope *scope, struct run *run)
     run->seconds[run->timed++ % TIMED_STEPS] = seconds;
 
     int64_t batches = singa_loader_batches(run->train);
+    singa_tensor *scale = singa_optimizer_loss_scale(trainer->optimizer);
     singa_progress progress = {
         .step = trainer->steps,
         .steps = run->steps,
@@ -160,6 +181,7 @@ static singa_progress advance(singa_scope *scope, struct run *run)
         .rate = trainer->rate,
         .seconds = seconds,
         .epoch_ended = trainer->steps % batches == 0 || trainer->steps == run->steps,
+        .loss_scale = scale ? singa_item(scope, scale) : 1,
     };
     if (progress.epoch_ended)
         progress.test = score(scope, trainer, run->test, &trainer->test);

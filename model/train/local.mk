@@ -4,15 +4,27 @@ pkginclude_HEADERS += \
 	model/include/singa/optim.h \
 	model/include/singa/train.h
 model_libsinga_model_la_SOURCES += \
+	model/loss/cross_entropy.c \
+	model/loss/elementwise.c \
 	model/loss/loss.c \
 	model/loss/loss.h \
-	model/loss/mse.c \
+	model/loss/options.c \
+	model/loss/ranking.c \
 	model/metric/accuracy.c \
+	model/metric/auc.c \
+	model/metric/classes.c \
+	model/metric/metric.h \
+	model/metric/metrics.c \
+	model/metric/regression.c \
 	model/optim/kinds.c \
 	model/optim/optim.h \
 	model/optim/optimizer.c \
+	model/optim/pointwise.c \
+	model/optim/precision.c \
 	model/optim/recipe.c \
 	model/optim/schedule.c \
+	model/optim/step.c \
 	model/train/fit.c \
+	model/train/passes.c \
 	model/train/trainer.c \
 	model/train/trainer.h

@@ -9,42 +9,13 @@
 #include <singa/autograd.h>
 #include <stdlib.h>
 
-/* ---- The ops of a pass ---- */
-
-/* x - x is 0 for a finite x, and NaN for any other. */
-static singa_tensor *is_not_finite(singa_scope *scope, singa_tensor *x)
-{
-    return singa_ne(scope, singa_sub(scope, x, x), singa_scalar(scope, 0));
-}
-
-static struct results issue(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
-{
-    bool training = pass->mode == SINGA_TRAINING;
-    bool enabled = singa_set_grad_enabled(scope, training);
-    /* A failed step, or the program itself, may have left gradients behind. */
-    if (training)
-        optimizer_clear_gradients(scope, trainer->optimizer);
-
-    singa_tensor *output = singa_forward(scope, trainer->model, pass->samples, pass->mode);
-    singa_tensor *loss = loss_compute(scope, &trainer->recipe, output, pass->targets);
-    struct results results = {.loss = singa_detach(scope, loss)};
-    if (training) {
-        singa_backward(scope, loss);
-        optimizer_step_unless(scope, trainer->optimizer, is_not_finite(scope, results.loss));
-    } else if (are_labels_for(pass->targets, output) && singa_tensor_size(output, -1) > 1) {
-        results.accuracy = singa_accuracy(scope, output, pass->targets);
-    }
-    singa_set_grad_enabled(scope, enabled);
-    return results;
-}
-
 /* ---- The cache ---- */
 
 static void forget(struct pass *pass)
 {
     singa_plan_destroy(pass->plan);
-    singa_release(pass->results.loss);
-    singa_release(pass->results.accuracy);
+    for (int index = 0; index < RESULT_COUNT; index++)
+        singa_release(pass->results.at[index]);
     singa_release(pass->samples);
     singa_release(pass->targets);
     *pass = (struct pass){0};
@@ -54,9 +25,9 @@ static void record(singa_scope *scope, singa_trainer *trainer, struct pass *pass
 {
     if (singa_record_begin(scope) != SINGA_OK)
         return;
-    struct results results = issue(scope, trainer, pass);
-    pass->results.loss = singa_retain(results.loss);
-    pass->results.accuracy = singa_retain(results.accuracy);
+    struct results results = pass_issue(scope, trainer, pass);
+    for (int index = 0; index < RESULT_COUNT; index++)
+        pass->results.at[index] = singa_retain(results.at[index]);
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.poison = trainer->recipe.poison;
     pass->plan = singa_record_end(scope, &options);
@@ -99,19 +70,12 @@ static struct pass *find_pass(singa_scope *scope, singa_trainer *trainer, singa_
 
 /* ---- One batch ---- */
 
-/* Undoes float32's rounding of a share of the labels, none of which a data set ignores. */
-static double exact_share(double share, const singa_tensor *labels)
+static struct readings run(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
+                           singa_mode mode)
 {
-    double count = (double)singa_tensor_count(labels);
-    return round(share * count) / count;
-}
-
-static singa_scores run(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
-                        singa_mode mode)
-{
-    singa_scores scores = {.samples = batch.size, .loss = NAN, .accuracy = NAN};
+    struct readings readings = {{NAN, NAN, NAN, NAN}};
     if (failed(scope))
-        return scores;
+        return readings;
     singa_mark mark = singa_scope_mark(scope);
     struct pass *pass = find_pass(scope, trainer, batch, mode);
     if (pass) {
@@ -125,16 +89,16 @@ static singa_scores run(singa_scope *scope, singa_trainer *trainer, singa_batch 
         if (pass->plan)
             singa_replay(scope, pass->plan);
         else
-            results = issue(scope, trainer, pass);
-        scores.loss = singa_item(scope, results.loss);
-        if (results.accuracy)
-            scores.accuracy = exact_share(singa_item(scope, results.accuracy), batch.targets);
+            results = pass_issue(scope, trainer, pass);
+        for (int index = 0; index < RESULT_COUNT; index++)
+            if (results.at[index])
+                readings.at[index] = singa_item(scope, results.at[index]);
     }
     singa_scope_unwind(scope, mark, NULL);
-    return scores;
+    return readings;
 }
 
-singa_scores trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch)
+struct readings trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch)
 {
     return run(scope, trainer, batch, SINGA_EVALUATION);
 }
@@ -147,7 +111,7 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
     recipe.steps = length;
     double rate = schedule_rate(scope, &recipe, trainer->steps);
     singa_optimizer_set_rate(scope, trainer->optimizer, rate);
-    double loss = run(scope, trainer, batch, SINGA_TRAINING).loss;
+    double loss = run(scope, trainer, batch, SINGA_TRAINING).at[RESULT_LOSS];
     if (!isfinite(loss)) {
         singa_fail(scope, SINGA_ERROR_NUMERIC,
                    "the loss is %s; try a lower learning rate or clipping, and check the data for "
@@ -176,6 +140,18 @@ double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor
 
 /* ---- Lifetime ---- */
 
+static void keep_loss_options(singa_scope *scope, singa_trainer *trainer)
+{
+    singa_recipe *recipe = &trainer->recipe;
+    singa_loss_options *options = &trainer->loss_options;
+    *options = loss_options_read(scope, "the loss", HAS_EVERY_OPTION, recipe->loss_options);
+    if (options->reduction == SINGA_LOSS_NONE)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "a trainer needs the mean or the sum of its loss");
+    singa_retain(options->weight);
+    singa_retain(options->positive_weight);
+    recipe->loss_options = options;
+}
+
 singa_trainer *singa_trainer_create(singa_scope *scope, singa_module *model,
                                     const singa_recipe *recipe)
 {
@@ -185,10 +161,11 @@ singa_trainer *singa_trainer_create(singa_scope *scope, singa_module *model,
     trainer->model = model;
     trainer->loss = NAN;
     recipe_read(scope, &trainer->recipe, recipe);
+    keep_loss_options(scope, trainer);
     trainer->optimizer = singa_optimizer_create(scope, model, recipe);
     if (trainer->optimizer)
         return trainer;
-    free(trainer);
+    singa_trainer_destroy(trainer);
     return NULL;
 }
 
@@ -199,5 +176,7 @@ void singa_trainer_destroy(singa_trainer *trainer)
     for (int index = 0; index < MAX_PASSES; index++)
         forget(&trainer->passes[index]);
     singa_optimizer_destroy(trainer->optimizer);
+    singa_release(trainer->loss_options.weight);
+    singa_release(trainer->loss_options.positive_weight);
     free(trainer);
 }

@@ -1,4 +1,5 @@
-/* The inside of a trainer: trainer.c runs one batch, and fit.c loops over data sets. */
+/* The inside of a trainer: passes.c has the ops for one batch, trainer.c runs them, and fit.c loops
+ * over data sets. */
 #ifndef SINGA_MODEL_TRAINER_H
 #define SINGA_MODEL_TRAINER_H
 
@@ -7,10 +8,17 @@
 /* A run needs four: full and short batches, in both modes. */
 enum { MAX_PASSES = 8 };
 
-/* What a batch gives. `accuracy` is NULL in training, and when the targets are not classes. */
+/* What a batch gives. Training gives only its loss. In scoring, the mean loss and the accuracy are
+ * fractions whose terms add up over batches; the second is missing if the targets are not classes.
+ */
+enum { RESULT_LOSS, RESULT_WEIGHT, RESULT_CORRECT, RESULT_COUNTED, RESULT_COUNT };
 struct results {
-    singa_tensor *loss;
-    singa_tensor *accuracy;
+    singa_tensor *at[RESULT_COUNT];
+};
+
+/* Their values, with NaN for those that are missing. */
+struct readings {
+    double at[RESULT_COUNT];
 };
 
 /* The work on one shape of batch in one mode. Batches are copied into `samples` and `targets`, so
@@ -27,6 +35,7 @@ struct pass {
 struct singa_trainer {
     singa_module *model;
     singa_recipe recipe;
+    singa_loss_options loss_options; /* the recipe points here */
     singa_optimizer *optimizer;
     struct pass passes[MAX_PASSES];
     uint64_t uses;
@@ -40,8 +49,12 @@ struct singa_trainer {
     singa_report report;
 };
 
+struct results pass_issue(singa_scope *scope, singa_trainer *trainer, const struct pass *pass);
+
 /* singa_train_step in a run of so many steps, or of unknown length if negative. */
 double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch, int64_t length);
-singa_scores trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch);
+struct readings trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch);
+void trainer_measure(singa_scope *scope, const singa_trainer *trainer, singa_batch batch,
+                     singa_metrics *metrics);
 
 #endif

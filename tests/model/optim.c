@@ -11,12 +11,31 @@ struct reference {
     double weight;
     double first;
     double second;
+    double mean;
 };
+
+static bool is_named(const singa_recipe *recipe, const char *optimizer)
+{
+    return strcmp(recipe->optimizer, optimizer) == 0;
+}
+
+/* The gradient as AdaGrad and RMSProp rescale it. */
+static double normalised(const singa_recipe *recipe, double gradient, struct reference *state)
+{
+    if (is_named(recipe, "adagrad")) {
+        state->second += gradient * gradient;
+        return gradient / (sqrt(state->second) + recipe->epsilon);
+    }
+    state->second += (1 - recipe->alpha) * (gradient * gradient - state->second);
+    if (recipe->centered)
+        state->mean += (1 - recipe->alpha) * (gradient - state->mean);
+    return gradient / (sqrt(state->second - state->mean * state->mean) + recipe->epsilon);
+}
 
 static void reference_step(const singa_recipe *recipe, double rate, int step, double gradient,
                            struct reference *state)
 {
-    if (strcmp(recipe->optimizer, "adamw") == 0)
+    if (is_named(recipe, "adamw"))
         state->weight *= 1 - rate * recipe->weight_decay;
     else
         gradient += recipe->weight_decay * state->weight;
@@ -29,13 +48,16 @@ static void reference_step(const singa_recipe *recipe, double rate, int step, do
         state->weight -= rate * mean / (sqrt(variance) + recipe->epsilon);
         return;
     }
-    state->first = recipe->momentum * state->first + gradient;
-    bool nesterov = strcmp(recipe->optimizer, "nesterov") == 0;
+    if (is_named(recipe, "adagrad") || is_named(recipe, "rmsprop"))
+        gradient = normalised(recipe, gradient, state);
+    state->first = (is_named(recipe, "adagrad") ? 0 : recipe->momentum) * state->first + gradient;
+    bool nesterov = is_named(recipe, "nesterov");
     state->weight -= rate * (nesterov ? gradient + recipe->momentum * state->first : state->first);
 }
 
-/* Gives every tensor a random gradient, and returns their norm. */
-static double set_gradients(const singa_module *net, double size, double gradients[TENSORS][MOST])
+/* Gives every tensor a random gradient, and keeps them cut off at `limit`. Returns their norm. */
+static double set_gradients(const singa_module *net, double size, double limit,
+                            double gradients[TENSORS][MOST])
 {
     double squares = 0;
     for (int tensor = 0; tensor < TENSORS; tensor++) {
@@ -45,11 +67,36 @@ static double set_gradients(const singa_module *net, double size, double gradien
         singa_set_grad(scope, weight, gradient);
         struct values values = values_of(gradient);
         for (int index = 0; index < values.count; index++) {
-            gradients[tensor][index] = values.at[index];
-            squares += pow(values.at[index], 2);
+            gradients[tensor][index] = fmax(-limit, fmin(values.at[index], limit));
+            squares += pow(gradients[tensor][index], 2);
         }
     }
     return sqrt(squares);
+}
+
+/* "2.bias", the sixth tensor, matches the first two. */
+static const singa_parameter_group groups[] = {
+    {"2.*", 0, -1}, {"*.bias", 2, 0}, {"[05].weight", 0.5, 0.3}, {"9.*", 3, -1}};
+
+/* The recipe for one tensor alone, with its factor as the rate. */
+static singa_recipe settings_for(const singa_recipe *recipe, int tensor)
+{
+    singa_recipe own = *recipe;
+    own.rate = 1;
+    if (recipe->group_count == 0)
+        return own;
+    if (tensor / 2 == 2) {
+        own.rate = 0;
+    } else if (tensor % 2 == 1) {
+        own.rate = 2;
+        own.weight_decay = 0;
+    } else if (tensor == 0 || tensor == 10) {
+        own.rate = 0.5;
+        own.weight_decay = 0.3;
+    } else if (tensor == 18) {
+        own.rate = 3;
+    }
+    return own;
 }
 
 static void follow_the_reference(const singa_recipe *recipe)
@@ -69,7 +116,9 @@ static void follow_the_reference(const singa_recipe *recipe)
     for (int step = 1; step <= 6; step++) {
         /* The norm is about 5 or 0.5, so a limit of 1 clips every other step. */
         double gradients[TENSORS][MOST] = {0};
-        double norm = set_gradients(net, step % 2 ? 1 : 0.1, gradients);
+        double norm =
+            set_gradients(net, step % 2 ? 1 : 0.1,
+                          recipe->clip_value > 0 ? recipe->clip_value : INFINITY, gradients);
         double scale = recipe->clip > 0 ? fmin(1, recipe->clip / (norm + 1e-6)) : 1;
         double rate = recipe->rate / step;
         if (step > 1)
@@ -79,9 +128,11 @@ static void follow_the_reference(const singa_recipe *recipe)
         for (int tensor = 0; tensor < TENSORS; tensor++) {
             singa_tensor *weight = singa_module_at(net, tensor).tensor;
             struct values expected = {.count = singa_tensor_count(weight)};
+            singa_recipe own = settings_for(recipe, tensor);
             for (int index = 0; index < expected.count; index++) {
                 struct reference *state = &states[tensor][index];
-                reference_step(recipe, rate, step, scale * gradients[tensor][index], state);
+                reference_step(&own, rate * own.rate, step, scale * gradients[tensor][index],
+                               state);
                 expected.at[index] = state->weight;
             }
             if (!CHECK_VALUES(weight, &expected, 1e-5))
@@ -99,18 +150,101 @@ static void every_optimizer_follows_the_reference(void)
     recipe.rate = 0.1;
     recipe.beta1 = 0.8;
     recipe.beta2 = 0.95;
-    recipe.epsilon = 1e-3;
+    recipe.epsilon = 1e-2;
+    recipe.alpha = 0.7;
+    recipe.groups = groups;
     size_t index = 0;
     for (; (recipe.optimizer = singa_catalog_at(SINGA_OPTIMIZERS, index)); index++) {
-        for (int extras = 0; extras < 8; extras++) {
+        for (int extras = 0; extras < (is_named(&recipe, "rmsprop") ? 64 : 32); extras++) {
             recipe.momentum = extras & 1 ? 0.9 : 0;
             recipe.weight_decay = extras & 2 ? 0.1 : 0;
             recipe.clip = extras & 4 ? 1 : 0;
+            recipe.clip_value = extras & 8 ? 0.6 : 0;
+            recipe.group_count = extras & 16 ? COUNT_OF(groups) : 0;
+            recipe.centered = extras & 32;
+            singa_mark mark = singa_scope_mark(scope);
             follow_the_reference(&recipe);
+            singa_scope_unwind(scope, mark, NULL);
         }
     }
-    CHECK_EQUAL(index, 4);
+    CHECK_EQUAL(index, 6);
     CHECK_CONTAINS(warnings, "the momentum has no effect on adam");
+}
+
+static singa_tensor *leaf_of(double value)
+{
+    singa_tensor *leaf = singa_full(scope, SINGA_FLOAT64, SINGA_SHAPE(1), value);
+    singa_set_requires_grad(scope, leaf, true);
+    return leaf;
+}
+
+/* A first step is rate g / (c g + epsilon), so a g with c g = epsilon makes it rate / (2 c). */
+static void each_optimizer_has_its_own_default_epsilon(void)
+{
+    const struct {
+        const char *optimizer;
+        double gradient;
+        double change;
+    } rows[] = {
+        {"adagrad", 1e-10, 0.5}, {"rmsprop", 1e-7, 5}, {"adam", 1e-8, 0.5}, {"adamw", 1e-8, 0.5}};
+    for (size_t index = 0; index < COUNT_OF(rows); index++) {
+        singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
+        recipe.optimizer = rows[index].optimizer;
+        recipe.rate = 1;
+        singa_tensor *weight = leaf_of(0);
+        singa_optimizer *optimizer = singa_optimizer_of(scope, &weight, 1, &recipe);
+        singa_set_grad(scope, weight, singa_full_like(scope, weight, rows[index].gradient));
+        singa_optimizer_step(scope, optimizer);
+        CHECK_NEAR(singa_item(scope, weight), -rows[index].change, 1e-6);
+        singa_optimizer_destroy(optimizer);
+    }
+}
+
+static void optimizers_of_lists_keep_to_their_own_tensors(void)
+{
+    singa_tensor *a = leaf_of(2);
+    singa_tensor *b = leaf_of(3);
+    singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
+    recipe.rate = 0.5;
+    singa_optimizer *of_a = singa_optimizer_of(scope, (singa_tensor *[]){a, a}, 2, &recipe);
+    recipe.groups = &(singa_parameter_group){"0", 0.5, -1};
+    recipe.group_count = 1;
+    singa_optimizer *of_b = singa_optimizer_of(scope, &b, 1, &recipe);
+
+    singa_optimizer_backward(scope, of_a, singa_mul(scope, a, b));
+    singa_optimizer_step(scope, of_a);
+    CHECK(singa_item(scope, a) == 0.5 && singa_item(scope, b) == 3 && singa_grad(b));
+    singa_optimizer_clear_gradients(scope, of_b);
+    singa_optimizer_backward(scope, of_b, singa_mul(scope, a, b));
+    singa_optimizer_step(scope, of_b);
+    CHECK(singa_item(scope, a) == 0.5 && singa_item(scope, b) == 2.875);
+    singa_optimizer_destroy(of_a);
+    singa_optimizer_destroy(of_b);
+
+    CHECK(!singa_optimizer_of(scope, (singa_tensor *[]){a, singa_detach(scope, b)}, 2, NULL));
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "tensor 1 needs singa_set_requires_grad");
+}
+
+/* One kernel for the weight, and one for each moment. */
+static void a_plan_fuses_the_pointwise_optimizers(void)
+{
+    singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
+    const char *const optimizers[] = {"adagrad", "rmsprop", "rmsprop"};
+    for (int index = 0; index < 3; index++) {
+        recipe.optimizer = optimizers[index];
+        recipe.centered = index == 2;
+        recipe.momentum = index == 2 ? 0.9 : 0;
+        singa_tensor *weight = random_tensor(SINGA_SHAPE(5, 7));
+        singa_set_requires_grad(scope, weight, true);
+        singa_optimizer *optimizer = singa_optimizer_of(scope, &weight, 1, &recipe);
+        singa_set_grad(scope, weight, random_tensor(SINGA_SHAPE(5, 7)));
+        singa_record_begin(scope);
+        singa_optimizer_step(scope, optimizer);
+        singa_plan *plan = singa_record_end(scope, NULL);
+        CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_KERNELS), index == 2 ? 4 : 2);
+        singa_plan_destroy(plan);
+        singa_optimizer_destroy(optimizer);
+    }
 }
 
 static void frozen_and_unused_parameters_do_not_decay(void)
@@ -212,7 +346,8 @@ static void a_bad_recipe_is_named(void)
 {
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.optimizer = "adan";
-    check_refused(&recipe, "\"adan\"; the choices are sgd, nesterov, adam, adamw");
+    check_refused(&recipe,
+                  "\"adan\"; the choices are sgd, nesterov, adagrad, rmsprop, adam, adamw");
     recipe.schedule = NULL;
     check_refused(&recipe, "the schedule is NULL");
     recipe.loss = "hinge";
@@ -225,11 +360,34 @@ static void a_bad_recipe_is_named(void)
     check_refused(&recipe, "batch size must be at least 1");
     recipe.epochs = INT64_MAX;
     check_refused(&recipe, "epochs must be at most");
+    recipe.accumulate = 0;
+    check_refused(&recipe, "batches to accumulate must be at least 1");
+    recipe.accumulate = INT64_MAX;
+    check_refused(&recipe, "batches to accumulate must be at most");
+    recipe.precision = "fp16";
+    check_refused(&recipe, "the choices are f32, tf32, bf16, f16");
+    recipe.loss_scale = 0;
+    check_refused(&recipe, "the loss scale cannot be 0");
+    recipe.group_count = 1;
+    check_refused(&recipe, "the list of groups is NULL");
+    recipe.groups = &(singa_parameter_group){"*.bias", 1, 0};
+    recipe.group_count = 1;
+    check_refused(&recipe, "\"*.bias\" matches none of the parameters: weight, bias");
+    recipe.groups = &(singa_parameter_group){"bias", -1, 0};
+    recipe.group_count = 1;
+    check_refused(&recipe, "parameter group 0: the rate factor must be 0 or more");
+    singa_loss_options options = SINGA_LOSS_DEFAULTS;
+    options.reduction = SINGA_LOSS_NONE;
+    recipe.loss_options = &options;
+    check_refused(&recipe, "the mean or the sum");
 }
 
 int main(void)
 {
     TEST(every_optimizer_follows_the_reference);
+    TEST(each_optimizer_has_its_own_default_epsilon);
+    TEST(optimizers_of_lists_keep_to_their_own_tensors);
+    TEST(a_plan_fuses_the_pointwise_optimizers);
     TEST(frozen_and_unused_parameters_do_not_decay);
     TEST(every_schedule_follows_the_reference);
     TEST(schedules_at_the_edges_of_a_run);

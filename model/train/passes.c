@@ -1,0 +1,133 @@
+/* The ops of a pass over one batch, which are the same whether they run or are recorded. */
+#include "loss/loss.h"
+#include "metric/metric.h"
+#include "optim/optim.h"
+#include "support.h"
+#include "trainer.h"
+
+#include <singa/autograd.h>
+
+/* Only the model runs in the recipe's precision; the loss is float32. */
+static singa_tensor *forward(singa_scope *scope, const singa_trainer *trainer,
+                             singa_tensor *samples, singa_mode mode)
+{
+    singa_dtype previous = singa_set_autocast(scope, precision_dtype(scope, &trainer->recipe));
+    singa_tensor *output = singa_forward(scope, trainer->model, samples, mode);
+    singa_set_autocast(scope, previous);
+    return output;
+}
+
+/* ---- Training ---- */
+
+/* What a part of the batch adds to the loss of the whole. */
+static singa_tensor *loss_of_part(singa_scope *scope, const singa_trainer *trainer,
+                                  const struct pass *pass, int64_t start, int64_t stop)
+{
+    const singa_recipe *recipe = &trainer->recipe;
+    singa_tensor *samples = singa_slice(scope, pass->samples, 0, start, stop, 1);
+    singa_tensor *targets = singa_slice(scope, pass->targets, 0, start, stop, 1);
+    singa_tensor *output = forward(scope, trainer, samples, SINGA_TRAINING);
+    if (recipe->loss_options->reduction == SINGA_LOSS_SUM)
+        return loss_compute(scope, recipe, output, targets);
+    enum meaning meaning = loss_meaning(scope, recipe, output, targets);
+    singa_tensor *numerator = loss_numerator(scope, recipe, output, targets);
+    return singa_div(scope, numerator, loss_denominator(scope, recipe, meaning, pass->targets));
+}
+
+/* Each part's activations die before the next part's are made, in a plan too. */
+static singa_tensor *backward_in_parts(singa_scope *scope, singa_trainer *trainer,
+                                       const struct pass *pass)
+{
+    int64_t size = singa_tensor_size(pass->samples, 0);
+    int64_t part = trainer->recipe.batch_size;
+    if (singa_tensor_size(pass->targets, 0) != size)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "to accumulate, the samples %s and the targets %s need the same first axis",
+                   singa_format_shape(singa_tensor_shape(pass->samples)).text,
+                   singa_format_shape(singa_tensor_shape(pass->targets)).text);
+    singa_mark mark = singa_scope_mark(scope);
+    singa_tensor *total = singa_scalar(scope, 0);
+    for (int64_t start = 0, stop = 0; start < size && !failed(scope); start = stop) {
+        /* Batch norm may be unable to train on a lone last sample, so it joins the part before. */
+        stop = part > 1 && size - start == part + 1 ? size : start + part;
+        singa_tensor *loss = loss_of_part(scope, trainer, pass, start, stop);
+        singa_optimizer_backward(scope, trainer->optimizer, loss);
+        total = singa_add(scope, total, singa_detach(scope, loss));
+        total = singa_scope_unwind(scope, mark, total);
+    }
+    return total;
+}
+
+static singa_tensor *backward_at_once(singa_scope *scope, singa_trainer *trainer,
+                                      const struct pass *pass)
+{
+    singa_tensor *output = forward(scope, trainer, pass->samples, SINGA_TRAINING);
+    singa_tensor *loss = loss_compute(scope, &trainer->recipe, output, pass->targets);
+    singa_optimizer_backward(scope, trainer->optimizer, loss);
+    return singa_detach(scope, loss);
+}
+
+static struct results train(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
+{
+    /* A failed step, or the program itself, may have left gradients behind. */
+    singa_optimizer_clear_gradients(scope, trainer->optimizer);
+    bool in_parts = trainer->recipe.accumulate > 1 &&
+                    singa_tensor_size(pass->samples, 0) > trainer->recipe.batch_size;
+    singa_tensor *loss =
+        in_parts ? backward_in_parts(scope, trainer, pass) : backward_at_once(scope, trainer, pass);
+    optimizer_step_unless(scope, trainer->optimizer, is_not_finite(scope, loss));
+    return (struct results){.at[RESULT_LOSS] = loss};
+}
+
+/* ---- Scoring ---- */
+
+static singa_tensor *as_logits(singa_scope *scope, singa_tensor *output, enum meaning meaning)
+{
+    if (meaning != MEANS_PROBABILITIES)
+        return output;
+    output = widen(scope, output);
+    singa_tensor *rest = singa_sub(scope, singa_scalar(scope, 1), output);
+    return singa_log(scope, singa_div(scope, output, rest));
+}
+
+static struct results score(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
+{
+    const singa_recipe *recipe = &trainer->recipe;
+    singa_tensor *output = forward(scope, trainer, pass->samples, SINGA_EVALUATION);
+    enum meaning meaning = loss_meaning(scope, recipe, output, pass->targets);
+    struct results results = {0};
+    results.at[RESULT_LOSS] = loss_numerator(scope, recipe, output, pass->targets);
+    results.at[RESULT_WEIGHT] = loss_denominator(scope, recipe, meaning, pass->targets);
+
+    bool is_binary = meaning == MEANS_BINARY_LOGITS || meaning == MEANS_PROBABILITIES;
+    if (is_binary || (are_labels_for(pass->targets, output) && singa_tensor_size(output, -1) > 1)) {
+        struct tally tally = tally_predictions(scope, as_logits(scope, output, meaning),
+                                               pass->targets, recipe->loss_options->ignored_label);
+        results.at[RESULT_CORRECT] = tally.correct;
+        results.at[RESULT_COUNTED] = tally.counted;
+    }
+    return results;
+}
+
+struct results pass_issue(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
+{
+    bool training = pass->mode == SINGA_TRAINING;
+    bool enabled = singa_set_grad_enabled(scope, training);
+    struct results results = training ? train(scope, trainer, pass) : score(scope, trainer, pass);
+    singa_set_grad_enabled(scope, enabled);
+    return results;
+}
+
+void trainer_measure(singa_scope *scope, const singa_trainer *trainer, singa_batch batch,
+                     singa_metrics *metrics)
+{
+    singa_mark mark = singa_scope_mark(scope);
+    bool enabled = singa_set_grad_enabled(scope, false);
+    singa_tensor *output = forward(scope, trainer, batch.samples, SINGA_EVALUATION);
+    if (metrics->of_classes)
+        output =
+            as_logits(scope, output, loss_meaning(scope, &trainer->recipe, output, batch.targets));
+    singa_metrics_add(scope, metrics, output, batch.targets);
+    singa_set_grad_enabled(scope, enabled);
+    singa_scope_unwind(scope, mark, NULL);
+}
