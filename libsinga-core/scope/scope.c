@@ -6,24 +6,47 @@
 
 #include <stdlib.h>
 
-singa_scope *singa_scope_create(const char *backend)
+/* Takes over the reference to the device. */
+static void attach_device(singa_scope *scope, struct device *device)
 {
-    singa_scope *scope = calloc(1, sizeof *scope);
-    if (!scope)
-        return NULL;
-    scope->observed = true;
-    scope->device = device_select(&scope->failure, backend);
-    if (!scope->device)
-        return scope;
-
-    scope->fault = block_acquire(&scope->failure, scope->device, sizeof(int32_t));
+    scope->device = device;
+    scope->fault = device ? block_acquire(&scope->failure, device, sizeof(int32_t)) : NULL;
     if (!scope->fault || !clear_fault(scope)) {
-        block_release(scope->device, scope->fault);
-        device_release(scope->device);
+        block_release(device, scope->fault);
+        device_release(device);
         scope->fault = NULL;
         scope->device = NULL;
     }
+}
+
+singa_scope *singa_scope_create(const char *backend)
+{
+    singa_scope *scope = calloc(1, sizeof *scope);
+    if (scope) {
+        scope->observed = true;
+        attach_device(scope, device_select(&scope->failure, backend));
+    }
     return scope;
+}
+
+singa_scope *singa_scope_enter(singa_scope *scope, const singa_tensor *tensor)
+{
+    if (scope_failed(scope) || !tensor || tensor->view.storage->device == scope->device)
+        return scope;
+    singa_scope *entered = calloc(1, sizeof *entered);
+    if (entered)
+        attach_device(entered, device_retain(tensor->view.storage->device));
+    return entered;
+}
+
+singa_status singa_scope_leave(singa_scope *scope, singa_scope *entered)
+{
+    if (entered != scope) {
+        if (singa_sync(entered) != SINGA_OK)
+            singa_fail(scope, singa_scope_status(entered), "%s", singa_scope_error(entered));
+        singa_scope_destroy(entered);
+    }
+    return singa_scope_status(scope);
 }
 
 void singa_scope_destroy(singa_scope *scope)

@@ -99,6 +99,24 @@ void *singa_tensor_data(singa_scope *scope, singa_tensor *tensor)
     return view_span(&tensor->view) ? (char *)buffer.handle + buffer.offset : NULL;
 }
 
+static void show_move(singa_scope *scope, singa_tensor *source, singa_tensor *copy)
+{
+    singa_mark mark = singa_scope_mark(scope);
+    singa_call call = {.size = sizeof call,
+                       .op = SINGA_OP_COPY,
+                       .parameters = "",
+                       .inputs = &source,
+                       .input_count = 1,
+                       .outputs = &copy,
+                       .output_count = 1,
+                       .state = tensor_of_view(scope, &source->view)};
+    scope->observed = false;
+    if (call.state)
+        source->observer->observe(scope, &call);
+    scope->observed = true;
+    singa_scope_unwind(scope, mark, NULL);
+}
+
 singa_tensor *singa_to(singa_scope *scope, singa_tensor *tensor)
 {
     if (scope_failed(scope) || !tensor || tensor->view.storage->device == scope->device)
@@ -106,11 +124,6 @@ singa_tensor *singa_to(singa_scope *scope, singa_tensor *tensor)
     struct storage *source = tensor->view.storage;
     if (scope->recording || source->pending) {
         singa_fail(scope, SINGA_ERROR_STATE, "to: a move between devices cannot be recorded");
-        return NULL;
-    }
-    if (tensor->observer && scope->observed) {
-        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
-                   "to: gradients do not cross devices; detach the tensor, or turn gradients off");
         return NULL;
     }
 
@@ -126,5 +139,7 @@ singa_tensor *singa_to(singa_scope *scope, singa_tensor *tensor)
                              bytes))
         copy = tensor_constant(scope, layout, staging);
     free(staging);
-    return copy;
+    if (copy && tensor->observer && scope->observed)
+        show_move(scope, tensor, copy);
+    return scope_failed(scope) ? NULL : copy;
 }

@@ -167,22 +167,37 @@ static void deliver_to_leaf(singa_scope *scope, struct node *node)
     replace_tensor(&node->leaf_gradient, gradient);
 }
 
-/* After an error it only drops the node's gradients. */
+/* A tensor on the device where the node's inputs are. */
+static const singa_tensor *home_of(const struct node *node)
+{
+    const singa_tensor *tensor = node->state;
+    for (int slot = 0; !tensor && slot < node->output_count; slot++)
+        tensor = node->ports[slot].gradient;
+    return tensor;
+}
+
 static void run_node(singa_scope *scope, struct queue *queue, struct node *node)
+{
+    singa_mark mark = singa_scope_mark(scope);
+    if (node->leaf) {
+        deliver_to_leaf(scope, node);
+    } else if (is_runnable(scope, node)) {
+        run_rule(scope, queue, node);
+        node_spend(node);
+    }
+    singa_scope_unwind(scope, mark, NULL);
+    singa_fail_context(scope, "backward through %s", node->name);
+}
+
+/* After an error it only drops the node's gradients. */
+static void visit(singa_scope *scope, struct queue *queue, struct node *node)
 {
     for (int slot = 0; slot < node->output_count; slot++)
         port_join_pieces(scope, &node->ports[slot]);
-    if (!failed(scope)) {
-        singa_mark mark = singa_scope_mark(scope);
-        if (node->leaf) {
-            deliver_to_leaf(scope, node);
-        } else if (is_runnable(scope, node)) {
-            run_rule(scope, queue, node);
-            node_spend(node);
-        }
-        singa_scope_unwind(scope, mark, NULL);
-        singa_fail_context(scope, "backward through %s", node->name);
-    }
+    singa_scope *home = singa_scope_enter(scope, home_of(node));
+    if (!failed(home))
+        run_node(home, queue, node);
+    singa_scope_leave(scope, home);
     for (int slot = 0; slot < node->output_count; slot++)
         replace_tensor(&node->ports[slot].gradient, NULL);
 }
@@ -211,7 +226,7 @@ singa_status singa_backward(singa_scope *scope, singa_tensor *loss)
     singa_scope_unwind(scope, mark, NULL);
     while (queue.count > 0) {
         struct node *node = queue_pop(&queue);
-        run_node(scope, &queue, node);
+        visit(scope, &queue, node);
         node_release(node);
     }
     free(queue.nodes);

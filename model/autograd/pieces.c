@@ -40,10 +40,8 @@ static bool pieces_tile(const struct port *port)
     return !port->gradient && covered == port->shape.sizes[axis];
 }
 
-void port_join_pieces(singa_scope *scope, struct port *port)
+static void join_pieces(singa_scope *scope, struct port *port)
 {
-    if (!port->pieces)
-        return;
     singa_mark mark = singa_scope_mark(scope);
     bool tile = pieces_tile(port);
     singa_tensor *whole = singa_empty(scope, port->dtype, port->shape);
@@ -61,5 +59,14 @@ void port_join_pieces(singa_scope *scope, struct port *port)
         port->pieces = piece->next;
         singa_release(piece->gradient);
         free(piece);
+    }
+}
+
+void port_join_pieces(singa_scope *scope, struct port *port)
+{
+    if (port->pieces) {
+        singa_scope *home = singa_scope_enter(scope, port->pieces->gradient);
+        join_pieces(home, port);
+        singa_scope_leave(scope, home);
     }
 }

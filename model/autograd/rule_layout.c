@@ -7,7 +7,13 @@ static void pass_through(const struct pass *pass)
     pass->results[0] = pass->gradient;
 }
 
-const struct rule rule_copy = {.backward = pass_through};
+/* After a move, this runs on the device that the input came from. */
+static void copy_backward(const struct pass *pass)
+{
+    pass->results[0] = singa_to(pass->scope, pass->gradient);
+}
+
+const struct rule rule_copy = {.backward = copy_backward};
 const struct rule rule_expand = {.backward = pass_through};
 
 static void reshape_backward(const struct pass *pass)

@@ -1,6 +1,8 @@
 /* The core's side of the device contract: memory, failures, faults, saved state and lifetimes. */
 #include "stage.h"
 
+#include <singa/autograd.h>
+
 #include <stdlib.h>
 
 enum { MEBIBYTE = 1 << 20 };
@@ -275,6 +277,33 @@ static void the_kernel_cache_is_bounded(void)
     singa_scope_destroy(scope);
 }
 
+static void gradients_flow_back_across_devices(void)
+{
+    puppet *device = add_puppet("device", EXAMPLE_PLUGIN);
+    singa_scope *far = singa_scope_create("device");
+    singa_scope *near = singa_scope_create("cpu");
+    singa_tensor *x = VECTOR(far, 1, 2, 3);
+    singa_set_requires_grad(far, x, true);
+
+    singa_tensor *moved = singa_to(near, singa_slice(far, singa_mul(far, x, x), 0, 1, 3, 1));
+    singa_tensor *weighted = singa_mul(near, moved, VECTOR(near, 10, 100));
+    singa_tensor *loss = singa_add(near, singa_sum(near, weighted, SINGA_ALL_AXES, false),
+                                   singa_select(near, singa_to(near, x), 0, 0));
+    int before = device->offers[SINGA_OP_POINTWISE];
+    singa_backward(near, loss);
+    CHECK_OK(near);
+    CHECK_VALUES(far, singa_grad(x), 1, 40, 600);
+    CHECK(device->offers[SINGA_OP_POINTWISE] > before);
+
+    loss = singa_to(near, singa_sum(far, singa_mul(far, x, x), SINGA_ALL_AXES, false));
+    singa_write(far, x, FLOATS(0, 0, 0), 3 * sizeof(float));
+    singa_backward(near, loss);
+    CHECK_FAILS(near, SINGA_ERROR_STATE, "through mul: the saved input [3] was overwritten");
+    singa_scope_destroy(near);
+    singa_scope_destroy(far);
+    CHECK_EQUAL(device->live_kernels, 0);
+}
+
 int main(void)
 {
     RUN_ALONE(a_full_device_gets_the_cache_back);
@@ -288,6 +317,7 @@ int main(void)
     RUN_ALONE(a_gradient_follows_its_forward_to_the_fallback);
     RUN_ALONE(a_gradient_follows_its_forward_into_decomposition);
     RUN_ALONE(the_device_closes_with_its_last_user);
+    RUN_ALONE(gradients_flow_back_across_devices);
     RUN_ALONE(the_kernel_cache_is_bounded);
     return tap_finish();
 }

@@ -31,7 +31,7 @@ tests_plugins_libstage_la_CPPFLAGS = $(CORE_INCLUDES) -DBUILD_FOLDER='"$(abs_top
 EXTRA_tests_plugins_libstage_la_DEPENDENCIES = \
 	plugins/singa-cpu.la tests/plugins/example/singa-example.la tests/plugins/puppet.la
 
-tests_plugins_device_LDADD = $(PLUGIN_TEST_LIBS)
+tests_plugins_device_LDADD = $(PLUGIN_TEST_LIBS) model/libsinga-model.la
 tests_plugins_device_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_plugins_fallback_LDADD = $(PLUGIN_TEST_LIBS)
 tests_plugins_fallback_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -119,8 +119,8 @@ SINGA_API singa_tensor *singa_tensor_wrap(singa_scope *scope, singa_dtype dtype,
 /* The address of the first element, on such a backend. NULL if the tensor is empty. */
 SINGA_API void *singa_tensor_data(singa_scope *scope, singa_tensor *tensor);
 
-/* The tensor itself if it is on the scope's device, or else a copy there. Gradients do not cross
- * devices, so a tensor that requires one must be detached first. */
+/* The tensor itself if it is on the scope's device, or else a copy there. Gradients flow back
+ * through the move, but a plan cannot hold it. */
 SINGA_API singa_tensor *singa_to(singa_scope *scope, singa_tensor *tensor);
 
 /* Retain a tensor to keep it past its scope, and release it when done. Both take NULL, and are safe

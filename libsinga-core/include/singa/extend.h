@@ -30,6 +30,11 @@ SINGA_API singa_status singa_merge_options(singa_scope *scope, void *defaults, c
 SINGA_API singa_tensor *singa_scope_hold(singa_scope *scope, singa_tensor *tensor);
 SINGA_API bool singa_scope_is_recording(const singa_scope *scope);
 
+/* A scope on the tensor's device: `scope` itself if that is one, or has failed; or else a new one
+ * that observes nothing. Leaving destroys a new one, and hands its error to `scope`. */
+SINGA_API singa_scope *singa_scope_enter(singa_scope *scope, const singa_tensor *tensor);
+SINGA_API singa_status singa_scope_leave(singa_scope *scope, singa_scope *entered);
+
 /* Grows with every write to the tensor's memory: through any view, by an op or by a replay. */
 SINGA_API uint64_t singa_tensor_version(const singa_tensor *tensor);
 
@@ -109,7 +114,7 @@ SINGA_API bool singa_scope_set_strict(singa_scope *scope, bool strict);
 /* An observer leaves notes on tensors. It is shown each successful call that has a note on an
  * input, and may then put notes on the outputs, which are always new: writing to a given output is
  * an error if any operand has a note. It sees none of the ops that a call decomposes into, and none
- * of its own. */
+ * of its own. A move between devices is shown as a COPY whose state is a view of the source. */
 typedef struct singa_observer {
     size_t size;
     void (*observe)(singa_scope *scope, const singa_call *call); /* may call singa_fail */
