@@ -23,8 +23,8 @@ typedef struct cpu_op {
     cpu_prepare *prepare;
 } cpu_op;
 
-/* An instruction set, with the tables of base/, product/ and network/ as compiled for it. */
-enum { CPU_TABLES = 3 };
+/* An instruction set, with the table of each folder as compiled for it. */
+enum { CPU_TABLES = 4 };
 typedef struct cpu_isa {
     const char *name;
     const cpu_op *tables[CPU_TABLES];

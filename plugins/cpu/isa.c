@@ -11,9 +11,10 @@
 #endif
 
 #define DECLARE_TABLES(isa)                                                                        \
-    extern const cpu_op product_ops_##isa[], network_ops_##isa[];                                  \
+    extern const cpu_op product_ops_##isa[], network_ops_##isa[], sequence_ops_##isa[];            \
     extern const base_loops base_loops_##isa
-#define TABLES(isa) {base_ops, product_ops_##isa, network_ops_##isa}, &base_loops_##isa
+#define TABLES(isa)                                                                                \
+    {base_ops, product_ops_##isa, network_ops_##isa, sequence_ops_##isa}, &base_loops_##isa
 
 DECLARE_TABLES(baseline);
 DECLARE_TABLES(avx2);

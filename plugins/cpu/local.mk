@@ -12,6 +12,7 @@ CPU_LIBS = -lm
 include plugins/cpu/base/local.mk
 include plugins/cpu/product/local.mk
 include plugins/cpu/network/local.mk
+include plugins/cpu/sequence/local.mk
 
 plugin_LTLIBRARIES += plugins/singa-cpu.la
 plugins_singa_cpu_la_SOURCES = plugins/cpu/isa.c

@@ -151,6 +151,7 @@ int main(int argc, char **argv)
     run_pool_tests();
     run_softmax_tests();
     run_optimizer_tests();
+    run_sequence_tests();
     singa_scope_destroy(scope);
     return tap_finish();
 }

@@ -51,6 +51,7 @@ void check_close(const char *file, int line, const double *actual, const double 
 void run_batch_norm_tests(void);
 void run_optimizer_tests(void);
 void run_pool_tests(void);
+void run_sequence_tests(void);
 void run_softmax_tests(void);
 
 #endif

@@ -1,6 +1,7 @@
 check_PROGRAMS += tests/network/kernels
 tests_network_kernels_SOURCES = tests/network/batch_norm.c tests/network/harness.c \
-	tests/network/harness.h tests/network/optimizer.c tests/network/pool.c tests/network/softmax.c
+	tests/network/harness.h tests/network/optimizer.c tests/network/pool.c \
+	tests/network/sequence.c tests/network/softmax.c
 tests_network_kernels_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_network_kernels_LDADD = tests/support/libtap.la libsinga-core/libsinga-core.la -lm
 TESTS += tests/network/variants.sh

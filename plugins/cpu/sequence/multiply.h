@@ -1,0 +1,102 @@
+/* Products inside other kernels: small ones on operands that the caller packs once and uses many
+ * times, and large ones shared among the threads. */
+#ifndef SINGA_CPU_MULTIPLY_H
+#define SINGA_CPU_MULTIPLY_H
+
+#include "product/product.h"
+#include "sequence.h"
+
+#define pack_strip ISA(pack_strip)
+#define pack_matrix ISA(pack_matrix)
+#define multiply_small ISA(multiply_small)
+#define dot_rows ISA(dot_rows)
+#define shared_product_plan ISA(shared_product_plan)
+#define shared_product_run ISA(shared_product_run)
+
+/* Longer axes go in blocks of this size, which keep a tile's rows in the first-level cache. */
+enum { TABLE_LENGTH = 256 };
+
+/* The multiples of a stride, as the tiles want them. A kernel fills it in when it is prepared. */
+typedef struct stride_table {
+    int64_t offsets[TABLE_LENGTH];
+} stride_table;
+
+static inline void set_stride(stride_table *table, int64_t stride)
+{
+    fill_offsets(table->offsets, TABLE_LENGTH, stride);
+}
+
+static inline int64_t stride_of(const stride_table *table)
+{
+    return table->offsets[1];
+}
+
+/* A matrix to be packed. */
+typedef struct source_matrix {
+    const float *data;
+    int64_t rows;
+    int64_t columns;
+    const stride_table *row_stride;
+    int64_t column_stride;
+} source_matrix;
+
+/* Copies into rows of `width` floats, a multiple of LANES. Zeros complete each last vector. */
+panels pack_strip(float *destination, int width, source_matrix source);
+
+/* Copies into one strip for each tile's columns, which takes packed_floats. */
+panels pack_matrix(float *destination, source_matrix source);
+
+static inline int64_t packed_floats(int64_t rows, int64_t columns)
+{
+    return rows * round_up(columns, TILE_COLUMNS);
+}
+
+static inline panels panels_from_row(panels b, int64_t row)
+{
+    b.data += row * b.depth_stride;
+    return b;
+}
+
+/* sums [rows, columns] = a [rows, depth] b, or += with `add`. Rows of sums are whole vectors. */
+typedef struct small_product {
+    int64_t rows;
+    int64_t columns;
+    int64_t depth;
+    const float *a;
+    const stride_table *row_stride;
+    const stride_table *depth_stride;
+    panels b;
+    float *sums;
+    int64_t sums_stride;
+    bool add;
+} small_product;
+
+void multiply_small(const small_product *small);
+
+/* sums[i] = the dot product of x with the row that starts at rows[i * stride]. Nothing is packed.
+ */
+void dot_rows(float *sums, const float *rows, int64_t stride, int64_t count, const float *x,
+              int64_t depth);
+
+typedef struct shared_product {
+    product layout; /* without addresses */
+    product_plan plan;
+    work_grid grid;
+} shared_product;
+
+/* Raises `*scratch_floats` to what the product needs. */
+shared_product shared_product_plan(const cpu_device *device, product layout,
+                                   int64_t *scratch_floats);
+
+typedef struct product_addresses {
+    const float *a;
+    const float *b;
+    const float *bias;
+    float *y;
+    float *scratch;
+} product_addresses;
+
+void shared_product_run(const cpu_device *device, const shared_product *shared,
+                        product_addresses addresses);
+
+#endif

@@ -1,0 +1,258 @@
+/* The kernels of sequence/ against the core's float64 decompositions, on sizes that cross their
+ * blocks and their splits among threads. */
+#include "harness.h"
+
+#include <string.h>
+
+enum { MOST_OPERANDS = 12 };
+
+typedef struct result {
+    singa_tensor *outputs[MOST_OPERANDS];
+    singa_tensor *state;
+} result;
+
+static singa_tensor *noise(singa_shape shape, double bound)
+{
+    return tensor_of(shape, random_values(element_count(shape), -bound, bound));
+}
+
+static singa_tensor *integers(const int64_t *values, int64_t count)
+{
+    return singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(count), values);
+}
+
+/* Errors are relative to the largest value, since long sums cancel. */
+static void check_against(singa_tensor *actual, singa_tensor *expected, singa_op op, int slot)
+{
+    singa_tensor *error = singa_abs(scope, singa_sub(scope, actual, expected));
+    double worst = singa_item(scope, singa_max(scope, error, SINGA_ALL_AXES, false));
+    double largest =
+        singa_item(scope, singa_max(scope, singa_abs(scope, expected), SINGA_ALL_AXES, false));
+    CHECK_THAT(worst <= 1e-5 * largest, "output %d of %s, %s, is off by %g in %g", slot,
+               singa_op_name(op), singa_format_shape(singa_tensor_shape(actual)).text, worst,
+               largest);
+}
+
+/* Runs the call on the plugin's own kernel, and again in float64. */
+static result compare(singa_call call, bool keep_state, singa_tensor *state)
+{
+    singa_tensor *wide_inputs[MOST_OPERANDS] = {0};
+    singa_tensor *expected[MOST_OPERANDS] = {0};
+    for (int slot = 0; slot < call.input_count; slot++) {
+        singa_tensor *input = call.inputs[slot];
+        bool narrow = input && singa_tensor_dtype(input) == SINGA_FLOAT32;
+        wide_inputs[slot] = narrow ? singa_cast(scope, input, SINGA_FLOAT64) : input;
+    }
+    singa_call wide = call;
+    wide.inputs = wide_inputs;
+    wide.outputs = expected;
+    singa_apply(scope, &wide);
+
+    call.keep_state = keep_state;
+    call.state = state;
+    singa_scope_set_strict(scope, true);
+    singa_apply(scope, &call);
+    singa_scope_set_strict(scope, false);
+    result done = {.state = call.state};
+    for (int slot = 0; slot < call.output_count && CHECK_OK(scope); slot++) {
+        done.outputs[slot] = call.outputs[slot];
+        if (expected[slot])
+            check_against(call.outputs[slot], expected[slot], call.op, slot);
+    }
+    return done;
+}
+
+typedef struct recurrent_case {
+    int64_t times;
+    int64_t batch;
+    int64_t features;
+    int64_t width;
+    singa_cell cell;
+    bool reverse;
+    bool batch_major;
+    bool lengths;
+} recurrent_case;
+
+static void check_recurrent(recurrent_case at)
+{
+    int64_t gates = singa_cell_gates(at.cell) * at.width;
+    double bound = 1 / sqrt((double)at.width);
+    bool lstm = at.cell == SINGA_CELL_LSTM;
+    singa_shape state = SINGA_SHAPE(at.batch, at.width);
+    int64_t *lengths = allocate(at.batch, sizeof *lengths);
+    for (int64_t sequence = 0; sequence < at.batch; sequence++)
+        lengths[sequence] = at.times - sequence % (at.times + 1);
+    singa_tensor *x =
+        at.batch_major
+            ? singa_transpose(scope, noise(SINGA_SHAPE(at.batch, at.times, at.features), 1), 0, 1)
+            : noise(SINGA_SHAPE(at.times, at.batch, at.features), 1);
+    singa_tensor *inputs[] = {x,
+                              noise(SINGA_SHAPE(gates, at.features), bound),
+                              noise(SINGA_SHAPE(gates, at.width), bound),
+                              noise(SINGA_SHAPE(gates), 1),
+                              noise(SINGA_SHAPE(gates), 1),
+                              noise(state, 1),
+                              lstm ? noise(state, 1) : NULL,
+                              at.lengths ? integers(lengths, at.batch) : NULL};
+    singa_recurrent_parameters parameters = {at.cell, at.reverse};
+    singa_tensor *outputs[3] = {0};
+    compare(CALL(SINGA_OP_RECURRENT, parameters, inputs, outputs), false, NULL);
+    memset(outputs, 0, sizeof outputs);
+    result forward = compare(CALL(SINGA_OP_RECURRENT, parameters, inputs, outputs), true, NULL);
+
+    singa_tensor *gradient_inputs[SINGA_RECURRENT_DC + 1];
+    memcpy(gradient_inputs, inputs, sizeof inputs);
+    /* A row-major x has another order than the forward pass had. */
+    if (at.reverse)
+        gradient_inputs[SINGA_RECURRENT_X] = singa_contiguous(scope, x);
+    gradient_inputs[SINGA_RECURRENT_Y] = forward.outputs[0];
+    gradient_inputs[SINGA_RECURRENT_DY] = noise(SINGA_SHAPE(at.times, at.batch, at.width), 1);
+    gradient_inputs[SINGA_RECURRENT_DH] = noise(state, 1);
+    gradient_inputs[SINGA_RECURRENT_DC] = lstm ? noise(state, 1) : NULL;
+    singa_tensor *gradients[SINGA_RECURRENT_C + 1] = {0};
+    compare(CALL(SINGA_OP_RECURRENT_GRADIENT, parameters, gradient_inputs, gradients), false,
+            forward.state);
+    end_case();
+}
+
+static void recurrent_layers_match_their_decomposition(void)
+{
+    static const recurrent_case cases[] = {
+        {3, 151, 5, 35, .cell = SINGA_CELL_LSTM, .batch_major = true, .lengths = true},
+        {4, 9, 7, 70, .cell = SINGA_CELL_LSTM, .reverse = true, .batch_major = true,
+         .lengths = true},
+        {3, 1, 6, 133, .cell = SINGA_CELL_LSTM},
+        {3, 5, 330, 99, .cell = SINGA_CELL_GRU, .reverse = true, .lengths = true},
+        {1, 2, 9, 129, .cell = SINGA_CELL_GRU},
+        {3, 13, 3, 261, .cell = SINGA_CELL_TANH, .batch_major = true},
+        {5, 8, 4, 17, .cell = SINGA_CELL_RELU, .lengths = true}};
+    for (int index = 0; index < COUNT_OF(cases); index++)
+        check_recurrent(cases[index]);
+}
+
+typedef struct attention_case {
+    int64_t batch;
+    int64_t heads;
+    int64_t queries;
+    int64_t keys;
+    int64_t depth;
+    int64_t width;
+    int64_t diagonal;
+    bool causal;
+    bool masked;
+} attention_case;
+
+/* A slice of a wider projection, with the heads inside the positions. */
+static singa_tensor *heads_of(attention_case at, int64_t positions, int64_t width)
+{
+    singa_tensor *packed = noise(SINGA_SHAPE(at.batch, positions, at.heads + 1, width), 1);
+    return singa_transpose(scope, singa_slice(scope, packed, 2, 1, at.heads + 1, 1), 1, 2);
+}
+
+/* It hides a third of the scores, and all those of the last query but one. */
+static singa_tensor *mask_of(attention_case at)
+{
+    double *mask = random_values(at.queries * at.keys, -2, 2);
+    for (int64_t index = 0; index < at.queries * at.keys; index++)
+        if (tap_random() % 3 == 0 || index / at.keys == at.queries - 2)
+            mask[index] = -INFINITY;
+    return singa_expand(scope, tensor_of(SINGA_SHAPE(at.queries, at.keys), mask),
+                        SINGA_SHAPE(at.batch, at.heads, at.queries, at.keys));
+}
+
+static void check_attention(attention_case at)
+{
+    singa_attention_parameters parameters = {0.7, at.causal, at.diagonal};
+    singa_tensor *inputs[] = {heads_of(at, at.queries, at.depth), heads_of(at, at.keys, at.depth),
+                              heads_of(at, at.keys, at.width), at.masked ? mask_of(at) : NULL};
+    singa_tensor *outputs[1] = {0};
+    compare(CALL(SINGA_OP_ATTENTION, parameters, inputs, outputs), false, NULL);
+    outputs[0] = NULL;
+    result forward = compare(CALL(SINGA_OP_ATTENTION, parameters, inputs, outputs), true, NULL);
+    singa_tensor *gradient_inputs[] = {inputs[0],          inputs[1],
+                                       inputs[2],          inputs[3],
+                                       forward.outputs[0], heads_of(at, at.queries, at.width)};
+    singa_tensor *gradients[3] = {0};
+    compare(CALL(SINGA_OP_ATTENTION_GRADIENT, parameters, gradient_inputs, gradients), false,
+            forward.state);
+    end_case();
+}
+
+static void attention_matches_its_decomposition(void)
+{
+    static const attention_case cases[] = {
+        {1, 1, 135, 270, 9, 19, .causal = true, .diagonal = 130, .masked = true},
+        {1, 1, 150, 100, 8, 8, .causal = true, .diagonal = -70},
+        {2, 2, 35, 101, 17, 70, .causal = false},
+        {1, 2, 6, 7, 259, 261, .masked = true},
+        {2, 2, 1, 600, 20, 53, .causal = false},
+        {1, 1, 3, 1100, 16, 70, .causal = true, .diagonal = 1090, .masked = true}};
+    for (int index = 0; index < COUNT_OF(cases); index++)
+        check_attention(cases[index]);
+}
+
+static void check_layer_norm(int64_t rows, int64_t width, double mean, bool rms)
+{
+    singa_shape shape = SINGA_SHAPE(rows, width);
+    singa_layer_norm_parameters parameters = {.rms = rms, .epsilon = 1e-5};
+    singa_tensor *inputs[] = {tensor_of(shape, random_values(rows * width, mean - 1, mean + 1)),
+                              noise(SINGA_SHAPE(width), 1), noise(SINGA_SHAPE(width), 1)};
+    singa_tensor *outputs[1] = {0};
+    result forward = compare(CALL(SINGA_OP_LAYER_NORM, parameters, inputs, outputs), true, NULL);
+    singa_tensor *gradient_inputs[] = {noise(shape, 1), inputs[0], inputs[1], NULL};
+    singa_tensor *gradients[3] = {0};
+    singa_call gradient =
+        CALL(SINGA_OP_LAYER_NORM_GRADIENT, parameters, gradient_inputs, gradients);
+    result plain = compare(gradient, false, forward.state);
+
+    singa_tensor *residual = noise(shape, 1);
+    double *separate = values_of(singa_add(scope, plain.outputs[0], residual));
+    gradient_inputs[SINGA_INPUT_RESIDUAL] = residual;
+    gradients[0] = residual;
+    compare(gradient, false, forward.state);
+    CHECK_CLOSE(values_of(residual), separate, rows * width, 0);
+    end_case();
+}
+
+static void layer_norm_matches_its_decomposition(void)
+{
+    check_layer_norm(401, 45, 1e6, false);
+    check_layer_norm(7, 2571, -1e4, false);
+    check_layer_norm(131, 130, 2, true);
+}
+
+/* One row has half of the entries, and every third is empty. */
+static void check_sparse(int64_t rows, int64_t column_count, int64_t width, bool transposed)
+{
+    int64_t *offsets = allocate(rows + 1, sizeof *offsets);
+    for (int64_t row = 0; row < rows; row++)
+        offsets[row + 1] = offsets[row] + (row == 4 ? 10 * rows : row % 3 * 10);
+    int64_t entries = offsets[rows];
+    int64_t *columns = allocate(entries, sizeof *columns);
+    for (int64_t entry = 0; entry < entries; entry++)
+        columns[entry] = (int64_t)(tap_random() % column_count);
+    singa_sparse_matmul_parameters parameters = {column_count, transposed};
+    singa_tensor *inputs[] = {integers(offsets, rows + 1), integers(columns, entries),
+                              noise(SINGA_SHAPE(entries), 1),
+                              noise(SINGA_SHAPE(transposed ? rows : column_count, width), 1)};
+    singa_tensor *outputs[1] = {0};
+    compare(CALL(SINGA_OP_SPARSE_MATMUL, parameters, inputs, outputs), false, NULL);
+    end_case();
+}
+
+static void sparse_products_match_their_decomposition(void)
+{
+    for (int transposed = 0; transposed < 2; transposed++) {
+        check_sparse(300, 50, 1, transposed);
+        check_sparse(150, 31, 13, transposed);
+        check_sparse(30, 700, 193, transposed);
+    }
+}
+
+void run_sequence_tests(void)
+{
+    RUN(recurrent_layers_match_their_decomposition);
+    RUN(attention_matches_its_decomposition);
+    RUN(layer_norm_matches_its_decomposition);
+    RUN(sparse_products_match_their_decomposition);
+}
