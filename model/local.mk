@@ -8,25 +8,34 @@ pkginclude_HEADERS += \
 lib_LTLIBRARIES += model/libsinga-model.la
 model_libsinga_model_la_SOURCES = \
 	model/init/init.c \
+	model/init/init.h \
+	model/init/named.c \
+	model/init/structured.c \
+	model/layers/activation.c \
 	model/layers/batch_norm.c \
 	model/layers/builtin.c \
 	model/layers/builtin.h \
 	model/layers/conv.c \
 	model/layers/dropout.c \
-	model/layers/flatten.c \
-	model/layers/global_pool.c \
+	model/layers/join.c \
 	model/layers/linear.c \
+	model/layers/norm.c \
 	model/layers/pool.c \
-	model/layers/relu.c \
 	model/layers/residual.c \
 	model/layers/scaling.c \
 	model/layers/sequential.c \
+	model/layers/shape.c \
 	model/module/build.c \
 	model/module/description.c \
 	model/module/file.c \
+	model/module/graph.c \
+	model/module/infer.c \
 	model/module/info.c \
 	model/module/module.c \
+	model/module/reader.c \
+	model/module/reader.h \
 	model/module/settings.c \
+	model/module/suggest.c \
 	model/module/tree.h \
 	model/module/weights.c \
 	model/module/weights.h \

@@ -1,12 +1,11 @@
 /* Initial values for tensors, written in place. */
+#include "init.h"
 #include "support.h"
 
 #include <singa/autograd.h>
-#include <singa/custom.h>
 
-/* Stores the values, and frees what was made since the mark. */
-static singa_status store(singa_scope *scope, singa_mark mark, singa_tensor *tensor,
-                          singa_tensor *values)
+singa_status init_store(singa_scope *scope, singa_mark mark, singa_tensor *tensor,
+                        singa_tensor *values)
 {
     bool enabled = singa_set_grad_enabled(scope, false);
     singa_assign(scope, tensor, values);
@@ -20,8 +19,8 @@ singa_status singa_init_constant(singa_scope *scope, singa_tensor *tensor, doubl
     if (!tensor)
         return singa_scope_status(scope);
     singa_mark mark = singa_scope_mark(scope);
-    return store(scope, mark, tensor,
-                 singa_full(scope, singa_tensor_dtype(tensor), SINGA_SCALAR_SHAPE, value));
+    return init_store(scope, mark, tensor,
+                      singa_full(scope, singa_tensor_dtype(tensor), SINGA_SCALAR_SHAPE, value));
 }
 
 /* Stores offset + scale * draw. */
@@ -34,7 +33,7 @@ static singa_status store_random(singa_scope *scope, singa_tensor *tensor,
     singa_mark mark = singa_scope_mark(scope);
     singa_tensor *unit = draw(scope, SINGA_FLOAT32, singa_tensor_shape(tensor));
     singa_tensor *spread = singa_mul(scope, unit, singa_scalar(scope, scale));
-    return store(scope, mark, tensor, singa_add(scope, spread, singa_scalar(scope, offset)));
+    return init_store(scope, mark, tensor, singa_add(scope, spread, singa_scalar(scope, offset)));
 }
 
 singa_status singa_init_uniform(singa_scope *scope, singa_tensor *tensor, double low, double high)

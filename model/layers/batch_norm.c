@@ -59,6 +59,8 @@ const singa_layer_type batch_norm_type = {
     .declare = declare,
     .initialize = initialize,
     .forward = forward,
+    .input_key = "channels",
+    .input_axis = 1,
 };
 
 singa_module *singa_batch_norm_layer(singa_scope *scope, int64_t channels,

@@ -1,19 +1,18 @@
-/* The table of built-in layer types, and what several of them share. */
+/* The tables of built-in layer types, and what several of them share. */
 #include "builtin.h"
+#include "support.h"
 
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 /* A new layer's file defines NAME_type, and NAME goes in this list. */
 #define EACH_LAYER(LAYER)                                                                          \
-    LAYER(avg_pool2d)                                                                              \
     LAYER(batch_norm)                                                                              \
-    LAYER(conv2d)                                                                                  \
     LAYER(dropout)                                                                                 \
-    LAYER(flatten)                                                                                 \
-    LAYER(global_avg_pool)                                                                         \
+    LAYER(graph)                                                                                   \
     LAYER(linear)                                                                                  \
-    LAYER(max_pool2d)                                                                              \
-    LAYER(relu)                                                                                    \
     LAYER(residual)                                                                                \
     LAYER(scaling)                                                                                 \
     LAYER(sequential)
@@ -23,21 +22,54 @@
 
 EACH_LAYER(DECLARATION)
 
-const singa_layer_type *const builtin_layers[] = {EACH_LAYER(ADDRESS) NULL};
+static const singa_layer_type *const single_layers[] = {EACH_LAYER(ADDRESS) NULL};
+
+const singa_layer_type *const *const builtin_tables[] = {
+    single_layers, activation_layers, conv_layers,     join_layers, norm_layers,
+    pool_layers,   shape_layers,      sequence_layers, NULL,
+};
+
+singa_module *singa_layer(singa_scope *scope, const char *format, ...)
+{
+    if (!present(scope, format, "description"))
+        return NULL;
+    char *description;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&description, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        out_of_memory(scope);
+        return NULL;
+    }
+    singa_module *module = singa_module_parse(scope, description, NULL);
+    free(description);
+    return module;
+}
+
+void declare_parameter(singa_scope *scope, singa_module *module, const char *name,
+                       singa_shape shape)
+{
+    singa_module_declare(scope, module, name, SINGA_PARAMETER, SINGA_FLOAT32, shape);
+}
 
 void declare_weight(singa_scope *scope, singa_module *module, singa_shape shape, bool bias)
 {
-    singa_module_declare(scope, module, "weight", SINGA_PARAMETER, SINGA_FLOAT32, shape);
+    declare_parameter(scope, module, "weight", shape);
     if (bias)
-        singa_module_declare(scope, module, "bias", SINGA_PARAMETER, SINGA_FLOAT32,
-                             SINGA_SHAPE(shape.sizes[0]));
+        declare_parameter(scope, module, "bias", SINGA_SHAPE(shape.sizes[0]));
+}
+
+void initialize_affine(singa_scope *scope, singa_tensor *weight, singa_tensor *bias)
+{
+    int64_t fan_in = singa_tensor_count(weight) / singa_tensor_size(weight, 0);
+    double bound = 1 / sqrt((double)fan_in);
+    singa_init_uniform(scope, weight, -bound, bound);
+    singa_init_uniform(scope, bias, -bound, bound);
 }
 
 void initialize_weight(singa_scope *scope, singa_module *module)
 {
-    singa_tensor *weight = singa_module_tensor(module, "weight");
-    int64_t fan_in = singa_tensor_count(weight) / singa_tensor_size(weight, 0);
-    double bound = 1 / sqrt((double)fan_in);
-    singa_init_uniform(scope, weight, -bound, bound);
-    singa_init_uniform(scope, singa_module_tensor(module, "bias"), -bound, bound);
+    initialize_affine(scope, singa_module_tensor(module, "weight"),
+                      singa_module_tensor(module, "bias"));
 }

@@ -39,6 +39,9 @@ const singa_layer_type linear_type = {
     .declare = declare,
     .initialize = initialize_weight,
     .forward = forward,
+    .input_key = "inputs",
+    .input_axis = -1,
+    .output_key = "outputs",
 };
 
 singa_module *singa_linear_layer(singa_scope *scope, int64_t inputs, int64_t outputs, bool bias)

@@ -9,11 +9,12 @@ static const singa_setting settings[] = {
     {0},
 };
 
-/* The second name is torchvision's. */
+/* The last name is torchvision's. */
 static bool is_shortcut(const singa_module *child)
 {
     const char *name = singa_module_name(child);
-    return strcmp(name, "shortcut") == 0 || strcmp(name, "downsample") == 0;
+    return strcmp(name, "shortcut") == 0 || strcmp(name, "skip") == 0 ||
+           strcmp(name, "downsample") == 0;
 }
 
 static void declare(singa_scope *scope, singa_module *module)

@@ -18,6 +18,9 @@ static void destroy(singa_module *module)
     }
     settings_free(&module->type, module->settings);
     module_free_info(module);
+    json_decref(module->from);
+    json_decref(module->init);
+    free(module->sources);
     free(module->children);
     free(module->members);
     free(module);
@@ -77,6 +80,10 @@ static void name_children(singa_scope *scope, singa_module *module)
             if (strcmp(module->children[earlier]->name, child->name) == 0)
                 singa_fail(scope, SINGA_ERROR_ARGUMENT, "two layers have the name \"%s\"",
                            child->name);
+        if (child->from && module->type.forward != graph_type.forward)
+            singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                       "its layer \"%s\" has \"from\", which only a graph's layers take",
+                       child->name);
     }
 }
 
@@ -293,6 +300,14 @@ singa_status module_realize(singa_scope *scope, singa_module *module, bool loadi
     if (!failed(scope))
         realize_own(scope, module, loading);
     return singa_scope_status(scope);
+}
+
+void module_sketch(singa_scope *scope, singa_module *module)
+{
+    for (size_t index = 0; module && index < module->member_count; index++) {
+        struct slot *slot = module->members[index].slot;
+        slot->tensor = singa_retain(singa_empty(scope, slot->dtype, slot->shape));
+    }
 }
 
 singa_module *singa_module_create(singa_scope *scope, const singa_layer_type *type,

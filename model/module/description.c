@@ -1,8 +1,9 @@
-/* A module's architecture as JSON, in both directions. docs/training.md gives the format. */
-#include "layers/builtin.h"
+/* A module's architecture as JSON text, in both directions. docs/layers.md gives the format. */
+#include "reader.h"
 #include "support.h"
 #include "tree.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,10 @@ static bool describe(const singa_module *module, bool is_root, json_t *object)
         return false;
     if (json_object_set_new(object, "type", json_string(module->type.name)) != 0 ||
         !settings_write(&module->type, module->settings, object))
+        return false;
+    if (!is_root && module->from && json_object_set(object, "from", module->from) != 0)
+        return false;
+    if (module->init && json_object_set(object, "init", module->init) != 0)
         return false;
     if (module->child_count == 0)
         return true;
@@ -76,115 +81,20 @@ json_t *parse_json(singa_scope *scope, const char *text)
     return root;
 }
 
-struct reader {
-    singa_scope *scope;
-    const singa_layer_type *const *own_types;
-    int64_t layer_count;
-    int depth;
-    char path[MAX_DEPTH * (MAX_NAME + 1) + 1]; /* of the layer being read; an error leaves it */
-};
-
-static const singa_layer_type *find_among(const singa_layer_type *const *types, const char *name)
+/* The root layer's object, without the version. */
+static json_t *parse_description(singa_scope *scope, const char *description)
 {
-    for (; types && *types; types++)
-        if ((*types)->name && strcmp((*types)->name, name) == 0)
-            return *types;
-    return NULL;
-}
-
-static const singa_layer_type *read_type(struct reader *reader, const json_t *object)
-{
-    const char *name = json_string_value(json_object_get(object, "type"));
-    if (!name) {
-        singa_fail(reader->scope, SINGA_ERROR_ARGUMENT,
-                   "a layer must be an object with a string under \"type\"");
-        return NULL;
-    }
-    const singa_layer_type *type = find_among(reader->own_types, name);
-    if (!type)
-        type = find_among(builtin_layers, name);
-    if (!type)
-        type = find_among(sequence_layers, name);
-    if (!type) {
-        struct list names = {0};
-        for (const singa_layer_type *const *known = builtin_layers; *known; known++)
-            list_add(&names, "%s", (*known)->name);
-        singa_fail(reader->scope, SINGA_ERROR_ARGUMENT,
-                   "unknown \"type\" \"%.*s\"; the built-in ones are %s", MAX_NAME, name,
-                   list_text(&names));
-    }
-    return type;
-}
-
-static singa_module *read_layer(struct reader *reader, json_t *object);
-
-static singa_module *read_child(struct reader *reader, json_t *object, size_t *number)
-{
-    const json_t *name = json_object_get(object, "name");
-    char *end = strchr(reader->path, '\0');
-    const char *dot = end == reader->path ? "" : ".";
-    if (json_is_string(name))
-        sprintf(end, "%s%.*s", dot, MAX_NAME, json_string_value(name));
-    else
-        sprintf(end, "%s%zu", dot, (*number)++);
-
-    reader->depth++;
-    singa_module *child = read_layer(reader, object);
-    reader->depth--;
-    if (child)
-        *end = '\0';
-    return child;
-}
-
-static void check_structure(struct reader *reader, const json_t *name, const json_t *layers)
-{
-    singa_scope *scope = reader->scope;
-    reader->layer_count += json_array_size(layers);
-    if (name && !json_is_string(name))
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"name\" must be a string");
-    if (layers && !json_is_array(layers))
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"layers\" must be a list");
-    if (json_array_size(layers) > 0 && reader->depth == MAX_DEPTH)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"layers\" nest more than %d deep", MAX_DEPTH);
-    if (reader->layer_count > MAX_LAYERS)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "there are more than %d \"layers\"", MAX_LAYERS);
-}
-
-/* Removes a key, and gives its value to the caller. */
-static json_t *take(json_t *object, const char *key)
-{
-    json_t *value = json_incref(json_object_get(object, key));
-    json_object_del(object, key);
-    return value;
-}
-
-static singa_module *read_layer(struct reader *reader, json_t *object)
-{
-    singa_scope *scope = reader->scope;
-    const singa_layer_type *type = read_type(reader, object);
-    if (!type)
-        return NULL;
-    json_object_del(object, "type");
-    json_t *name = take(object, "name");
-    json_t *layers = take(object, "layers");
-    check_structure(reader, name, layers);
-    void *settings = settings_read(scope, type, object);
-    singa_fail_context(scope, "%s", type->name);
-
-    singa_module **children = allocate(scope, json_array_size(layers), sizeof *children);
-    size_t count = 0;
-    size_t number = 0;
-    for (; children && count < json_array_size(layers) && !failed(scope); count++)
-        children[count] = read_child(reader, json_array_get(layers, count), &number);
-
-    singa_module *module = module_declare(scope, type, settings, children, count);
-    if (name)
-        module = singa_named(scope, json_string_value(name), module);
-    free(children);
-    settings_free(type, settings);
-    json_decref(layers);
-    json_decref(name);
-    return module;
+    json_t *root =
+        present(scope, description, "description") ? parse_json(scope, description) : NULL;
+    const json_t *version = json_object_get(root, "version");
+    if (version && json_integer_value(version) != DESCRIPTION_VERSION)
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                   "the description's \"version\" is not %d; a later singa may read it",
+                   DESCRIPTION_VERSION);
+    if (json_object_get(root, "from"))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "only a graph's layers take \"from\"");
+    json_object_del(root, "version");
+    return root;
 }
 
 singa_module *module_declare_from(singa_scope *scope, const char *description,
@@ -192,23 +102,8 @@ singa_module *module_declare_from(singa_scope *scope, const char *description,
 {
     singa_load_options merged = SINGA_LOAD_DEFAULTS;
     singa_merge_options(scope, &merged, options);
-    json_t *root =
-        present(scope, description, "description") ? parse_json(scope, description) : NULL;
-    if (!root)
-        return NULL;
-
-    json_t *version = take(root, "version");
-    if (version && json_integer_value(version) != DESCRIPTION_VERSION)
-        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
-                   "the description's \"version\" is not %d; a later singa may read it",
-                   DESCRIPTION_VERSION);
-    json_decref(version);
-
-    struct reader reader = {
-        .scope = scope, .own_types = merged.types, .layer_count = 1, .depth = 1};
-    singa_module *module = failed(scope) ? NULL : read_layer(&reader, root);
-    if (reader.path[0])
-        singa_fail_context(scope, "layer %.*s", MAX_PATH, reader.path);
+    json_t *root = parse_description(scope, description);
+    singa_module *module = read_tree(&(struct reader){.scope = scope, .types = merged.types}, root);
     json_decref(root);
     return module;
 }
@@ -216,8 +111,48 @@ singa_module *module_declare_from(singa_scope *scope, const char *description,
 singa_module *singa_module_parse(singa_scope *scope, const char *description,
                                  const singa_load_options *options)
 {
-    singa_module *module = module_declare_from(scope, description, options);
-    if (module)
-        module_realize(scope, module, false);
+    singa_load_options merged = SINGA_LOAD_DEFAULTS;
+    singa_merge_options(scope, &merged, options);
+    json_t *root = parse_description(scope, description);
+    infer_sizes(scope, root, &merged);
+    singa_module *module = read_tree(&(struct reader){.scope = scope, .types = merged.types}, root);
+    json_decref(root);
+    if (!module)
+        return NULL;
+
+    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    info.input_shape = merged.input_shape;
+    singa_module_set_info(scope, module, &info);
+    module_realize(scope, module, false);
+    module_apply_inits(scope, module);
     return module_finish(scope, module);
+}
+
+/* Reads one byte past the limit, so that parse_json refuses a longer file. */
+static char *read_text(singa_scope *scope, const char *path)
+{
+    char *text = allocate(scope, MAX_JSON_BYTES + 2, 1);
+    if (!text)
+        return NULL;
+    FILE *file = fopen(path, "rbe");
+    size_t length = file ? fread(text, 1, MAX_JSON_BYTES + 1, file) : 0;
+    if (!file || ferror(file))
+        singa_fail(scope, SINGA_ERROR_IO, "%s", strerror(errno));
+    else if (strlen(text) != length)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "it holds a NUL byte, so it is not JSON");
+    if (file)
+        fclose(file);
+    return text;
+}
+
+singa_module *singa_module_read(singa_scope *scope, const char *path,
+                                const singa_load_options *options)
+{
+    if (!present(scope, path, "path"))
+        return NULL;
+    char *text = read_text(scope, path);
+    singa_module *module = singa_module_parse(scope, text, options);
+    singa_fail_context(scope, "%s", path);
+    free(text);
+    return module;
 }

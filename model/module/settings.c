@@ -299,10 +299,16 @@ static void read_setting(singa_scope *scope, const singa_layer_type *type, const
         return;
     }
     struct list keys = {0};
-    for (setting = first_setting(type); setting->key; setting++)
+    singa_suggestion meant = {.typed = key};
+    for (setting = first_setting(type); setting->key; setting++) {
         list_add(&keys, "%s", setting->key);
-    singa_fail(scope, SINGA_ERROR_ARGUMENT, "unknown key \"%.*s\"; it takes %s", MAX_NAME, key,
-               keys.length ? list_text(&keys) : "no settings");
+        singa_suggestion_offer(&meant, setting->key);
+    }
+    static const char *const common_keys[] = {"name", "layers", "from", "init"};
+    for (size_t index = 0; type->forward && index < COUNT_OF(common_keys); index++)
+        singa_suggestion_offer(&meant, common_keys[index]);
+    singa_fail(scope, SINGA_ERROR_ARGUMENT, "unknown key \"%.*s\"; it takes %s%s", MAX_NAME, key,
+               keys.length ? list_text(&keys) : "no settings", meant.hint);
 }
 
 void *settings_read(singa_scope *scope, const singa_layer_type *type, json_t *object)

@@ -41,6 +41,10 @@ struct singa_module {
     singa_module **children;
     size_t child_count;
 
+    json_t *from;    /* in a graph, the list of names that it reads, or NULL for the one before */
+    size_t *sources; /* the same as numbers: 0 for the graph's input, and children from 1 */
+    json_t *init;    /* the description's initializers, or NULL */
+
     struct member *members;
     size_t member_count;
     size_t own_count; /* the first members, whose slots this module owns */
@@ -61,9 +65,31 @@ singa_module *module_declare(singa_scope *scope, const singa_layer_type *type, c
                              singa_module *const *children, size_t child_count);
 /* Makes the tensors of a declared tree. When `loading`, saved ones may be left as zeros. */
 singa_status module_realize(singa_scope *scope, singa_module *module, bool loading);
+/* While recording, gives a declared tree tensors that have a shape but no memory. */
+void module_sketch(singa_scope *scope, singa_module *module);
+/* Applies the initializers that the description named, the outermost first. */
+void module_apply_inits(singa_scope *scope, singa_module *module);
 /* A declared tree from its description. */
 singa_module *module_declare_from(singa_scope *scope, const char *description,
                                   const singa_load_options *options);
+
+/* singa_forward for one input, and the type's `join` for more. */
+singa_tensor *module_run(singa_scope *scope, const singa_module *module,
+                         singa_tensor *const *inputs, size_t count, singa_mode mode);
+
+/* The names from the root down to a layer, joined by dots. */
+struct layer_path {
+    char text[MAX_DEPTH * (MAX_NAME + 1) + 1];
+};
+struct layer_path module_path(const singa_module *module);
+/* Puts the layer's path and type before the scope's error, unless one is there already. */
+void module_blame(singa_scope *scope, const singa_module *module);
+/* Whether a member is a parameter whose name matches the shell pattern. */
+bool is_matching_parameter(const struct member *member, const char *pattern);
+/* It is an error if no parameter matches. */
+void check_pattern(singa_scope *scope, const singa_module *module, const char *pattern);
+
+extern const singa_layer_type graph_type;
 
 /* Returns the module or, after an error, destroys it and returns NULL. */
 singa_module *module_finish(singa_scope *scope, singa_module *module);

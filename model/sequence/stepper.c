@@ -62,8 +62,9 @@ static const struct stateful *find_stateful(const singa_module *module)
 static bool is_local(const singa_module *module)
 {
     bool builtin = false;
-    for (const singa_layer_type *const *type = builtin_layers; *type; type++)
-        builtin |= is_layer(module, *type);
+    for (size_t table = 0; builtin_tables[table]; table++)
+        for (const singa_layer_type *const *type = builtin_tables[table]; *type; type++)
+            builtin |= is_layer(module, *type);
     for (size_t index = 0; builtin && index < COUNT_OF(local_layers); index++)
         if (strcmp(module->type.name, local_layers[index]) == 0)
             return true;

@@ -80,7 +80,7 @@ static void a_bad_layer_is_named_with_its_key(void)
         {"{'type': 'relu', 'layers': [{'type': 'relu'}]}", "relu: it takes at most 0 \"layers\""},
         {"{'type': 'sequential', 'layers': 3}", "sequential: \"layers\" must be a list"},
         {"{'type': 'relu', 'name': 3}", "relu: \"name\" must be a string"},
-        {"{'type': 'rleu'}", "unknown \"type\" \"rleu\"; the built-in ones are avg_pool2d, "},
+        {"{'type': 'rleu'}", "unknown \"type\" \"rleu\"; did you mean 'relu'?"},
         {"[]", "a layer must be an object"},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++) {

@@ -94,7 +94,7 @@ static void an_error_in_forward_names_the_layer(void)
 {
     singa_module *net = small_net(1, CLASSES);
     CHECK(!singa_predict(scope, net, random_tensor(SINGA_SHAPE(2, 3, SIDE, SIDE))));
-    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "layer features (sequential): layer 0 (conv2d): ");
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "layer features.0 (conv2d): ");
     singa_module_destroy(net);
 }
 

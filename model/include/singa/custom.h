@@ -66,6 +66,10 @@ struct singa_layer_type {
     const char *input_key;
     int input_axis;
     const char *output_key;
+
+    /* For a layer that a graph gives several inputs. */
+    singa_tensor *(*join)(singa_scope *scope, const singa_module *module,
+                          singa_tensor *const *inputs, size_t count, singa_mode mode);
 };
 
 /* Copies the settings (NULL for the defaults), takes over the children, and initialises. */
@@ -86,6 +90,37 @@ SINGA_API singa_status singa_init_uniform(singa_scope *scope, singa_tensor *tens
                                           double high);
 SINGA_API singa_status singa_init_normal(singa_scope *scope, singa_tensor *tensor, double mean,
                                          double deviation);
+
+typedef struct singa_init_options {
+    size_t size;
+    double value; /* of constant */
+    double low;   /* of uniform, with the next */
+    double high;
+    double mean; /* of normal, with the next */
+    double deviation;
+    double gain;  /* multiplies the values of all the others */
+    double slope; /* for He: that of the leaky ReLU that follows */
+    bool fan_out; /* for He and LeCun: keep the gradient's variance, not the output's */
+} singa_init_options;
+#define SINGA_INIT_DEFAULTS                                                                        \
+    SINGA_LITERAL(singa_init_options, sizeof(singa_init_options), 0, 0, 1, 0, 1, 1, 0, false)
+
+/* `name` is "constant", "uniform", "normal", or one for a weight [outputs, inputs, kernel...]:
+ * "xavier_", "he_" or "lecun_" and then "uniform" or "normal"; "orthogonal"; or "identity".
+ * `options` may be NULL. */
+SINGA_API singa_status singa_init(singa_scope *scope, singa_tensor *tensor, const char *name,
+                                  const singa_init_options *options);
+
+/* ---- Finding the name that someone meant ---- */
+
+/* Start from {.typed = NAME} and offer each name that would have been right. */
+typedef struct singa_suggestion {
+    const char *typed;
+    bool is_exact;
+    int distance;
+    char hint[96]; /* "; did you mean 'NAME'?", or "" if no name is near */
+} singa_suggestion;
+SINGA_API void singa_suggestion_offer(singa_suggestion *best, const char *name);
 
 SINGA_END_DECLARATIONS
 

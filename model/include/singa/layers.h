@@ -8,6 +8,11 @@
 
 SINGA_BEGIN_DECLARATIONS
 
+/* Any layer, from a description that printf would write; docs/layers.md lists the types and keys.
+ * The commonest have functions of their own below.
+ *     singa_layer(scope, "{\"type\": \"group_norm\", \"groups\": 8, \"channels\": %d}", width) */
+SINGA_API singa_module *singa_layer(singa_scope *scope, const char *format, ...) SINGA_PRINTF(2);
+
 /* Runs its children in turn. */
 SINGA_API singa_module *singa_sequential_of(singa_scope *scope, singa_module *const *children,
                                             size_t count);
@@ -28,8 +33,12 @@ inline singa_module *singa_sequential_array(singa_scope *scope,
                         sizeof((singa_module *[]){__VA_ARGS__}) / sizeof(singa_module *))
 #endif
 
+/* Each child reads what singa_from says, or else the one before it. The last gives the result. */
+SINGA_API singa_module *singa_graph_of(singa_scope *scope, singa_module *const *children,
+                                       size_t count);
+
 /* body(x) + shortcut(x), and then a ReLU if asked. The body is the children in turn, but for one
- * named "shortcut" or, as in torchvision, "downsample". Without that one the shortcut is x. */
+ * named "shortcut", "skip" or "downsample". Without that one the shortcut is x. */
 SINGA_API singa_module *singa_residual_of(singa_scope *scope, singa_module *const *children,
                                           size_t count, bool relu);
 
@@ -47,6 +56,10 @@ SINGA_API singa_module *singa_conv2d_layer(singa_scope *scope, int64_t inputs, i
 SINGA_API singa_module *singa_batch_norm_layer(singa_scope *scope, int64_t channels,
                                                const singa_batch_norm_options *options);
 
+/* Over the last axis: weight and bias [features]. */
+SINGA_API singa_module *singa_layer_norm_layer(singa_scope *scope, int64_t features,
+                                               double epsilon);
+
 SINGA_API singa_module *singa_max_pool2d_layer(singa_scope *scope,
                                                const singa_pool_options *options);
 SINGA_API singa_module *singa_avg_pool2d_layer(singa_scope *scope,
@@ -57,6 +70,8 @@ SINGA_API singa_module *singa_global_avg_pool_layer(singa_scope *scope);
 
 SINGA_API singa_module *singa_dropout_layer(singa_scope *scope, double probability);
 SINGA_API singa_module *singa_relu_layer(singa_scope *scope);
+/* "gelu", "tanh", "softmax" and so on, with PyTorch's default settings. */
+SINGA_API singa_module *singa_activation_layer(singa_scope *scope, const char *name);
 
 /* [N, ...] -> [N, the rest] */
 SINGA_API singa_module *singa_flatten_layer(singa_scope *scope);

@@ -56,6 +56,14 @@ SINGA_API int64_t singa_module_parameters(const singa_module *module);
 /* Names a module that is about to become a child, and returns it. The children that have no name
  * are numbered from 0. A name is made of letters, digits, '_' and '-'. */
 SINGA_API singa_module *singa_named(singa_scope *scope, const char *name, singa_module *module);
+/* Says what a module that is about to become a graph's child reads, and returns it. `names` are
+ * those of earlier children, or "input", with spaces between them. */
+SINGA_API singa_module *singa_from(singa_scope *scope, const char *names, singa_module *module);
+
+/* Stops, or resumes, the training of the parameters whose names match a shell pattern such as
+ * "layer[12].*". It is an error if none does. Call it before making an optimizer or a trainer. */
+SINGA_API singa_status singa_module_freeze(singa_scope *scope, singa_module *module,
+                                           const char *pattern, bool frozen);
 
 /* ---- What a model is for, which is saved with it ---- */
 
@@ -80,15 +88,25 @@ typedef struct singa_load_options {
     size_t size;
     const singa_layer_type *const *types; /* the program's own layers, ending with NULL */
     bool partial; /* for singa_load_weights: load what fits, and log a warning about the rest */
+
+    /* What a description may leave to the data. Given a shape, the net is also checked against it,
+     * and it goes into the model's info. */
+    singa_shape input_shape; /* of one sample; a scalar if unknown */
+    singa_dtype input_dtype;
+    int64_t outputs; /* 0 if unknown */
 } singa_load_options;
 #define SINGA_LOAD_DEFAULTS                                                                        \
-    SINGA_LITERAL(singa_load_options, sizeof(singa_load_options), NULL, false)
+    SINGA_LITERAL(singa_load_options, sizeof(singa_load_options), NULL, false, {0, {0}},           \
+                  SINGA_FLOAT32, 0)
 
 /* The architecture as JSON, which the caller frees with free(). */
 SINGA_API char *singa_module_describe(singa_scope *scope, const singa_module *module);
 /* A newly initialised module from such a description. */
 SINGA_API singa_module *singa_module_parse(singa_scope *scope, const char *description,
                                            const singa_load_options *options);
+/* The same from a file. */
+SINGA_API singa_module *singa_module_read(singa_scope *scope, const char *path,
+                                          const singa_load_options *options);
 
 /* A safetensors file of the parameters and buffers, with the description and the info. */
 SINGA_API singa_status singa_save_model(singa_scope *scope, const char *path,

@@ -7,9 +7,14 @@
 #include <singa/custom.h>
 #include <singa/io.h>
 #include <singa/layers.h>
+#include <singa/loss.h>
+#include <singa/metric.h>
 #include <singa/module.h>
+#include <singa/nn.h>
 #include <singa/ops.h>
 #include <singa/optim.h>
+#include <singa/sequence.h>
+#include <singa/sparse.h>
 #include <singa/train.h>
 #include <singa/zoo.h>
 
