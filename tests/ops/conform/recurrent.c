@@ -60,6 +60,41 @@ static form like(const operand *model, const char *name)
     return (form){name, model->form.dtype, model->form.shape, .order = model->form.order};
 }
 
+/* c comes last among the operands, so this shortens their lists. */
+static bool lacks_c(const layer *drawn)
+{
+    return drawn->parameters.cell != SINGA_CELL_LSTM;
+}
+
+/* All but the lengths. */
+static void draw_operands(conform_trial *trial, layer *drawn)
+{
+    static const char *const inputs[] = {
+        "x", "input weight", "hidden weight", "input bias", "hidden bias", "h", "c"};
+    static const char *const outputs[] = {"y", "last h", "last c"};
+    const int64_t *sizes = drawn->sizes;
+    int64_t rows = drawn->gates * sizes[WIDTH];
+    singa_shape state = SINGA_SHAPE(sizes[BATCH], sizes[WIDTH]);
+    const singa_shape shapes[] = {SINGA_SHAPE(sizes[TIMES], sizes[BATCH], sizes[INPUTS]),
+                                  SINGA_SHAPE(rows, sizes[INPUTS]),
+                                  SINGA_SHAPE(rows, sizes[WIDTH]),
+                                  SINGA_SHAPE(rows),
+                                  SINGA_SHAPE(rows),
+                                  state,
+                                  state};
+    singa_shape sequence = SINGA_SHAPE(sizes[TIMES], sizes[BATCH], sizes[WIDTH]);
+    axis_order order = one_in(trial, 2) ? BATCH_MAJOR : ROW_MAJOR;
+    request *call = &drawn->forward;
+    for (size_t slot = 0; slot < LENGTH(inputs) - lacks_c(drawn); slot++)
+        call->inputs[slot] = draw_input(trial, (form){inputs[slot], drawn->dtype, shapes[slot],
+                                                      .order = slot ? ROW_MAJOR : order});
+    for (size_t slot = 0; slot < LENGTH(outputs) - lacks_c(drawn); slot++)
+        call->outputs[slot] =
+            draw_output(trial, (form){outputs[slot], drawn->dtype, slot ? state : sequence,
+                                      .order = slot ? ROW_MAJOR : order});
+    shrink(call->inputs[SINGA_RECURRENT_HIDDEN_WEIGHT]);
+}
+
 static void draw_layer(conform_trial *trial, layer *drawn)
 {
     static const char *const names[] = {[SINGA_CELL_TANH] = "tanh",
@@ -70,33 +105,13 @@ static void draw_layer(conform_trial *trial, layer *drawn)
     drawn->parameters.reverse = trial->number / 4 % 2;
     describe(trial, "%s%s", names[cell], drawn->parameters.reverse ? ", reverse" : "");
     drawn->gates = singa_cell_gates(cell);
-    singa_dtype dtype = drawn->dtype = draw_float_dtype(trial);
+    drawn->dtype = draw_float_dtype(trial);
     draw_layer_sizes(trial, drawn);
 
     const int64_t *sizes = drawn->sizes;
-    int64_t rows = drawn->gates * sizes[WIDTH];
-    singa_shape state = SINGA_SHAPE(sizes[BATCH], sizes[WIDTH]);
-    axis_order order = one_in(trial, 2) ? BATCH_MAJOR : ROW_MAJOR;
-    const form inputs[] = {
-        {"x", dtype, SINGA_SHAPE(sizes[TIMES], sizes[BATCH], sizes[INPUTS]), .order = order},
-        {"input weight", dtype, .shape = SINGA_SHAPE(rows, sizes[INPUTS])},
-        {"hidden weight", dtype, .shape = SINGA_SHAPE(rows, sizes[WIDTH])},
-        {"input bias", dtype, .shape = SINGA_SHAPE(rows)},
-        {"hidden bias", dtype, .shape = SINGA_SHAPE(rows)},
-        {"h", dtype, .shape = state},
-        {"c", dtype, .shape = state}};
-    const form outputs[] = {
-        {"y", dtype, SINGA_SHAPE(sizes[TIMES], sizes[BATCH], sizes[WIDTH]), .order = order},
-        {"last h", dtype, .shape = state},
-        {"last c", dtype, .shape = state}};
     request *call = &drawn->forward;
     *call = (request){REQUEST(SINGA_OP_RECURRENT, drawn->parameters)};
-    size_t absent = cell != SINGA_CELL_LSTM;
-    for (size_t slot = 0; slot < LENGTH(inputs) - absent; slot++)
-        call->inputs[slot] = draw_input(trial, inputs[slot]);
-    for (size_t slot = 0; slot < LENGTH(outputs) - absent; slot++)
-        call->outputs[slot] = draw_output(trial, outputs[slot]);
-    shrink(call->inputs[SINGA_RECURRENT_HIDDEN_WEIGHT]);
+    draw_operands(trial, drawn);
     if (trial->number / 8 % 2) {
         operand *lengths = call->inputs[SINGA_RECURRENT_LENGTHS] =
             draw_input(trial, (form){"lengths", SINGA_INT64, .shape = SINGA_SHAPE(sizes[BATCH])});
@@ -373,10 +388,10 @@ void check_recurrent_gradient(conform_trial *trial)
     call.op = SINGA_OP_RECURRENT_GRADIENT;
     call.keep_state = false;
     call.inputs[SINGA_RECURRENT_Y] = feed_back(trial, forward->outputs[0]);
-    for (size_t slot = 0; slot < LENGTH(given) && forward->outputs[slot]; slot++)
+    for (size_t slot = 0; slot < LENGTH(given) - lacks_c(&drawn); slot++)
         call.inputs[SINGA_RECURRENT_DY + slot] =
             draw_input(trial, like(forward->outputs[slot], given[slot]));
-    for (size_t slot = 0; slot < LENGTH(wanted) && forward->inputs[slot]; slot++)
+    for (size_t slot = 0; slot < LENGTH(wanted) - lacks_c(&drawn); slot++)
         call.outputs[slot] = draw_output(trial, like(forward->inputs[slot], wanted[slot]));
     expect_gradients(trial, &drawn, &call);
     submit(trial, &call);
