@@ -118,8 +118,14 @@ static void a_fit_allocates_nothing_after_its_first_epoch(void)
     singa_module *nets[] = {
         small_net(1, CLASSES),
         singa_zoo_model(scope, "cnn", SINGA_SHAPE(1, SIDE, SIDE), CLASSES, NULL),
+        small_net(1, CLASSES),
     };
     for (size_t index = 0; index < COUNT_OF(nets); index++) {
+        if (index == 2) {
+            recipe.optimizer = "rmsprop";
+            recipe.accumulate = 2;
+            recipe.precision = "f16";
+        }
         singa_trainer *trainer = singa_trainer_create(scope, nets[index], &recipe);
         struct counts counts[1 + EPOCHS] = {count_now()};
         singa_fit(scope, trainer, data, count_at_epochs, counts);
@@ -156,7 +162,10 @@ static void build_and_describe(void)
     info.class_names = (const char *const[]){"one", "two"};
     singa_module_set_info(scope, net, &info);
     singa_recipe recipe = busy_recipe();
+    recipe.precision = "f16";
     singa_trainer_destroy(singa_trainer_create(scope, net, &recipe));
+    singa_metrics_destroy(singa_class_metrics(scope, CLASSES, NULL));
+    singa_metrics_destroy(singa_regression_metrics(scope, 1));
     free(singa_module_describe(scope, net));
     singa_module_destroy(net);
 }

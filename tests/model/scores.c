@@ -1,4 +1,4 @@
-/* Losses and metrics. */
+/* The targets that mse takes, and the accuracy of one batch. */
 #include "fixture.h"
 
 #include <math.h>
@@ -61,7 +61,7 @@ static void accuracy_matches_the_reference(void)
         correct += largest;
     }
     CHECK_NEAR(singa_item(scope, singa_accuracy(scope, logits, labels_of(ROWS, labels))),
-               correct / 80.0, 1e-7);
+               correct / 80.0, 0);
     CHECK(!singa_accuracy(scope, logits, labels_of(1, labels)));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "one integer label a row");
 }
