@@ -26,27 +26,19 @@ static void declare(singa_scope *scope, singa_module *module)
     const struct multihead *multihead = singa_module_settings(module);
     int64_t width = multihead->heads.width;
     check_heads(scope, &multihead->heads);
-    singa_module_declare(scope, module, "in_proj_weight", SINGA_PARAMETER, SINGA_FLOAT32,
-                         SINGA_SHAPE(PROJECTIONS * width, width));
+    declare_parameter(scope, module, "in_proj_weight", SINGA_SHAPE(PROJECTIONS * width, width));
     if (multihead->bias)
-        singa_module_declare(scope, module, "in_proj_bias", SINGA_PARAMETER, SINGA_FLOAT32,
-                             SINGA_SHAPE(PROJECTIONS * width));
-    singa_module_declare(scope, module, "out_proj.weight", SINGA_PARAMETER, SINGA_FLOAT32,
-                         SINGA_SHAPE(width, width));
+        declare_parameter(scope, module, "in_proj_bias", SINGA_SHAPE(PROJECTIONS * width));
+    declare_parameter(scope, module, "out_proj.weight", SINGA_SHAPE(width, width));
     if (multihead->bias)
-        singa_module_declare(scope, module, "out_proj.bias", SINGA_PARAMETER, SINGA_FLOAT32,
-                             SINGA_SHAPE(width));
+        declare_parameter(scope, module, "out_proj.bias", SINGA_SHAPE(width));
 }
 
-/* Xavier's bound over the whole packed matrix, and a linear layer's. The biases stay zero. */
+/* The biases stay zero. */
 static void initialize(singa_scope *scope, singa_module *module)
 {
-    const struct multihead *multihead = singa_module_settings(module);
-    double width = (double)multihead->heads.width;
-    double packed = sqrt(6 / (width + PROJECTIONS * width));
-    double output = 1 / sqrt(width);
-    singa_init_uniform(scope, singa_module_tensor(module, "in_proj_weight"), -packed, packed);
-    singa_init_uniform(scope, singa_module_tensor(module, "out_proj.weight"), -output, output);
+    singa_init(scope, singa_module_tensor(module, "in_proj_weight"), "xavier_uniform", NULL);
+    initialize_affine(scope, singa_module_tensor(module, "out_proj.weight"), NULL);
 }
 
 /* ---- Masks ---- */

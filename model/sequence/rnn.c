@@ -77,8 +77,7 @@ static void declare(singa_scope *scope, singa_module *module)
                                            SINGA_SHAPE(rows, rnn->hidden), SINGA_SHAPE(rows),
                                            SINGA_SHAPE(rows)};
         for (enum part part = 0; part < (rnn->options.bias ? PARTS : INPUT_BIAS); part++)
-            singa_module_declare(scope, module, name_of(rnn, pass, part).text, SINGA_PARAMETER,
-                                 SINGA_FLOAT32, shapes[part]);
+            declare_parameter(scope, module, name_of(rnn, pass, part).text, shapes[part]);
     }
 }
 

@@ -29,10 +29,11 @@ static const struct stateful {
     {&transformer_type, transformer_step, true},
 };
 
-/* The built-in layers that treat each position alone, unless an "axis" says otherwise. */
+/* With the activations, the built-in layers that treat each position alone, unless an "axis" says
+ * otherwise. */
 static const char *const local_layers[] = {
-    "add",      "concat",   "dropout",    "layer_norm", "linear",  "relu",
-    "residual", "rms_norm", "sequential", "slice",      "softmax",
+    "add",    "concat",   "dropout",  "embedding", "graph",      "identity", "layer_norm",
+    "linear", "multiply", "residual", "rms_norm",  "sequential", "slice",    "split",
 };
 
 /* ---- Judging a layer ---- */
@@ -59,16 +60,24 @@ static const struct stateful *find_stateful(const singa_module *module)
     return NULL;
 }
 
+static bool is_among(const singa_module *module, const singa_layer_type *const *types)
+{
+    for (; *types; types++)
+        if (is_layer(module, *types))
+            return true;
+    return false;
+}
+
 static bool is_local(const singa_module *module)
 {
+    /* A program's own type may have taken a built-in one's name. */
     bool builtin = false;
     for (size_t table = 0; builtin_tables[table]; table++)
-        for (const singa_layer_type *const *type = builtin_tables[table]; *type; type++)
-            builtin |= is_layer(module, *type);
+        builtin |= is_among(module, builtin_tables[table]);
     for (size_t index = 0; builtin && index < COUNT_OF(local_layers); index++)
         if (strcmp(module->type.name, local_layers[index]) == 0)
             return true;
-    return is_layer(module, &embedding_type);
+    return is_among(module, activation_layers);
 }
 
 /* Why the layer is not causal, or NULL if it is. */

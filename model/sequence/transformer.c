@@ -2,8 +2,6 @@
  * x += out(attention(qkv(norm1(x)))), then x += down(gelu_tanh(up(norm2(x)))) */
 #include "heads.h"
 
-#include <math.h>
-
 /* The usual ratio of the hidden width to the block's. */
 enum { EXPANSION = 4 };
 /* nn.LayerNorm's default. */
@@ -57,10 +55,8 @@ static void declare(singa_scope *scope, singa_module *module)
     };
     for (enum part part = NORM1; part < PARTS; part++) {
         singa_shape shape = parts[part].shape;
-        singa_module_declare(scope, module, parts[part].weight, SINGA_PARAMETER, SINGA_FLOAT32,
-                             shape);
-        singa_module_declare(scope, module, parts[part].bias, SINGA_PARAMETER, SINGA_FLOAT32,
-                             SINGA_SHAPE(shape.sizes[0]));
+        declare_parameter(scope, module, parts[part].weight, shape);
+        declare_parameter(scope, module, parts[part].bias, SINGA_SHAPE(shape.sizes[0]));
     }
 }
 
@@ -68,11 +64,8 @@ static void initialize(singa_scope *scope, singa_module *module)
 {
     singa_init_constant(scope, weight_of(module, NORM1), 1);
     singa_init_constant(scope, weight_of(module, NORM2), 1);
-    for (enum part part = QKV; part < PARTS; part++) {
-        double bound = 1 / sqrt((double)singa_tensor_size(weight_of(module, part), 1));
-        singa_init_uniform(scope, weight_of(module, part), -bound, bound);
-        singa_init_uniform(scope, bias_of(module, part), -bound, bound);
-    }
+    for (enum part part = QKV; part < PARTS; part++)
+        initialize_affine(scope, weight_of(module, part), bias_of(module, part));
 }
 
 static singa_tensor *normalize(singa_scope *scope, const singa_module *module, enum part part,

@@ -86,6 +86,17 @@ static void containers_and_mixed_models_decode(void)
                    true);
 }
 
+static void branches_decode(void)
+{
+    check_decoding("{'type': 'graph', 'layers': ["
+                   "{'type': 'layer_norm', 'name': 'norm', 'features': 4}, " BLOCK ", "
+                   "{'type': 'gelu', 'name': 'mixed'}, "
+                   "{'type': 'concat', 'axis': -1, 'from': ['norm', 'mixed']}, "
+                   "{'type': 'slice', 'axis': 2, 'step': 2}]}, "
+                   "{'type': 'multiply', 'layers': [{'type': 'softmax'}, " ATTENTION "]}",
+                   true);
+}
+
 static void tokens_allocate_nothing_and_write_no_weight(void)
 {
     singa_module *model = language_model(POSITIONS ", " BLOCK ", " RECURRENT("lstm"));
@@ -120,6 +131,7 @@ static void a_layer_that_is_not_causal_is_named(void)
         {"{'type': 'gru', 'inputs': 4, 'hidden': 2, 'bidirectional': true}", "\"bidirectional\""},
         {"{'type': 'lstm', 'inputs': 4, 'hidden': 4, 'last_only': true}", "\"last_only\""},
         {"{'type': 'batch_norm', 'channels': 1}", "(batch_norm)"},
+        {"{'type': 'softmax', 'axis': 1}", "\"axis\" is not the last"},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
         singa_module *model = language_model(cases[index][0]);
@@ -158,6 +170,7 @@ int main(void)
     TEST(attention_is_cached);
     TEST(recurrent_state_is_carried_without_end);
     TEST(containers_and_mixed_models_decode);
+    TEST(branches_decode);
     TEST(tokens_allocate_nothing_and_write_no_weight);
     TEST(a_layer_that_is_not_causal_is_named);
     TEST(bad_input_is_named);

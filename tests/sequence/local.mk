@@ -9,7 +9,8 @@ SEQUENCE_TESTS = \
 	tests/sequence/embedding \
 	tests/sequence/rnn \
 	tests/sequence/sampling \
-	tests/sequence/training
+	tests/sequence/training \
+	tests/sequence/zoo
 check_PROGRAMS += $(SEQUENCE_TESTS)
 TESTS += $(SEQUENCE_TESTS)
 
@@ -25,3 +26,5 @@ tests_sequence_sampling_LDADD = tests/model/libfixture.la
 tests_sequence_sampling_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_sequence_training_LDADD = tests/model/libfixture.la
 tests_sequence_training_LDFLAGS = $(TEST_LINK_FLAGS) -pthread
+tests_sequence_zoo_LDADD = tests/model/libfixture.la
+tests_sequence_zoo_LDFLAGS = $(TEST_LINK_FLAGS)
