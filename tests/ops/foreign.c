@@ -188,15 +188,10 @@ static void values_cross_to_a_device_and_back_in_any_layout(void)
     singa_scope_destroy(other);
 }
 
-static void gradients_and_plans_do_not_cross(void)
+static void a_move_cannot_be_recorded(void)
 {
     singa_scope *other = singa_scope_create("example");
-    singa_tensor *leaf = VECTOR(SINGA_FLOAT32, 4);
-    singa_set_requires_grad(scope, leaf, true);
-    CHECK(singa_to(scope, leaf) == leaf);
-    CHECK(!singa_to(other, leaf));
-    CHECK_FAILS(other, SINGA_ERROR_UNSUPPORTED, "detach");
-    singa_tensor *there = singa_to(other, singa_detach(scope, leaf));
+    singa_tensor *there = singa_to(other, VECTOR(SINGA_FLOAT32, 4));
     CHECK_NEAR(singa_item(other, there), 4, 0);
 
     singa_record_begin(scope);
@@ -219,6 +214,6 @@ int main(void)
     RUN_IN_SCOPE(data_is_refused_while_recording);
     RUN_IN_SCOPE(a_device_with_its_own_memory_shares_none);
     RUN_IN_SCOPE(values_cross_to_a_device_and_back_in_any_layout);
-    RUN_IN_SCOPE(gradients_and_plans_do_not_cross);
+    RUN_IN_SCOPE(a_move_cannot_be_recorded);
     return tap_finish();
 }

@@ -56,6 +56,13 @@ static void bad_matrices_are_refused(void)
                   "[2, 4]");
     CHECK_REFUSED(multiply(offsets, columns, ZEROS(3), dense, false), "columns", "[2]", "[3]");
     CHECK_REFUSED(multiply(ZEROS(3), columns, ZEROS(2), dense, false), "offsets", "int64");
+
+    multiply(offsets, VECTOR(SINGA_INT64, 0, COLUMNS), ZEROS(2), dense, false);
+    singa_sync(scope);
+    CHECK_ERROR(SINGA_ERROR_ARGUMENT, "sparse_matmul", "column");
+    multiply(VECTOR(SINGA_INT64, 0, 3, 2), columns, ZEROS(2), dense, false);
+    singa_sync(scope);
+    CHECK_ERROR(SINGA_ERROR_ARGUMENT, "sparse_matmul", "offsets");
 }
 
 int main(void)
