@@ -26,6 +26,7 @@ typedef struct option {
     int64_t most; /* 0 for no limit */
     singa_catalog catalog;
     bool required;
+    bool repeats; /* otherwise the last value counts */
 } option;
 
 /* All zeros unless the option was given. */
@@ -34,6 +35,8 @@ typedef struct option_value {
     const char *text;
     int64_t integer;
     double real;
+    const char **texts; /* every value of an option that repeats */
+    size_t count;
 } option_value;
 
 /* The options that every command takes. */
@@ -59,10 +62,12 @@ struct command {
     int (*run)(const invocation *call); /* returns the exit status */
 };
 
-extern const command devices_command, train_command, eval_command, inspect_command;
+extern const command devices_command, train_command, eval_command, generate_command,
+    inspect_command;
 
 /* `commands` ends with NULL. Returns EXIT_SUCCESS, or EXIT_USAGE after saying what is wrong. */
 int parse_arguments(const command *const *commands, char **arguments, invocation *call);
+void free_invocation(invocation *call);
 
 /* The options of a command, if one is given, and then the common ones. */
 void print_options(const command *chosen);

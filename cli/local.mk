@@ -1,14 +1,19 @@
 bin_PROGRAMS += cli/singa
 cli_singa_SOURCES = \
+	cli/backend.c \
+	cli/backend.h \
 	cli/command.h \
 	cli/commands/devices.c \
 	cli/commands/eval.c \
+	cli/commands/generate.c \
 	cli/commands/inspect.c \
 	cli/commands/train.c \
 	cli/curves.c \
 	cli/history.c \
 	cli/history.h \
 	cli/main.c \
+	cli/model.c \
+	cli/model.h \
 	cli/options.c \
 	cli/print.c \
 	cli/print.h \
@@ -18,8 +23,10 @@ cli_singa_SOURCES = \
 	cli/progress.h \
 	cli/run_folder.c \
 	cli/run_folder.h \
-	cli/setup.c \
-	cli/setup.h \
+	cli/scaling.c \
+	cli/scaling.h \
+	cli/scores.c \
+	cli/scores.h \
 	cli/suggest.c \
 	cli/suggest.h \
 	cli/text.c \

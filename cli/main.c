@@ -9,12 +9,12 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &train_command, &eval_command, &inspect_command, &devices_command, NULL,
+    &train_command, &eval_command, &generate_command, &inspect_command, &devices_command, NULL,
 };
 
 static void print_overview(void)
 {
-    puts("Usage: singa COMMAND [OPTIONS]\n\nTrains, scores and inspects neural "
+    puts("Usage: singa COMMAND [OPTIONS]\n\nTrains, scores, runs and inspects neural "
          "networks.\n\nCommands:");
     for (const command *const *each = commands; *each; each++)
         printf("  %-10s%s\n", (*each)->name, (*each)->summary);
@@ -79,13 +79,11 @@ int main(int argc, char **argv)
     singa_set_threads(call.common[COMMON_THREADS].integer);
     if (status == EXIT_SUCCESS)
         status = dispatch(&call);
+    free_invocation(&call);
 
-    errno = EIO;
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        /* A reader that has had enough, such as head, needs no message. */
-        if (errno != EPIPE)
-            print_note("singa: cannot write to standard output: %s", strerror(errno));
-        return EXIT_FAILURE;
-    }
-    return status;
+    int error = print_flush();
+    /* A reader that has had enough, such as head, needs no message. */
+    if (error && error != EPIPE)
+        print_note("singa: cannot write to standard output: %s", strerror(error));
+    return error ? EXIT_FAILURE : status;
 }

@@ -107,6 +107,10 @@ static int parse_value(const invocation *call, const option *spec, option_value 
     if (!value->text || !value->text[0])
         return usage_error(call, "%s needs a value: %s %s", spec->name, spec->name,
                            spec->placeholder);
+    if (spec->repeats) {
+        value->texts = with_room(value->texts, value->count, sizeof *value->texts);
+        value->texts[value->count++] = value->text;
+    }
     if (spec->kind == OPTION_INTEGER)
         return parse_integer(call, spec, value);
     if (spec->kind == OPTION_REAL)
@@ -198,6 +202,12 @@ int parse_arguments(const command *const *commands, char **arguments, invocation
     }
     bool only_asks = call->common[COMMON_HELP].given || call->common[COMMON_VERSION].given;
     return call->command && !only_asks ? check_complete(call) : EXIT_SUCCESS;
+}
+
+void free_invocation(invocation *call)
+{
+    for (size_t index = 0; index < MAX_OPTIONS; index++)
+        free(call->values[index].texts);
 }
 
 /* ---- Help ---- */

@@ -1,6 +1,7 @@
 /* All that reaches standard output and standard error, made safe for a terminal on its way. */
 #include "print.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -34,6 +35,15 @@ void print_result(const char *format, ...)
     va_start(arguments, format);
     print_line(stdout, format, arguments);
     va_end(arguments);
+}
+
+int print_flush(void)
+{
+    static int first_error;
+    errno = EIO;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !first_error)
+        first_error = errno;
+    return first_error;
 }
 
 void print_note(const char *format, ...)

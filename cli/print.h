@@ -11,6 +11,8 @@ enum { FORMAT_VERSION = 1 };
 
 /* A line of the result, on standard output. */
 void print_result(const char *format, ...) SINGA_PRINTF(1);
+/* Flushes standard output. Returns 0, or the errno of the first failure, now or earlier. */
+int print_flush(void);
 
 /* A line on standard error. */
 void print_note(const char *format, ...) SINGA_PRINTF(1);

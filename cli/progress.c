@@ -31,25 +31,28 @@ enum { EPOCH, PERCENT, LOSS, SPEED, TIME_LEFT, FIELD_COUNT };
 static const int first_to_go[FIELD_COUNT] = {SPEED, EPOCH, TIME_LEFT, LOSS, PERCENT};
 typedef char field[FIELD_BYTES];
 
-static double now(void)
+double clock_seconds(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-progress_display progress_begin(void)
+progress_display progress_begin(int64_t tokens, bool shows_perplexity)
 {
     const char *terminal = getenv("TERM");
     bool is_dumb = terminal && strcmp(terminal, "dumb") == 0;
-    return (progress_display){
-        .is_live = isatty(STDERR_FILENO) && !is_dumb, .started = now(), .shown = now()};
+    return (progress_display){.is_live = isatty(STDERR_FILENO) && !is_dumb,
+                              .tokens = tokens,
+                              .shows_perplexity = shows_perplexity,
+                              .started = clock_seconds(),
+                              .shown = clock_seconds()};
 }
 
 double progress_end(const progress_display *display)
 {
     print_status("");
-    return now() - display->started;
+    return clock_seconds() - display->started;
 }
 
 static void accumulate(step_sums *sums, const singa_progress *progress)
@@ -59,9 +62,12 @@ static void accumulate(step_sums *sums, const singa_progress *progress)
     sums->seconds += progress->seconds;
 }
 
-static short_text speed_of(const step_sums *sums)
+static void describe_speed(field text, const progress_display *display, const step_sums *sums,
+                           int width)
 {
-    return text_count(llround(sums->samples / fmax(sums->seconds, 1e-9)));
+    double speed = sums->samples * (double)MAX(display->tokens, 1) / fmax(sums->seconds, 1e-9);
+    snprintf(text, FIELD_BYTES, "%*s %s/s", width, text_count(llround(speed)).text,
+             display->tokens > 0 ? "tokens" : "samples");
 }
 
 static void describe_epoch(field text, const singa_progress *progress)
@@ -79,9 +85,9 @@ static void describe(field *fields, const progress_display *display, const singa
     describe_epoch(fields[EPOCH], progress);
     snprintf(fields[PERCENT], FIELD_BYTES, "%3d%%", (int)(100 * done));
     snprintf(fields[LOSS], FIELD_BYTES, "loss %s", text_loss(recent->loss / recent->samples).text);
-    snprintf(fields[SPEED], FIELD_BYTES, "%7s samples/s", speed_of(recent).text);
+    describe_speed(fields[SPEED], display, recent, (int)strlen("100,000"));
     snprintf(fields[TIME_LEFT], FIELD_BYTES, "%5s left",
-             text_duration((now() - display->started) * (1 - done) / done).text);
+             text_duration((clock_seconds() - display->started) * (1 - done) / done).text);
 }
 
 static int width_of(field *fields)
@@ -125,18 +131,24 @@ static void draw_bar(field *fields, double done)
     print_status(line);
 }
 
-static void print_epoch(const step_sums *sums, const singa_progress *progress)
+static void print_epoch(const progress_display *display, const singa_progress *progress)
 {
+    const step_sums *sums = &display->epoch;
+    const singa_scores *test = progress->test;
     field epoch;
     field test_loss = "";
-    field accuracy = "";
+    field score = "";
+    field speed;
     describe_epoch(epoch, progress);
-    if (progress->test)
-        snprintf(test_loss, FIELD_BYTES, "  test loss %s", text_loss(progress->test->loss).text);
-    if (progress->test && !isnan(progress->test->accuracy))
-        snprintf(accuracy, FIELD_BYTES, "  accuracy %.4f", progress->test->accuracy);
-    print_note("%s  loss %s%s%s  %s samples/s", epoch, text_loss(sums->loss / sums->samples).text,
-               test_loss, accuracy, speed_of(sums).text);
+    describe_speed(speed, display, sums, 0);
+    if (test)
+        snprintf(test_loss, FIELD_BYTES, "  test loss %s", text_loss(test->loss).text);
+    if (test && display->shows_perplexity)
+        snprintf(score, FIELD_BYTES, "  perplexity %.4g", exp(test->loss));
+    else if (test && !isnan(test->accuracy))
+        snprintf(score, FIELD_BYTES, "  accuracy %.4f", test->accuracy);
+    print_note("%s  loss %s%s%s  %s", epoch, text_loss(sums->loss / sums->samples).text, test_loss,
+               score, speed);
 }
 
 void progress_show(progress_display *display, const singa_progress *progress)
@@ -148,12 +160,12 @@ void progress_show(progress_display *display, const singa_progress *progress)
         int64_t stride = 1 + (progress->epochs - 1) / MOST_EPOCH_LINES;
         has_line = progress->epoch % stride == 0 || progress->step == progress->steps;
         if (has_line)
-            print_epoch(&display->epoch, progress);
+            print_epoch(display, progress);
         display->epoch = (step_sums){0};
     }
 
     double interval = display->is_live ? seconds_between_bars : seconds_between_lines;
-    if (!has_line && now() - display->shown < interval)
+    if (!has_line && clock_seconds() - display->shown < interval)
         return;
     field fields[FIELD_COUNT];
     double done = (double)progress->step / (double)progress->steps;
@@ -163,6 +175,6 @@ void progress_show(progress_display *display, const singa_progress *progress)
     else if (!has_line)
         print_note("%s %s  %s  %s  %s", fields[EPOCH], fields[PERCENT], fields[LOSS], fields[SPEED],
                    fields[TIME_LEFT]);
-    display->shown = now();
+    display->shown = clock_seconds();
     display->since_shown = (step_sums){0};
 }

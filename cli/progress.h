@@ -13,13 +13,18 @@ typedef struct step_sums {
 
 typedef struct progress_display {
     bool is_live;
+    int64_t tokens; /* in a sample, or 0 to count samples */
+    bool shows_perplexity;
     double started;
     double shown; /* when the bar or a line last appeared */
     step_sums since_shown;
     step_sums epoch;
 } progress_display;
 
-progress_display progress_begin(void);
+/* From a fixed point in the past. */
+double clock_seconds(void);
+
+progress_display progress_begin(int64_t tokens, bool shows_perplexity);
 void progress_show(progress_display *display, const singa_progress *progress);
 /* Wipes the bar, and returns the seconds since the beginning. */
 double progress_end(const progress_display *display);

@@ -64,6 +64,12 @@ char *text_file_name(const char *path)
     return text_format("%.*s", (int)(path + end - start), start);
 }
 
+bool text_has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
 /* Moves past one character and returns it, or past one byte that starts none and returns -1.
  * mbrtowc would follow the locale, but files are UTF-8 in every locale. */
 static int32_t next_character(const char **text)

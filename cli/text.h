@@ -23,6 +23,9 @@ char *text_visible(const char *text);
 /* Bytes that are not UTF-8 become U+FFFD. */
 char *text_valid(const char *text);
 
+/* Capitals count as small letters. */
+bool text_has_extension(const char *path, const char *extension);
+
 /* Replaces an allocated text with a longer one. */
 void text_append(char **text, const char *format, ...) SINGA_PRINTF(2);
 

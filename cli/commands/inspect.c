@@ -1,5 +1,6 @@
-/* singa inspect: the tensors, layers and metadata of a file, or the form of a data set's folder. */
-#include "setup.h"
+/* singa inspect: the tensors, layers and metadata of a file, a net, or the form of a data set. */
+#include "backend.h"
+#include "model.h"
 
 #include <singa/extend.h>
 
@@ -7,8 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-static const char architecture_key[] = "singa.architecture";
+enum { DATA, CONTEXT, OPTION_COUNT };
+
+static const option options[OPTION_COUNT] = {
+    [DATA] = {"--data", "DATA", "build a described or built-in net for this data",
+              .kind = OPTION_TEXT},
+    [CONTEXT] = CONTEXT_OPTION,
+};
 
 /* Of a long value, the text shows only the start; --json has it all. */
 enum { SHOWN_BYTES = 160 };
@@ -73,10 +81,9 @@ static void add_layer(text_table *table, json_t *layer, const char *path)
     }
 }
 
-/* Returns whether the archive describes any. */
-static bool print_layers(const singa_archive *archive)
+/* Returns whether there are any. `description` may be NULL. */
+static bool print_layers(const char *description)
 {
-    const char *description = singa_archive_metadata(archive, architecture_key);
     json_t *root = description ? json_loads(description, 0, NULL) : NULL;
     text_table table = {.headings = {"layer", "type", "settings"}};
     add_layer(&table, root, "");
@@ -122,11 +129,11 @@ static void print_tensors(const singa_archive *archive, const char *path)
 static void print_archive(const singa_archive *archive, const char *path)
 {
     print_tensors(archive, path);
-    bool has_layers = print_layers(archive);
+    bool has_layers = print_layers(singa_archive_metadata(archive, ARCHITECTURE_KEY));
     text_table table = {.headings = {"metadata", "value"}};
     const singa_metadata *pair;
     for (size_t index = 0; (pair = singa_archive_metadata_at(archive, index)); index++) {
-        if (has_layers && strcmp(pair->key, architecture_key) == 0)
+        if (has_layers && strcmp(pair->key, ARCHITECTURE_KEY) == 0)
             continue;
         table_add(&table, "%s", pair->key);
         table_add(&table, "%.*s%s", SHOWN_BYTES, pair->value, ellipsis(pair->value));
@@ -193,11 +200,71 @@ static json_t *dataset_as_json(const singa_dataset_info *info, const char *path)
     return result;
 }
 
+/* ---- Nets ---- */
+
+static void show_net(const invocation *call, const char *description, const singa_module *model)
+{
+    int64_t parameters = singa_module_parameters(model);
+    if (call->common[COMMON_JSON].given) {
+        json_t *result = json_object();
+        json_put(result, "path", json_text(call->operand));
+        json_put(result, "format", json_text("net"));
+        json_put(result, "parameters", model ? json_integer(parameters) : json_null());
+        json_put(result, "architecture", json_loads(description, 0, NULL));
+        print_json(result);
+        return;
+    }
+    if (model)
+        print_result("%s: net, %s parameter%s", call->operand, text_count(parameters).text,
+                     plural(parameters));
+    else
+        print_result("%s: net, as written; --data DATA checks it and infers its sizes",
+                     call->operand);
+    print_layers(description);
+}
+
+static int inspect_built_net(const invocation *call)
+{
+    const model_request request = {.name = call->operand,
+                                   .data = call->values[DATA].text,
+                                   .context = call->values[CONTEXT].integer};
+    if (check_model_request(call, &request) != EXIT_SUCCESS)
+        return EXIT_USAGE;
+    singa_scope *scope = open_backend(call);
+    model_and_data pair = open_model_and_data(scope, &request);
+    char *description = singa_module_describe(scope, pair.model);
+    if (description)
+        show_net(call, description, pair.model);
+    free(description);
+    close_model_and_data(&pair);
+    return close_scope(scope);
+}
+
+static void inspect_written_net(singa_scope *scope, const invocation *call)
+{
+    json_error_t error;
+    json_t *net = json_load_file(call->operand, JSON_REJECT_DUPLICATES, &error);
+    if (!net && error.line > 0)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "line %d: %s", error.line, error.text);
+    else if (!net)
+        singa_fail(scope, SINGA_ERROR_IO, "%s", error.text);
+    else if (!json_is_string(json_object_get(net, "type")))
+        singa_fail(scope, SINGA_ERROR_FORMAT, "not a net, which is an object with a \"type\"");
+    if (singa_fail_context(scope, "%s", call->operand) == SINGA_OK) {
+        char *description = must(json_dumps(net, 0));
+        show_net(call, description, NULL);
+        free(description);
+    }
+    json_decref(net);
+}
+
 /* ---- The command ---- */
 
-static void inspect_dataset(singa_scope *scope, const char *path, bool as_json)
+static void inspect_dataset(singa_scope *scope, const char *path, int64_t context, bool as_json)
 {
-    singa_dataset *data = singa_dataset_open(scope, path, NULL);
+    singa_dataset_options chosen = SINGA_DATASET_DEFAULTS;
+    chosen.context = context;
+    singa_dataset *data = singa_dataset_open(scope, path, &chosen);
     if (data && as_json)
         print_json(dataset_as_json(singa_dataset_describe(data), path));
     else if (data)
@@ -216,15 +283,31 @@ static void inspect_archive(singa_scope *scope, const char *path, bool as_json)
     singa_archive_close(archive);
 }
 
+static bool is_dataset(const char *path)
+{
+    struct stat status;
+    return text_has_extension(path, ".txt") ||
+           (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
 static int run(const invocation *call)
 {
+    model_kind kind = kind_of_model(call->operand);
+    if (call->values[DATA].given)
+        return inspect_built_net(call);
+    if (kind == MODEL_BUILT_IN && access(call->operand, F_OK) != 0)
+        return usage_error(call, "%s takes its sizes from the data: add --data DATA",
+                           call->operand);
+
     singa_scope *scope = singa_scope_create("none");
     char *path = model_path(call->operand);
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        inspect_dataset(scope, path, call->common[COMMON_JSON].given);
+    bool as_json = call->common[COMMON_JSON].given;
+    if (kind == MODEL_DESCRIBED)
+        inspect_written_net(scope, call);
+    else if (call->values[CONTEXT].given || is_dataset(path))
+        inspect_dataset(scope, path, call->values[CONTEXT].integer, as_json);
     else
-        inspect_archive(scope, path, call->common[COMMON_JSON].given);
+        inspect_archive(scope, path, as_json);
     free(path);
     return close_scope(scope);
 }
@@ -233,8 +316,11 @@ const command inspect_command = {
     .name = "inspect",
     .operand = "FILE",
     .summary = "Show what a file or a data set holds.",
-    .details = "FILE is an IDX, .npy, .npz or safetensors file, or the folder of a run or of a\n"
-               "data set. All of it is read, so that damage shows. No backend is needed.",
+    .details = "FILE is an IDX, .npy, .npz, safetensors or .txt file, a net described in a .json\n"
+               "file, or the folder of a run or of a data set. All of it is read, so that damage\n"
+               "shows. Only --data needs a backend.",
     .example = "singa inspect runs/cnn/model.safetensors",
+    .options = options,
+    .option_count = OPTION_COUNT,
     .run = run,
 };

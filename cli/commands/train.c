@@ -1,10 +1,13 @@
 /* singa train: turns flags into a recipe, lets the library train, and reports the run. */
+#include "backend.h"
 #include "history.h"
+#include "model.h"
 #include "profile.h"
 #include "progress.h"
 #include "run_folder.h"
-#include "setup.h"
+#include "scores.h"
 
+#include <singa/autograd.h>
 #include <singa/extend.h>
 #include <singa/ops.h>
 #include <singa/zoo.h>
@@ -20,6 +23,8 @@ enum {
     EPOCHS,
     STEPS,
     BATCH,
+    ACCUMULATE,
+    CONTEXT,
     OPTIMIZER,
     RATE,
     MOMENTUM,
@@ -28,8 +33,11 @@ enum {
     SCHEDULE,
     WARMUP,
     LOSS,
+    LABEL_SMOOTHING,
+    PRECISION,
     SEED,
     WEIGHTS,
+    FREEZE,
     NORMALIZE,
     NO_SHUFFLE,
     NO_EVAL,
@@ -40,18 +48,20 @@ enum {
 _Static_assert(OPTION_COUNT <= (int)MAX_OPTIONS, "an invocation must hold every option");
 
 static const option options[OPTION_COUNT] = {
-    [DATA] = {"--data", "DATA", "a folder of IDX files, or an .npz with x and y",
-              .kind = OPTION_TEXT, .required = true},
+    [DATA] = DATA_OPTION,
     [OUT] = {"--out", "DIR", "write model.safetensors, metrics.csv and curves.svg",
              .kind = OPTION_TEXT},
     [OVERWRITE] = {"--overwrite", .help = "replace an earlier run in that folder"},
     [EPOCHS] = {"--epochs", "N", "passes over the data", .kind = OPTION_INTEGER},
     [STEPS] = {"--steps", "N", "steps instead; 0 writes the initial weights",
                .kind = OPTION_INTEGER},
-    [BATCH] = {"--batch", "N", "samples in a step", .kind = OPTION_INTEGER, .least = 1},
+    [BATCH] = {"--batch", "N", "samples in a batch", .kind = OPTION_INTEGER, .least = 1},
+    [ACCUMULATE] = {"--accumulate", "N", "batches in a step (default 1)", .kind = OPTION_INTEGER,
+                    .least = 1},
+    [CONTEXT] = CONTEXT_OPTION,
     [OPTIMIZER] = {"--optimizer", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_OPTIMIZERS},
     [RATE] = {"--lr", "X", "the learning rate, at its peak", .kind = OPTION_REAL},
-    [MOMENTUM] = {"--momentum", "X", "of sgd and nesterov", .kind = OPTION_REAL},
+    [MOMENTUM] = {"--momentum", "X", "of sgd, nesterov and rmsprop", .kind = OPTION_REAL},
     [WEIGHT_DECAY] = {"--weight-decay", "X", "decoupled for adamw, else added to the gradient",
                       .kind = OPTION_REAL},
     [CLIP] = {"--clip", "X", "the largest norm of all gradients; 0 for no limit",
@@ -59,11 +69,15 @@ static const option options[OPTION_COUNT] = {
     [SCHEDULE] = {"--schedule", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_SCHEDULES},
     [WARMUP] = {"--warmup", "N", "steps of warm-up or, if below 1, a share of the run",
                 .kind = OPTION_REAL},
-    [LOSS] = {"--loss", "NAME", " (default: by the targets)", .kind = OPTION_CHOICE,
-              .catalog = SINGA_LOSSES},
+    [LOSS] = {"--loss", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_LOSSES},
+    [LABEL_SMOOTHING] = {"--label-smoothing", "X", "of cross-entropy, from 0 to 1",
+                         .kind = OPTION_REAL},
+    [PRECISION] = {"--precision", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_PRECISIONS},
     [SEED] = {"--seed", "N", "of the weights, dropout and data order (default 0)",
               .kind = OPTION_INTEGER},
     [WEIGHTS] = {"--weights", "FILE", "start from the weights in this file", .kind = OPTION_TEXT},
+    [FREEZE] = {"--freeze", "PATTERN", "do not train parameters so named, as 'layer1.*'",
+                .kind = OPTION_TEXT, .repeats = true},
     [NORMALIZE] = {"--normalize", .help = "give each input channel mean 0 and deviation 1"},
     [NO_SHUFFLE] = {"--no-shuffle", .help = "keep the samples in their stored order"},
     [NO_EVAL] = {"--no-eval", .help = "do not score the test split"},
@@ -75,12 +89,15 @@ typedef struct training {
     const invocation *call;
     singa_scope *scope;
     singa_recipe recipe;
+    singa_loss_options loss_options;
     singa_dataset *data;
     singa_module *model;
     run_folder folder; /* without a path unless --out was given */
     run_history history;
     progress_display display;
     double seconds;
+    double step_seconds; /* without the scoring */
+    int64_t samples;
 } training;
 
 /* ---- The recipe ---- */
@@ -95,6 +112,9 @@ static int check_flags(const invocation *call)
     if (values[WARMUP].real > 1 && values[WARMUP].real != floor(values[WARMUP].real))
         return usage_error(call, "--warmup needs whole steps or a share below 1, not %s",
                            values[WARMUP].text);
+    if (values[LABEL_SMOOTHING].real > 1)
+        return usage_error(call, "--label-smoothing must be at most 1, not %s",
+                           values[LABEL_SMOOTHING].text);
     return EXIT_SUCCESS;
 }
 
@@ -103,7 +123,8 @@ static singa_recipe make_recipe(singa_scope *scope, const invocation *call)
     const option_value *values = call->values;
     const singa_recipe plain = SINGA_RECIPE_DEFAULTS;
     singa_recipe recipe = plain;
-    singa_zoo_recipe(scope, is_built_in(call->operand) ? call->operand : NULL, &recipe);
+    bool is_built_in = kind_of_model(call->operand) == MODEL_BUILT_IN;
+    singa_zoo_recipe(scope, is_built_in ? call->operand : NULL, &recipe);
 
     /* The model's own settings were tuned for its own optimizer. */
     bool anew = values[OPTIMIZER].given;
@@ -132,6 +153,10 @@ static singa_recipe make_recipe(singa_scope *scope, const invocation *call)
         recipe.epochs = values[EPOCHS].integer;
     if (values[BATCH].given)
         recipe.batch_size = values[BATCH].integer;
+    if (values[ACCUMULATE].given)
+        recipe.accumulate = values[ACCUMULATE].integer;
+    if (values[PRECISION].given)
+        recipe.precision = values[PRECISION].text;
     recipe.steps = values[STEPS].given ? values[STEPS].integer : -1;
     recipe.loss = values[LOSS].text;
     recipe.seed = values[SEED].integer;
@@ -152,6 +177,18 @@ static void settle_loss(training *run)
         singa_module_set_info(run->scope, run->model, &info);
     }
     run->recipe.loss = singa_module_info(run->model)->loss;
+    run->loss_options = SINGA_LOSS_DEFAULTS;
+    run->loss_options.label_smoothing = run->call->values[LABEL_SMOOTHING].real;
+    run->recipe.loss_options = &run->loss_options;
+}
+
+static int64_t count_trainable(const singa_module *model)
+{
+    int64_t count = 0;
+    singa_member member;
+    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
+        count += singa_requires_grad(member.tensor) ? singa_tensor_count(member.tensor) : 0;
+    return count;
 }
 
 static char *describe_recipe(const singa_recipe *recipe)
@@ -164,12 +201,17 @@ static char *describe_recipe(const singa_recipe *recipe)
         {"weight decay", recipe->weight_decay},
         {"clip", recipe->clip},
         {"warm-up", recipe->warmup},
+        {"label smoothing", recipe->loss_options->label_smoothing},
     };
     char *text = text_format("%s, batch %s, lr %g, %s schedule", recipe->optimizer,
                              text_count(recipe->batch_size).text, recipe->rate, recipe->schedule);
     for (size_t index = 0; index < COUNT_OF(settings); index++)
         if (settings[index].value != 0)
             text_append(&text, ", %s %g", settings[index].name, settings[index].value);
+    if (recipe->accumulate > 1)
+        text_append(&text, ", %s batches a step", text_count(recipe->accumulate).text);
+    if (strcmp(recipe->precision, SINGA_RECIPE_DEFAULTS.precision) != 0)
+        text_append(&text, ", %s", recipe->precision);
     return text;
 }
 
@@ -188,6 +230,8 @@ static void announce(const training *run)
     print_note("data     %s", data);
     print_note("model    %s, %s parameters", run->call->operand,
                text_count(singa_module_parameters(run->model)).text);
+    if (run->call->values[FREEZE].given)
+        print_note("frozen   all but %s parameters", text_count(count_trainable(run->model)).text);
     print_note("recipe   %s", recipe);
     free(recipe);
     free(data);
@@ -198,6 +242,8 @@ static bool after_step(void *user, const singa_progress *progress)
     training *run = user;
     if (run->folder.path)
         history_add(&run->history, progress);
+    run->samples += progress->batch_size;
+    run->step_seconds += progress->seconds;
     progress_show(&run->display, progress);
     return true;
 }
@@ -207,7 +253,8 @@ static const singa_report *fit(training *run, singa_trainer *trainer)
     announce(run);
     if (run->call->values[PROFILE].given)
         singa_profile_start(run->scope);
-    run->display = progress_begin();
+    run->display =
+        progress_begin(tokens_in_sample(run->data), has_perplexity(run->data, &run->recipe));
     const singa_report *report = singa_fit(run->scope, trainer, run->data, after_step, run);
     run->seconds = progress_end(&run->display);
     singa_profile_stop(run->scope);
@@ -238,6 +285,11 @@ static void save(training *run)
 
 /* ---- The result ---- */
 
+static double tokens_per_second(const training *run)
+{
+    return (double)run->samples * (double)run->display.tokens / run->step_seconds;
+}
+
 static void report_as_json(const training *run, const singa_report *report)
 {
     json_t *result = json_object();
@@ -245,14 +297,17 @@ static void report_as_json(const training *run, const singa_report *report)
     json_put(result, "device", json_text(singa_scope_device(run->scope)));
     json_put(result, "threads", json_integer(singa_scope_threads(run->scope)));
     json_put(result, "parameters", json_integer(singa_module_parameters(run->model)));
+    json_put(result, "trainable_parameters", json_integer(count_trainable(run->model)));
     json_put(result, "steps", json_integer(report->steps));
     json_put(result, "loss", json_number(report->loss));
     json_put(result, "step_ms", json_number(1e3 * report->step_seconds));
     json_put(result, "seconds", json_number(run->seconds));
+    if (run->display.tokens > 0)
+        json_put(result, "tokens_per_second", json_number(tokens_per_second(run)));
     json_put(result, "host_fallbacks",
              json_integer(singa_scope_statistic(run->scope, SINGA_HOST_FALLBACKS)));
     if (report->test)
-        put_scores(result, report->test);
+        sheet_put(result, sheet_of_scores(report->test, run->display.shows_perplexity));
     if (run->call->values[PROFILE].given)
         json_put(result, "profile", profile_as_json(run->scope));
     print_json(result);
@@ -268,10 +323,13 @@ static void report_as_text(const training *run, const singa_report *report)
                  text_duration(run->seconds).text);
     if (report->steps > 0) {
         print_result("median step    %.3f ms", 1e3 * report->step_seconds);
+        if (run->display.tokens > 0)
+            print_result("speed          %s tokens/s",
+                         text_count(llround(tokens_per_second(run))).text);
         print_result("last loss      %s", text_loss(report->loss).text);
     }
     if (report->test)
-        print_scores(report->test);
+        sheet_print(sheet_of_scores(report->test, run->display.shows_perplexity));
     if (run->folder.path)
         print_result("saved in       %s", run->folder.path);
 }
@@ -279,7 +337,13 @@ static void report_as_text(const training *run, const singa_report *report)
 static int train(const invocation *call)
 {
     const option_value *values = call->values;
-    const model_request request = {call->operand, values[WEIGHTS].text, values[NORMALIZE].given};
+    const model_request request = {
+        .name = call->operand,
+        .data = values[DATA].text,
+        .weights = values[WEIGHTS].text,
+        .context = values[CONTEXT].integer,
+        .normalize = values[NORMALIZE].given,
+    };
     if (check_flags(call) != EXIT_SUCCESS || check_model_request(call, &request) != EXIT_SUCCESS)
         return EXIT_USAGE;
 
@@ -287,9 +351,12 @@ static int train(const invocation *call)
     training run = {.call = call, .scope = scope, .recipe = make_recipe(scope, call)};
     if (values[OUT].given)
         run.folder = run_folder_claim(scope, values[OUT].text, values[OVERWRITE].given);
-    run.data = singa_dataset_open(scope, values[DATA].text, NULL);
     singa_seed(scope, run.recipe.seed);
-    run.model = open_model(scope, &request, run.data);
+    model_and_data pair = open_model_and_data(scope, &request);
+    run.model = pair.model;
+    run.data = pair.data;
+    for (size_t index = 0; index < values[FREEZE].count; index++)
+        singa_module_freeze(scope, run.model, values[FREEZE].texts[index], true);
     settle_loss(&run);
     singa_trainer *trainer = singa_trainer_create(scope, run.model, &run.recipe);
 
@@ -300,8 +367,7 @@ static int train(const invocation *call)
         (call->common[COMMON_JSON].given ? report_as_json : report_as_text)(&run, report);
 
     singa_trainer_destroy(trainer);
-    singa_module_destroy(run.model);
-    singa_dataset_destroy(run.data);
+    close_model_and_data(&pair);
     run_folder_release(&run.folder);
     free(run.history.rows);
     return close_scope(scope);
@@ -311,8 +377,9 @@ const command train_command = {
     .name = "train",
     .operand = "MODEL",
     .summary = "Train a model, or go on training a saved one.",
-    .details = "MODEL is mlp or cnn, which take their sizes from the data, or a\n"
-               "model.safetensors that train wrote. Each has a recipe that the options amend.\n"
+    .details = "MODEL is mlp, cnn, resnet20, resnet18, resnet50, lstm, gpt or a net described in\n"
+               "a .json file, which take their sizes from the data, or a model.safetensors that\n"
+               "train wrote. Each has a recipe that the options amend.\n"
                "With --optimizer, momentum, decay, clipping and warm-up are off unless given.",
     .example = "singa train cnn --data fashion-mnist --epochs 2 --out runs/cnn",
     .options = options,

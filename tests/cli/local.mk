@@ -5,6 +5,11 @@ tests_cli_json_field_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_cli_make_data_LDADD = tests/io/libfiles.la tests/support/libtap.la
 tests_cli_make_data_LDFLAGS = $(TEST_LINK_FLAGS)
 
-CLI_TESTS = tests/cli/inspect.sh tests/cli/train.sh tests/cli/usage.sh
+CLI_TESTS = \
+	tests/cli/inspect.sh \
+	tests/cli/language.sh \
+	tests/cli/models.sh \
+	tests/cli/train.sh \
+	tests/cli/usage.sh
 TESTS += $(CLI_TESTS)
 EXTRA_DIST += $(CLI_TESTS) tests/cli/common.sh

@@ -54,6 +54,9 @@ int main(void)
     write_regression("line.npz", 0);
     write_regression("far.npz", 1000);
     write_regression("nan.npz", NAN);
+    write_file("tokens.npz",
+               ZIP(ZIP_STORED, {"x.npy", npy_file("<i8", "(2, 2)", ARRAY(int64_t, 9, 1, 2, 3))},
+                   {"y.npy", npy_file("<i8", "(2, 2)", ARRAY(int64_t, 1, 2, 3, 4))}));
     write_file("odd.safetensors",
                safetensors_file("{\"__metadata__\":{\"note\":\"two\\nlines\\u007f\\u009b\"},"
                                 "\"\\u001b[2Jname\":{\"dtype\":\"I16\",\"shape\":[1,2],"

@@ -53,7 +53,8 @@ every_flag_of_the_recipe_counts() {
     mlp "${base[@]}" --momentum 0 --weight-decay 0 --clip 0 --warmup 0 --seed 0 --out same
     diff -r base same
     for flag in --seed=1 --no-shuffle --batch=50 --optimizer=adam --lr=0.2 --momentum=0.5 \
-        --weight-decay=0.1 --clip=0.01 --schedule=cosine --warmup=2 --loss=mse --normalize; do
+        --weight-decay=0.1 --clip=0.01 --schedule=cosine --warmup=2 --loss=mse --normalize \
+        --optimizer=adagrad --optimizer=rmsprop --label-smoothing=0.1 --accumulate=2; do
         count=$((count + 1))
         mlp "${base[@]}" "$flag" --out "$count"
         [ "$(column loss base/metrics.csv)" != "$(column loss "$count/metrics.csv")" ]

@@ -5,7 +5,7 @@
 . "$TOP_SRCDIR/tests/cli/common.sh"
 
 help_has_an_example_and_fits_a_terminal() {
-    for command in "" train eval inspect devices; do
+    for command in "" train eval generate inspect devices; do
         singa ${command:+"$command"} --help >help 2>errors
         grep -A1 '^Example:' help | grep -q "singa ${command:-train}"
         grep -q -- '--backend' help
@@ -61,6 +61,8 @@ wrong_usage_says_what_is_wrong() {
     fails 2 "not both" singa train mlp --data x --epochs 1 --steps 1
     fails 2 "--overwrite needs --out" singa train mlp --data x --overwrite
     fails 2 "--warmup needs whole steps" singa train mlp --data x --warmup 2.5
+    fails 2 "--label-smoothing must be at most 1" singa train mlp --data x --label-smoothing 2
+    fails 2 "generate needs --prompt" singa generate run
     [ ! -s stdout ]
 }
 

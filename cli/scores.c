@@ -1,0 +1,192 @@
+/* What a model scored, as named figures that print as text or as JSON. */
+#include "scores.h"
+
+#include "model.h"
+
+#include <singa/extend.h>
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    TOP = 5,
+    MAX_CONFUSED_CLASSES = 4096 /* the matrix grows as their square */
+};
+
+static void add(score_sheet *sheet, const char *key, const char *label, double value)
+{
+    sheet->figures[sheet->count++] = (struct figure){key, label, value};
+}
+
+static bool uses_loss(const singa_recipe *recipe, const char *name)
+{
+    return recipe->loss && strcmp(recipe->loss, name) == 0;
+}
+
+bool has_perplexity(const singa_dataset *data, const singa_recipe *recipe)
+{
+    bool is_smoothed = recipe->loss_options && recipe->loss_options->label_smoothing > 0;
+    return tokens_in_sample(data) > 0 && !is_smoothed &&
+           (!recipe->loss || uses_loss(recipe, "cross-entropy"));
+}
+
+score_sheet sheet_of_scores(const singa_scores *scores, bool perplexity)
+{
+    score_sheet sheet = {.samples = scores->samples};
+    add(&sheet, "test_loss", "test loss", scores->loss);
+    if (perplexity)
+        add(&sheet, "test_perplexity", "perplexity", exp(scores->loss));
+    add(&sheet, "test_accuracy", "test accuracy", scores->accuracy);
+    return sheet;
+}
+
+/* ---- Metrics ---- */
+
+/* The data may lack some of the model's classes, so the model is asked. */
+static int64_t count_outputs(singa_scope *scope, const scoring *task)
+{
+    singa_loader_options options = SINGA_LOADER_DEFAULTS;
+    options.batch_size = 1;
+    options.shuffle = false;
+    singa_loader *loader = singa_loader_create(scope, task->data, task->split, &options);
+    singa_mark mark = singa_scope_mark(scope);
+    singa_tensor *output =
+        singa_predict(scope, task->model, singa_loader_next(scope, loader).samples);
+    int64_t outputs = singa_tensor_rank(output) > 1 ? singa_tensor_size(output, -1) : 1;
+    singa_scope_unwind(scope, mark, NULL);
+    singa_loader_destroy(loader);
+    return outputs;
+}
+
+static json_t *read_confusion(singa_scope *scope, const singa_metrics *metrics, int64_t classes)
+{
+    int64_t *counts = must(calloc(classes * classes, sizeof *counts));
+    singa_read(scope, singa_metrics_confusion(scope, metrics), counts,
+               classes * classes * sizeof *counts);
+    json_t *rows = json_array();
+    for (int64_t label = 0; label < classes; label++) {
+        json_t *row = json_array();
+        for (int64_t predicted = 0; predicted < classes; predicted++)
+            json_push(row, json_integer(counts[label * classes + predicted]));
+        json_push(rows, row);
+    }
+    free(counts);
+    return rows;
+}
+
+static void measure_classes(singa_scope *scope, singa_trainer *trainer, const scoring *task,
+                            score_sheet *sheet)
+{
+    int64_t outputs = count_outputs(scope, task);
+    int64_t classes = MAX(outputs, 2);
+    bool has_auc = classes == 2 && singa_dataset_describe(task->data)->target_shape.rank == 0;
+    if (task->confusion && classes > MAX_CONFUSED_CLASSES)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "--confusion shows up to %d classes, not %" PRId64,
+                   MAX_CONFUSED_CLASSES, classes);
+    singa_metrics_options options = SINGA_METRICS_DEFAULTS;
+    options.confusion = task->confusion;
+    options.auc_rows = has_auc ? sheet->samples : 0;
+    singa_metrics *metrics = singa_class_metrics(scope, classes, &options);
+    singa_measure(scope, trainer, task->data, task->split, metrics);
+
+    if (classes > TOP)
+        add(sheet, "test_top5_accuracy", "top-5 accuracy",
+            singa_metrics_accuracy(scope, metrics, TOP));
+    /* Of two classes, the second is the positive one. */
+    int64_t which = classes == 2 ? 1 : SINGA_MACRO;
+    if (tokens_in_sample(task->data) == 0) {
+        add(sheet, "test_precision", "precision", singa_metrics_precision(scope, metrics, which));
+        add(sheet, "test_recall", "recall", singa_metrics_recall(scope, metrics, which));
+        add(sheet, "test_f1", "F1", singa_metrics_f1(scope, metrics, which));
+    }
+    if (has_auc)
+        add(sheet, "test_auc", "AUC", singa_metrics_auc(scope, metrics, which));
+    if (task->confusion && singa_scope_status(scope) == SINGA_OK)
+        sheet->confusion = read_confusion(scope, metrics, classes);
+    singa_metrics_destroy(metrics);
+}
+
+static void measure_values(singa_scope *scope, singa_trainer *trainer, const scoring *task,
+                           score_sheet *sheet)
+{
+    singa_metrics *metrics = singa_regression_metrics(scope, count_outputs(scope, task));
+    singa_measure(scope, trainer, task->data, task->split, metrics);
+    add(sheet, "test_rmse", "RMSE", singa_metrics_rmse(scope, metrics, SINGA_MICRO));
+    add(sheet, "test_r2", "R2", singa_metrics_r2(scope, metrics, SINGA_MACRO));
+    singa_metrics_destroy(metrics);
+}
+
+bool sheet_measure(singa_scope *scope, const scoring *task, score_sheet *sheet)
+{
+    const singa_recipe *recipe = task->recipe;
+    singa_trainer *trainer = singa_trainer_create(scope, task->model, recipe);
+    const singa_scores *scores = singa_evaluate(scope, trainer, task->data, task->split);
+    if (scores) {
+        *sheet = sheet_of_scores(scores, has_perplexity(task->data, recipe));
+        bool has_classes = !isnan(scores->accuracy);
+        bool has_values = singa_dataset_describe(task->data)->classes == 0 &&
+                          !uses_loss(recipe, "cross-entropy") &&
+                          !uses_loss(recipe, "bce-with-logits");
+        if (has_classes)
+            measure_classes(scope, trainer, task, sheet);
+        else if (task->confusion)
+            singa_fail(scope, SINGA_ERROR_ARGUMENT, "--confusion needs targets that are classes");
+        else if (has_values)
+            measure_values(scope, trainer, task, sheet);
+    }
+    singa_trainer_destroy(trainer);
+    if (singa_scope_status(scope) == SINGA_OK)
+        return true;
+    json_decref(sheet->confusion);
+    return false;
+}
+
+/* ---- Showing ---- */
+
+void sheet_put(json_t *result, score_sheet sheet)
+{
+    for (size_t index = 0; index < sheet.count; index++)
+        json_put(result, sheet.figures[index].key, json_number(sheet.figures[index].value));
+    json_put(result, "test_samples", json_integer(sheet.samples));
+    if (sheet.confusion)
+        json_put(result, "confusion", sheet.confusion);
+}
+
+static void print_confusion(const json_t *rows)
+{
+    size_t classes = json_array_size(rows);
+    json_int_t widest = (json_int_t)classes;
+    for (size_t cell = 0; cell < classes * classes; cell++) {
+        json_t *row = json_array_get(rows, cell / classes);
+        json_int_t count = json_integer_value(json_array_get(row, cell % classes));
+        widest = MAX(widest, count);
+    }
+    int width = snprintf(NULL, 0, " %" JSON_INTEGER_FORMAT, widest);
+    printf("\nA row for each label, and a column for each prediction:\n%*s ", width, "");
+    for (size_t predicted = 0; predicted < classes; predicted++)
+        printf("%*zu", width, predicted);
+    for (size_t label = 0; label < classes; label++) {
+        printf("\n%*zu:", width, label);
+        for (size_t predicted = 0; predicted < classes; predicted++)
+            printf("%*" JSON_INTEGER_FORMAT, width,
+                   json_integer_value(json_array_get(json_array_get(rows, label), predicted)));
+    }
+    putchar('\n');
+}
+
+void sheet_print(score_sheet sheet)
+{
+    for (size_t index = 0; index < sheet.count; index++) {
+        const struct figure *figure = &sheet.figures[index];
+        /* The loss comes first, and shows even if it is NaN. */
+        if (index == 0 || !isnan(figure->value))
+            print_result("%-15s%s", figure->label, text_loss(figure->value).text);
+    }
+    if (sheet.confusion)
+        print_confusion(sheet.confusion);
+    json_decref(sheet.confusion);
+}
