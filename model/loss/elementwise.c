@@ -123,6 +123,19 @@ static singa_tensor *one_hot(singa_scope *scope, singa_tensor *labels, int64_t c
     return singa_scatter(scope, zeros, -1, index, singa_scalar(scope, 1));
 }
 
+/* The labels as floats. They depend on a cross-entropy over two classes only so that it runs, and
+ * reports any label but 0 and 1. */
+static singa_tensor *binary_labels(singa_scope *scope, singa_tensor *labels)
+{
+    int64_t count = singa_tensor_count(labels);
+    singa_tensor *vector =
+        singa_reshape(scope, singa_cast(scope, labels, SINGA_INT64), SINGA_SHAPE(count));
+    singa_tensor *even = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(count, 2));
+    singa_tensor *zeros =
+        singa_mul(scope, label_losses(scope, even, vector, INT64_MIN), singa_scalar(scope, 0));
+    return singa_reshape(scope, singa_add(scope, vector, zeros), singa_tensor_shape(labels));
+}
+
 /* Broadcasting is refused: [N] against [N, 1] would compare every pair, and train in silence. */
 static singa_tensor *targets_like(singa_scope *scope, const struct formula *formula,
                                   singa_tensor *output, singa_tensor *targets)
@@ -131,9 +144,8 @@ static singa_tensor *targets_like(singa_scope *scope, const struct formula *form
     singa_dtype dtype = singa_tensor_dtype(targets);
     if (are_labels_for(targets, output) && singa_tensor_size(output, -1) != 1)
         return one_hot(scope, targets, singa_tensor_size(output, -1));
-    /* So that a third class is an error. */
     if (formula->is_binary && !singa_dtype_is_float(dtype) && dtype != SINGA_BOOL)
-        targets = singa_select(scope, one_hot(scope, targets, 2), -1, 1);
+        targets = binary_labels(scope, targets);
     if (same_shape(singa_tensor_shape(targets), shape))
         return targets;
     singa_tensor *column = singa_unsqueeze(scope, targets, -1);

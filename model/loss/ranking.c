@@ -2,6 +2,9 @@
 #include "loss.h"
 #include "support.h"
 
+#include <math.h>
+#include <singa/functions.h>
+
 singa_tensor *singa_margin_ranking_loss(singa_scope *scope, singa_tensor *first,
                                         singa_tensor *second, singa_tensor *order,
                                         const singa_loss_options *options)
@@ -22,7 +25,6 @@ singa_tensor *singa_margin_ranking_loss(singa_scope *scope, singa_tensor *first,
     singa_tensor *lead = singa_mul(scope, singa_sub(scope, widen(scope, first), second), order);
     singa_tensor *shortfall = singa_sub(scope, singa_scalar(scope, checked.margin), lead);
     /* Not relu: as in PyTorch, a pair right on the margin has a gradient, so that ties part. */
-    singa_tensor *zero = singa_scalar(scope, 0);
-    singa_tensor *losses = singa_where(scope, singa_lt(scope, shortfall, zero), zero, shortfall);
+    singa_tensor *losses = singa_clamp(scope, shortfall, 0, INFINITY);
     return singa_scope_unwind(scope, mark, reduce_losses(scope, losses, checked.reduction));
 }

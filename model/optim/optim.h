@@ -70,7 +70,7 @@ struct state {
 };
 
 struct singa_optimizer {
-    singa_recipe recipe;
+    singa_recipe recipe; /* its groups are valid only while the optimizer is being made */
     const struct optimizer_kind *kind;
     int moments;
     singa_tensor *rate;

@@ -4,6 +4,7 @@
 #include "support.h"
 
 #include <singa/autograd.h>
+#include <singa/functions.h>
 
 /* PyTorch's guard against dividing by a norm of zero. */
 static const double norm_epsilon = 1e-6;
@@ -69,9 +70,8 @@ static void clip_values(singa_scope *scope, const singa_optimizer *optimizer, si
         if (!gradient)
             continue;
         singa_mark mark = singa_scope_mark(scope);
-        singa_tensor *clipped = scaled(scope, gradient, factor);
-        clipped = singa_maximum(scope, clipped, singa_scalar(scope, -limit));
-        singa_assign(scope, gradient, singa_minimum(scope, clipped, singa_scalar(scope, limit)));
+        singa_assign(scope, gradient,
+                     singa_clamp(scope, scaled(scope, gradient, factor), -limit, limit));
         singa_scope_unwind(scope, mark, NULL);
     }
 }

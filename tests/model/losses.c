@@ -247,7 +247,7 @@ static void bad_arguments_are_named(void)
     singa_margin_ranking_loss(scope, x, x, pair, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "[2, 3], [2, 3] and [2] differ");
     singa_item(scope, singa_bce_with_logits_loss(scope, pair, VECTOR(SINGA_INT64, 0, 2), NULL));
-    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "index");
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "not below the number of classes");
     CHECK(isnan(singa_item(scope, singa_bce_loss(scope, pair, VECTOR(SINGA_INT64, 1, 1), NULL))));
 }
 
