@@ -31,6 +31,7 @@ dnl Before glibc 2.34 these were libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_mutex_lock], [pthread])
 
+m4_include([libsinga-core/checks.m4])
 m4_include([io/checks.m4])
 m4_include([model/checks.m4])
 m4_include([plugins/cpu/checks.m4])

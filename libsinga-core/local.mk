@@ -1,5 +1,6 @@
 pkginclude_HEADERS += \
 	libsinga-core/include/singa/core.h \
+	libsinga-core/include/singa/dlpack.h \
 	libsinga-core/include/singa/extend.h \
 	libsinga-core/include/singa/functions.h \
 	libsinga-core/include/singa/nn.h \
@@ -19,12 +20,19 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/compose/arithmetic.c \
 	libsinga-core/compose/arrange.c \
 	libsinga-core/compose/channel_norm.c \
+	libsinga-core/compose/choose.c \
 	libsinga-core/compose/compose.c \
 	libsinga-core/compose/compose.h \
+	libsinga-core/compose/distributions.c \
+	libsinga-core/compose/dlpack.c \
+	libsinga-core/compose/einsum.c \
 	libsinga-core/compose/lookup.c \
 	libsinga-core/compose/one_dimension.c \
 	libsinga-core/compose/pad.c \
 	libsinga-core/compose/resize.c \
+	libsinga-core/compose/sparse.c \
+	libsinga-core/compose/statistics.c \
+	libsinga-core/compose/to_string.c \
 	libsinga-core/device/allocator.c \
 	libsinga-core/device/device.c \
 	libsinga-core/device/device.h \

@@ -61,3 +61,9 @@ singa_tensor *quotient(singa_scope *scope, singa_tensor *a, singa_tensor *b)
     b = singa_expand(scope, b, shape);
     return apply_into(scope, SINGA_OP_POINTWISE, &divide, INPUTS(a, b), NULL);
 }
+
+bool is_ever_true(singa_scope *scope, singa_tensor *condition)
+{
+    return !singa_scope_is_recording(scope) &&
+           singa_item(scope, singa_sum(scope, condition, SINGA_ALL_AXES, false)) > 0;
+}

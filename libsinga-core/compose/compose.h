@@ -9,6 +9,7 @@
 #include <singa/nn.h>
 
 #include <math.h>
+#include <stdlib.h>
 
 /* So that formulas read as formulas. They use the `scope` at hand. */
 #define NUMBER(value) singa_scalar(scope, (double)(value))
@@ -35,5 +36,15 @@ singa_tensor *positions(singa_scope *scope, int64_t start, int64_t stop);
 singa_tensor *along(singa_scope *scope, singa_tensor *vector, const singa_tensor *x, int axis);
 /* Of integers, which broadcast: a / b as int64, rounded towards zero. */
 singa_tensor *quotient(singa_scope *scope, singa_tensor *a, singa_tensor *b);
+
+/* Whether an element of the bool tensor is true, for checking arguments. False while recording,
+ * when there are no values, and after an error. */
+bool is_ever_true(singa_scope *scope, singa_tensor *condition);
+/* The row-major positions of x's elements other than zero. An error while recording. */
+singa_tensor *nonzero_positions(singa_scope *scope, singa_tensor *x);
+/* int64 [rank, 1]: the strides of a row-major tensor of that shape. */
+singa_tensor *row_major_strides(singa_scope *scope, singa_shape shape);
+/* int64 [rank, Z]: the indices at Z row-major positions. */
+singa_tensor *unravel(singa_scope *scope, singa_tensor *flat, singa_shape shape);
 
 #endif

@@ -24,3 +24,23 @@ singa_tensor *singa_embedding(singa_scope *scope, singa_tensor *indices, singa_t
     }
     return conclude(scope, mark, "embedding", singa_reshape(scope, rows, shape));
 }
+
+singa_tensor *singa_one_hot(singa_scope *scope, singa_tensor *labels, int64_t classes)
+{
+    singa_mark mark = singa_scope_mark(scope);
+    labels = as_index(scope, "one_hot", labels);
+    if (!labels)
+        return NULL;
+    singa_tensor *outside = singa_logical_or(scope, singa_lt(scope, labels, NUMBER(0)),
+                                             singa_ge(scope, labels, NUMBER(classes)));
+    if (classes < 1 || is_ever_true(scope, outside))
+        refuse(scope, "the labels %s are not all among %" PRId64 " classes", SHAPE_TEXT(labels),
+               classes);
+    /* In a replay, it is the scatter that reports a bad label. */
+    singa_tensor *index = singa_unsqueeze(scope, labels, -1);
+    singa_shape shape = singa_tensor_shape(index);
+    if (index)
+        shape.sizes[shape.rank - 1] = classes;
+    singa_tensor *zeros = singa_zeros(scope, SINGA_INT64, shape);
+    return conclude(scope, mark, "one_hot", singa_scatter(scope, zeros, -1, index, NUMBER(1)));
+}

@@ -5,6 +5,7 @@
 #include <singa/autograd.h>
 #include <singa/core.h>
 #include <singa/custom.h>
+#include <singa/functions.h>
 #include <singa/io.h>
 #include <singa/layers.h>
 #include <singa/loss.h>
