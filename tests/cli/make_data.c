@@ -57,6 +57,11 @@ int main(void)
     write_file("tokens.npz",
                ZIP(ZIP_STORED, {"x.npy", npy_file("<i8", "(2, 2)", ARRAY(int64_t, 9, 1, 2, 3))},
                    {"y.npy", npy_file("<i8", "(2, 2)", ARRAY(int64_t, 1, 2, 3, 4))}));
+    write_file("pair.npz",
+               ZIP(ZIP_STORED, {"x.npy", npy_file("<f4", "(5,)", ARRAY(float, -2, -1, 1, 2, 3))},
+                   {"y.npy", npy_file("|u1", "(5,)", BYTES("\0\1\0\0\1"))}));
+    write_file("one.npz",
+               ZIP(ZIP_STORED, {"weight.npy", npy_file("<f4", "(1, 1)", ARRAY(float, 1))}));
     write_file("odd.safetensors",
                safetensors_file("{\"__metadata__\":{\"note\":\"two\\nlines\\u007f\\u009b\"},"
                                 "\"\\u001b[2Jname\":{\"dtype\":\"I16\",\"shape\":[1,2],"

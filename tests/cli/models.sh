@@ -126,6 +126,14 @@ top_five_needs_more_than_five_classes() {
     holds "$(field json test_top5_accuracy) > $(field json test_accuracy)"
 }
 
+# The logits -2, -1, 1, 2 and 3 have the labels 0, 1, 0, 0 and 1.
+two_classes_are_judged_by_the_second() {
+    echo '{"type": "linear", "outputs": 1, "bias": false}' >logit.json
+    singa eval logit.json --weights "$data/one.npz" --data "$data/pair.npz" --confusion --json >json
+    [ "$(field json confusion) $(field json test_recall)" = "[[1,2],[1,1]] 0.5" ]
+    holds "($(field json test_precision) - 1 / 3) ^ 2 + ($(field json test_auc) - 4 / 6) ^ 2 < 1e-12"
+}
+
 regression_gets_rmse_and_r2() {
     singa train "$data/net.json" --data "$data/line.npz" --steps 100 --lr 0.03 --loss "$1" --out run
     singa eval run --data "$data/line.npz" --loss mse --json >json
@@ -144,6 +152,7 @@ run lower_precision_comes_close
 run weights_bring_their_scaling mlp
 run weights_bring_their_scaling net.json
 run class_metrics_follow_from_the_confusion_matrix
+run two_classes_are_judged_by_the_second
 run top_five_needs_more_than_five_classes
 run regression_gets_rmse_and_r2 l1
 run regression_gets_rmse_and_r2 huber
