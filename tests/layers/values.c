@@ -79,7 +79,7 @@ static double three_branches(double x)
 #define S(...) {SINGA_COUNT(__VA_ARGS__), {__VA_ARGS__}}
 #define ROW(text, in, out, names, ...) \
     {.description = "{" text "}", .input = in, .output = out, .parameters = names, .value = __VA_ARGS__}
-#define EACH(text, formula) ROW(text, S(2, 3, 8), S(2, 3, 8), "", each_of, .function = formula)
+#define EACH(text, formula) ROW(text, S(2, 3, 8), S(2, 3, 8), "", each_of, .function = (formula))
 
 static const example examples[] = {
     EACH("'type': 'relu'", relu),
