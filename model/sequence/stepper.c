@@ -126,9 +126,8 @@ static void survey_tree(singa_scope *scope, const singa_module *module, struct s
 
     for (size_t index = 0; index < module->child_count && !failed(scope); index++)
         survey_tree(scope, module->children[index], survey);
-    if (module->parent)
-        singa_fail_context(scope, "layer %s (%s)", module->name, module->type.name);
-    else if (objection)
+    module_blame(scope, module);
+    if (objection && !module->parent)
         singa_fail_context(scope, "%s", module->type.name);
 }
 

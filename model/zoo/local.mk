@@ -6,5 +6,3 @@ model_libsinga_model_la_SOURCES += \
 	model/zoo/resnet.c \
 	model/zoo/zoo.c \
 	model/zoo/zoo.h
-
-EXTRA_DIST += docs/models.md

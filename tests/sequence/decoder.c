@@ -127,7 +127,7 @@ static void a_layer_that_is_not_causal_is_named(void)
         {"{'type': 'transformer', 'name': 'mix', 'width': 4, 'heads': 2}",
          "layer mix (transformer): generation needs causal layers, but \"causal\" is false"},
         {"{'type': 'residual', 'layers': [{'type': 'multihead', 'width': 4, 'heads': 1}]}",
-         "layer 1 (residual): layer 0 (multihead)"},
+         "layer 1.0 (multihead)"},
         {"{'type': 'gru', 'inputs': 4, 'hidden': 2, 'bidirectional': true}", "\"bidirectional\""},
         {"{'type': 'lstm', 'inputs': 4, 'hidden': 4, 'last_only': true}", "\"last_only\""},
         {"{'type': 'batch_norm', 'channels': 1}", "(batch_norm)"},
