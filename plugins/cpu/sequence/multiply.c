@@ -70,7 +70,7 @@ void dot_rows(float *sums, const float *rows, int64_t stride, int64_t count, con
         UNROLL
         for (int lane = 1; lane < LANES; lane++)
             parts[0] += parts[lane];
-        vector_store_up_to(sums + first, parts[0], count - first);
+        vector_store(sums + first, parts[0]);
     }
 }
 

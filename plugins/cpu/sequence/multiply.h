@@ -73,7 +73,8 @@ typedef struct small_product {
 
 void multiply_small(const small_product *small);
 
-/* sums[i] = the dot product of x with the row that starts at rows[i * stride]. Nothing is packed.
+/* sums[i] = the dot product of x with the row that starts at rows[i * stride]. Nothing is packed,
+ * and the sums are stored in whole vectors.
  */
 void dot_rows(float *sums, const float *rows, int64_t stride, int64_t count, const float *x,
               int64_t depth);

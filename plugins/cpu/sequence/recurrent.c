@@ -4,9 +4,12 @@
 
 enum { OUTPUT_Y, OUTPUT_H, OUTPUT_C };
 
-/* With fewer sequences or times than these, dot products with the hidden weight as it lies beat
+/* With fewer sequences or positions than these, dot products with the hidden weight as it lies beat
  * packing it for the tiles. */
-enum { TILED_SEQUENCES = 3, TILED_POSITIONS = 8 };
+enum { TILED_SEQUENCES = 3, TILED_POSITIONS = 16 };
+
+/* A sequence's sums for a block of units: a tile's width of each gate, then the next such width. */
+enum { SUMS_STRIDE = MOST_GATES * UNIT_BLOCK };
 
 typedef struct forward_kernel {
     recurrent_layer layer;
@@ -24,7 +27,7 @@ typedef struct forward_kernel {
 
 /* One sequence's rows at one step. */
 typedef struct cell_rows {
-    const float *from_hidden; /* TILE_COLUMNS units of each gate, from unit `first` */
+    const float *from_hidden; /* the sums of the block that begins at unit `first` */
     int64_t first;
     const float *bias;
     float *gates; /* the input's part on entry, and the saved state after */
@@ -36,7 +39,9 @@ typedef struct cell_rows {
 
 ALWAYS_INLINE vector hidden_part(const cell_rows *rows, int gate, unit_lanes at)
 {
-    return vector_load(rows->from_hidden + gate * TILE_COLUMNS + (at.first - rows->first)) +
+    uint64_t unit = at.first - rows->first;
+    uint64_t panel = unit / TILE_COLUMNS * MOST_GATES + gate;
+    return vector_load(rows->from_hidden + panel * TILE_COLUMNS + unit % TILE_COLUMNS) +
            load_gate(rows->bias, gate, at);
 }
 
@@ -61,7 +66,7 @@ ALWAYS_INLINE void relu_cell(const void *rows, unit_lanes at)
     store_h(rows, at, vector_relu(both_parts(rows, 0, at)));
 }
 
-ALWAYS_INLINE void lstm_cell(const void *context, unit_lanes at)
+ALWAYS_INLINE void lstm_gates(const void *context, unit_lanes at)
 {
     const cell_rows *rows = context;
     vector input = vector_sigmoid(both_parts(rows, 0, at));
@@ -75,7 +80,19 @@ ALWAYS_INLINE void lstm_cell(const void *context, unit_lanes at)
     store_gate(rows->gates, 3, at, output);
     store_gate(rows->gates, 4, at, c);
     store_gate(rows->c, 0, at, c);
-    store_h(rows, at, output * vector_tanh(c));
+}
+
+ALWAYS_INLINE void lstm_output(const void *context, unit_lanes at)
+{
+    const cell_rows *rows = context;
+    store_h(rows, at, load_gate(rows->gates, 3, at) * vector_tanh(load_gate(rows->c, 0, at)));
+}
+
+/* Two loops, since one would be a longer chain than the processor can look past. */
+ALWAYS_INLINE void lstm_cells(cpu_range units, int64_t width, const cell_rows *rows)
+{
+    for_each_vector(units, width, lstm_gates, rows);
+    for_each_vector(units, width, lstm_output, rows);
 }
 
 ALWAYS_INLINE void gru_cell(const void *context, unit_lanes at)
@@ -110,7 +127,13 @@ static float *h_before(const forward_kernel *kernel, const singa_arguments *argu
     return scratch_at(arguments, kernel->h[step % 2] + sequence * stride_of(&kernel->h_stride));
 }
 
-/* `sums` has a row of MOST_GATES * TILE_COLUMNS for each sequence. */
+static float *gates_at(const step_part *part, int64_t sequence)
+{
+    const recurrent_layer *layer = part->kernel;
+    return gates_of(part->kernel, part->arguments) +
+           position_of(layer, time_of(layer, part->step), sequence) * layer->row_floats;
+}
+
 static void apply_cells(const step_part *part, cpu_range units, const float *sums)
 {
     const forward_kernel *kernel = part->kernel;
@@ -118,12 +141,10 @@ static void apply_cells(const step_part *part, cpu_range units, const float *sum
     const singa_arguments *arguments = part->arguments;
     int64_t time = time_of(layer, part->step);
     for (int64_t sequence = part->sequences.begin; sequence < part->sequences.end; sequence++) {
-        cell_rows rows = {.from_hidden =
-                              sums + (sequence - part->sequences.begin) * MOST_GATES * TILE_COLUMNS,
+        cell_rows rows = {.from_hidden = sums + (sequence - part->sequences.begin) * SUMS_STRIDE,
                           .first = units.begin,
                           .bias = input_address(arguments, SINGA_RECURRENT_HIDDEN_BIAS),
-                          .gates = gates_of(kernel, arguments) +
-                                   position_of(layer, time, sequence) * layer->row_floats,
+                          .gates = gates_at(part, sequence),
                           .h = h_before(kernel, arguments, part->step, sequence),
                           .c = output_row(layer, arguments, OUTPUT_C, sequence, 0),
                           .next_h = h_before(kernel, arguments, part->step + 1, sequence),
@@ -131,7 +152,7 @@ static void apply_cells(const step_part *part, cpu_range units, const float *sum
         if (!is_active(layer, arguments, time, sequence))
             for_each_vector(units, layer->width, idle_cell, &rows);
         else if (layer->cell == SINGA_CELL_LSTM)
-            for_each_vector(units, layer->width, lstm_cell, &rows);
+            lstm_cells(units, layer->width, &rows);
         else if (layer->cell == SINGA_CELL_GRU)
             for_each_vector(units, layer->width, gru_cell, &rows);
         else if (layer->cell == SINGA_CELL_TANH)
@@ -191,32 +212,48 @@ static void multiply_by_tiles(const step_part *part, cpu_range units, float *sum
                          .b = {panel_of(kernel, part->arguments, units.begin, 0), TILE_COLUMNS,
                                layer->width * TILE_COLUMNS},
                          .sums = sums,
-                         .sums_stride = MOST_GATES * TILE_COLUMNS});
+                         .sums_stride = SUMS_STRIDE});
 }
 
 static void multiply_by_dots(const step_part *part, cpu_range units, float *sums)
 {
     const forward_kernel *kernel = part->kernel;
     const recurrent_layer *layer = &kernel->layer;
-    clear_floats(sums, length_of(part->sequences) * MOST_GATES * TILE_COLUMNS);
     for (int gate = 0; gate < layer->gates; gate++)
         for (int64_t row = 0; row < length_of(part->sequences); row++)
-            dot_rows(sums + (row * MOST_GATES + gate) * TILE_COLUMNS,
+            dot_rows(sums + row * SUMS_STRIDE + gate * TILE_COLUMNS,
                      weight_row(layer, part->arguments, units.begin, gate),
                      stride_of(&kernel->weight_stride), length_of(units),
                      h_before(kernel, part->arguments, part->step, part->sequences.begin + row),
                      layer->width);
 }
 
+/* The input's part has long left the cache, and can come back while the product runs. */
+static void prefetch_gates(const step_part *part, cpu_range units)
+{
+    const forward_kernel *kernel = part->kernel;
+    const recurrent_layer *layer = &kernel->layer;
+    for (int64_t sequence = part->sequences.begin; sequence < part->sequences.end; sequence++) {
+        const float *gates = gates_at(part, sequence);
+        for (int gate = 0; gate < layer->gates; gate++)
+            for (int64_t unit = units.begin; unit < units.end; unit += LINE_FLOATS)
+                __builtin_prefetch(gates + gate * layer->width + unit, 0, 2);
+    }
+}
+
 static void forward_step(const step_part *part)
 {
     const forward_kernel *kernel = part->kernel;
-    _Alignas(CACHE_LINE) float sums[SEQUENCE_BLOCK * MOST_GATES * TILE_COLUMNS];
-    int64_t blocks = divide_up(length_of(part->units), TILE_COLUMNS);
+    _Alignas(CACHE_LINE) float sums[SEQUENCE_BLOCK * SUMS_STRIDE];
+    int64_t blocks = divide_up(length_of(part->units), UNIT_BLOCK);
     for (int64_t nth = 0; nth < blocks; nth++) {
-        int64_t first = part->units.begin + block_in_turn(part->step, nth, blocks) * TILE_COLUMNS;
-        cpu_range units = range_from(first, TILE_COLUMNS, part->units.end);
-        (kernel->tiled ? multiply_by_tiles : multiply_by_dots)(part, units, sums);
+        cpu_range units = units_in_turn(part, nth, blocks);
+        for (int64_t first = units.begin; first < units.end; first += TILE_COLUMNS) {
+            cpu_range panel = range_from(first, TILE_COLUMNS, units.end);
+            prefetch_gates(part, panel);
+            (kernel->tiled ? multiply_by_tiles : multiply_by_dots)(
+                part, panel, sums + (first - units.begin) * MOST_GATES);
+        }
         apply_cells(part, units, sums);
     }
 }

@@ -9,8 +9,9 @@
 
 enum {
     MOST_GATES = 4,
-    /* A step works on so many sequences at once, whose sums stay in the first-level cache. */
-    SEQUENCE_BLOCK = 8 * TILE_ROWS
+    /* A step works on so many sequences and units at once, whose sums stay in the cache. */
+    SEQUENCE_BLOCK = 8 * TILE_ROWS,
+    UNIT_BLOCK = 64
 };
 
 /* A position is a time of one sequence. Private arrays have them in x's order, so that one product
@@ -129,11 +130,12 @@ ALWAYS_INLINE void for_each_vector(cpu_range units, int64_t width,
         work(rows, (unit_lanes){unit, units.end - unit, width});
 }
 
-/* The nth of `count` blocks that a step visits. Odd steps go backwards, and so begin with the
+/* The nth of the blocks of units that a step visits. Odd steps go backwards, and so begin with the
  * weights that the step before left in the cache. */
-static inline int64_t block_in_turn(int64_t step, int64_t nth, int64_t count)
+static inline cpu_range units_in_turn(const step_part *part, int64_t nth, int64_t blocks)
 {
-    return step % 2 ? count - 1 - nth : nth;
+    int64_t block = part->step % 2 ? blocks - 1 - nth : nth;
+    return range_from(part->units.begin + block * UNIT_BLOCK, UNIT_BLOCK, part->units.end);
 }
 
 #endif

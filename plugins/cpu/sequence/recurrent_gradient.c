@@ -3,9 +3,6 @@
 #include "recurrent.h"
 #include "vector_math.h"
 
-/* A step multiplies for so many units at once, whose weights stay in the second-level cache. */
-enum { UNIT_BLOCK = 4 * TILE_COLUMNS };
-
 /* The two products that feed a cell. Only in a GRU do their gradients differ. */
 enum { INPUT_SIDE, HIDDEN_SIDE, SIDES };
 
@@ -232,17 +229,18 @@ static void multiply_back(const step_part *part)
     int64_t depth = layer->gates * layer->width;
     int64_t blocks = divide_up(length_of(part->units), UNIT_BLOCK);
     for (int64_t nth = 0; nth < blocks; nth++) {
-        int64_t first = part->units.begin + block_in_turn(part->step, nth, blocks) * UNIT_BLOCK;
+        cpu_range units = units_in_turn(part, nth, blocks);
         multiply_small(&(small_product){
             .rows = length_of(part->sequences),
-            .columns = smaller(UNIT_BLOCK, part->units.end - first),
+            .columns = length_of(units),
             .depth = depth,
             .a = dgates_at(kernel, part->arguments, HIDDEN_SIDE,
                            time_going_back(layer, part->step - 1), part->sequences.begin),
             .row_stride = &kernel->sequence_stride,
             .depth_stride = &kernel->adjacent,
-            .b = {panel_of(kernel, part->arguments, first), TILE_COLUMNS, depth * TILE_COLUMNS},
-            .sums = dh_of(kernel, part->arguments, part->sequences.begin) + first,
+            .b = {panel_of(kernel, part->arguments, units.begin), TILE_COLUMNS,
+                  depth * TILE_COLUMNS},
+            .sums = dh_of(kernel, part->arguments, part->sequences.begin) + units.begin,
             .sums_stride = kernel->unit_floats,
             .add = true});
     }
