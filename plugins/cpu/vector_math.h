@@ -152,12 +152,18 @@ ALWAYS_INLINE vector vector_erf(vector x)
     /* erf(x) / x - 1 in x^2, for |x| <= 1 */
     static const float series[] = {0.128379166F,   -0.376126289F,    0.112836182F,   -0.026855126F,
                                    0.00519073382F, -0.000803076138F, 7.92036808e-05F};
+    /* The fourth root of 1 - erf(x) in x - 1, for x from 1 to 4, fitted to the error of erf */
+    static const float root_series[] = {0.629769504F,   -0.415486395F,    0.00433525303F,
+                                        0.0507597625F,  -0.0036166159F,   -0.00562590081F,
+                                        0.00141445594F, -6.44382453e-06F, -2.13479052e-05F};
     /* Past 4 the result rounds to 1. */
     vector size = vector_min(vector_splat(4), vector_abs(x));
     vector square = size * size;
     vector near = vector_fma(size, POLYNOMIAL(square, series), size);
-    vector tail = vector_scaled_tail(size * (float)M_SQRT2) * vector_exp(-square);
-    return vector_with_sign(vector_select(size < 1, near, 1 - 2 * tail), x);
+    vector root = POLYNOMIAL(size - 1, root_series);
+    root *= root;
+    vector far = vector_fma(-root, root, vector_splat(1));
+    return vector_with_sign(vector_select(size < 1, near, far), x);
 }
 
 /* Through the tail, since 1 + erf cancels for a negative x. */
