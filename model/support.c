@@ -69,12 +69,12 @@ const void *catalog_find(singa_scope *scope, const struct catalog *catalog, cons
 const char *singa_catalog_at(singa_catalog catalog, size_t index)
 {
     static const struct catalog *const catalogs[] = {
-        [SINGA_OPTIMIZERS] = &optimizer_catalog,
-        [SINGA_SCHEDULES] = &schedule_catalog,
-        [SINGA_LOSSES] = &loss_catalog,
-        [SINGA_MODELS] = &model_catalog,
+        [SINGA_OPTIMIZERS] = &optimizer_catalog, [SINGA_SCHEDULES] = &schedule_catalog,
+        [SINGA_LOSSES] = &loss_catalog,          [SINGA_MODELS] = &model_catalog,
         [SINGA_PRECISIONS] = &precision_catalog,
     };
+    if (catalog == SINGA_LAYERS)
+        return builtin_layer_name(index);
     if ((size_t)catalog >= COUNT_OF(catalogs) || index >= catalogs[catalog]->count)
         return NULL;
     return *catalog_row(catalogs[catalog], index);

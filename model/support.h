@@ -40,6 +40,8 @@ extern const struct catalog schedule_catalog;
 extern const struct catalog loss_catalog;
 extern const struct catalog precision_catalog;
 extern const struct catalog model_catalog;
+/* The layer types are in several tables. NULL past the last. */
+const char *builtin_layer_name(size_t index);
 
 /* The row with that name, or NULL after an error that lists the names. */
 const void *catalog_find(singa_scope *scope, const struct catalog *catalog, const char *name);

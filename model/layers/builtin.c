@@ -29,6 +29,15 @@ const singa_layer_type *const *const builtin_tables[] = {
     pool_layers,   shape_layers,      sequence_layers, NULL,
 };
 
+const char *builtin_layer_name(size_t index)
+{
+    for (size_t table = 0; builtin_tables[table]; table++)
+        for (const singa_layer_type *const *type = builtin_tables[table]; *type; type++)
+            if (index-- == 0)
+                return (*type)->name;
+    return NULL;
+}
+
 singa_module *singa_layer(singa_scope *scope, const char *format, ...)
 {
     if (!present(scope, format, "description"))

@@ -151,6 +151,19 @@ static void sizes_past_the_limits_are_refused(void)
     free(deepest);
 }
 
+static void the_catalog_lists_types_that_a_description_knows(void)
+{
+    const char *name;
+    int landmarks = 0; /* from the first table and the last */
+    for (size_t index = 0; (name = singa_catalog_at(SINGA_LAYERS, index)); index++) {
+        singa_module_destroy(singa_layer(scope, "{\"type\": \"%s\"}", name));
+        CHECK_THAT(!strstr(singa_scope_error(scope), "unknown"), "%s is unknown", name);
+        singa_scope_clear_error(scope);
+        landmarks += strcmp(name, "batch_norm") == 0 || strcmp(name, "transformer") == 0;
+    }
+    CHECK_EQUAL(landmarks, 2);
+}
+
 int main(void)
 {
     TEST(a_description_rebuilds_the_same_net);
@@ -158,5 +171,6 @@ int main(void)
     TEST(a_bad_layer_is_named_with_its_key);
     TEST(bad_json_and_later_versions_are_refused);
     TEST(sizes_past_the_limits_are_refused);
+    TEST(the_catalog_lists_types_that_a_description_knows);
     return tap_finish();
 }

@@ -81,13 +81,14 @@ typedef struct singa_recipe {
                   false, false)
 /* clang-format on */
 
-/* The names that a recipe and the zoo know, then NULL. */
+/* The names that a recipe, the zoo and a description know, then NULL. */
 typedef enum singa_catalog {
     SINGA_OPTIMIZERS = 0,
     SINGA_SCHEDULES = 1,
     SINGA_LOSSES = 2,
     SINGA_MODELS = 3,
-    SINGA_PRECISIONS = 4
+    SINGA_PRECISIONS = 4,
+    SINGA_LAYERS = 5
 } singa_catalog;
 SINGA_API const char *singa_catalog_at(singa_catalog catalog, size_t index);
 
