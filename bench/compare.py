@@ -5,6 +5,8 @@ import contextlib
 import importlib.util
 import json
 import os
+import select
+import signal
 import statistics
 import subprocess
 import sys
@@ -21,8 +23,10 @@ Report = dict[str, Any]
 
 MODES = ("eager", "channels-last", "compile")
 MODE_TRIALS = 3
-ROUND_MS = 1000  # of the peer's time, within STEP_RANGE
-STEP_RANGE = (20, 500)
+ROUND_MS = 1000  # of the peer's time, from ROUND_STEPS to MOST_STEPS
+ROUND_STEPS = 7
+MOST_STEPS = 500
+TRIAL_STEPS = 3  # the fewest whose median passes over a first step, which allocates
 SETTLE_SECONDS = 0.25  # OpenMP runtimes spin for up to 0.2 s after their last work
 
 NO_PYTORCH = f"""{sys.executable} lacks PyTorch or NumPy. To get them:
@@ -42,6 +46,7 @@ class Comparison:
     batch: int
     model: Report
     mode: str
+    left_out: list[str]  # modes that failed or ran out of time
     ours: list[Report]
     peer: list[Report]
 
@@ -72,14 +77,30 @@ def run_for_report(command: list[str]) -> Report:
 class Peer:
     """A warm PyTorch process in one mode. It sleeps between measurements."""
 
-    def __init__(self, command: list[str], mode: str, cleanup: contextlib.ExitStack) -> None:
+    def __init__(
+        self, command: list[str], mode: str, seconds: int | None, cleanup: contextlib.ExitStack
+    ) -> None:
         self.mode = mode
         self.process = cleanup.enter_context(
             subprocess.Popen(
-                [*command, mode], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+                [*command, mode],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                start_new_session=True,  # so that its compilers can be stopped with it
             )
         )
+        cleanup.callback(self.stop)
+        assert self.process.stdout
+        if not select.select([self.process.stdout], [], [], seconds)[0]:
+            self.stop()
+            raise BenchError(f"PyTorch's {mode} mode was not ready within {seconds} s")
         self.warm_up = self.read_report()
+
+    def stop(self) -> None:
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
 
     def read_report(self) -> Report:
         assert self.process.stdout
@@ -95,18 +116,17 @@ class Peer:
 
 
 def start_peers(
-    command: list[str], modes: list[str], cleanup: contextlib.ExitStack
+    command: list[str], modes: list[str], compile_seconds: int, cleanup: contextlib.ExitStack
 ) -> Iterator[Peer]:
     for mode in modes:
         try:
-            yield Peer(command, mode, cleanup)
+            yield Peer(command, mode, compile_seconds if mode == "compile" else None, cleanup)
         except BenchError as error:
             note(f"{error}; going on without it")
 
 
-def steps_for(milliseconds: float, report: Report) -> int:
-    fewest, most = STEP_RANGE
-    return max(fewest, min(most, round(float(milliseconds / report["step_ms"]))))
+def steps_for(milliseconds: float, report: Report, fewest: int) -> int:
+    return max(fewest, min(MOST_STEPS, round(float(milliseconds / report["step_ms"]))))
 
 
 def fastest_peer(peers: list[Peer]) -> tuple[Peer, Report]:
@@ -114,7 +134,7 @@ def fastest_peer(peers: list[Peer]) -> tuple[Peer, Report]:
     if not peers:
         raise BenchError("PyTorch ran in no mode")
     trials = [
-        (peer, peer.measure(steps_for(ROUND_MS / MODE_TRIALS, peer.warm_up)))
+        (peer, peer.measure(steps_for(ROUND_MS / MODE_TRIALS, peer.warm_up, TRIAL_STEPS)))
         for _ in range(MODE_TRIALS)
         for peer in peers
     ]
@@ -132,6 +152,16 @@ def train_command(name: str, batch: int, data: str, options: argparse.Namespace)
     ]
 
 
+def expect_kernels(name: str, command: list[str]) -> None:
+    """An op that the core decomposes leaves only its parts in the profile."""
+    workload = WORKLOADS[name]
+    report = run_for_report([*command, "--steps", "1", "--profile"])
+    ran = {row["op"] for row in report["profile"]}
+    missing = sorted(workload.kernels() - ran)
+    if missing:
+        raise BenchError(f"{name}: singa ran no kernel for {', '.join(missing)}")
+
+
 def compare(name: str, options: argparse.Namespace) -> Comparison:
     workload = WORKLOADS[name]
     batch = options.batch or workload.batch
@@ -142,15 +172,21 @@ def compare(name: str, options: argparse.Namespace) -> Comparison:
         script = str(Path(__file__).with_name("peer.py"))
         peer_command = [sys.executable, "-B", script, name, str(batch), data]
         model = run_for_report([*peer_command, "describe"])
-        peer, trial = fastest_peer(list(start_peers(peer_command, modes or ["eager"], cleanup)))
+        command = train_command(name, batch, data, options)
+        backend = options.backend.partition(":")[0]
+        if backend == "cpu":
+            expect_kernels(name, command)
+        peers = list(
+            start_peers(peer_command, modes or ["eager"], options.compile_seconds, cleanup)
+        )
+        peer, trial = fastest_peer(peers)
         expect(trial, "PyTorch", threads=options.threads)
 
-        steps = steps_for(ROUND_MS, trial)
-        command = [*train_command(name, batch, data, options), "--steps", str(steps)]
-        backend = options.backend.partition(":")[0]
-        result = Comparison(name, batch, model, peer.mode, ours=[], peer=[])
+        steps = steps_for(ROUND_MS, trial, ROUND_STEPS)
+        left_out = sorted(set(modes) - {tried.mode for tried in peers})
+        result = Comparison(name, batch, model, peer.mode, left_out, ours=[], peer=[])
         for number in range(1, options.rounds + 1):
-            ours = run_for_report(command)
+            ours = run_for_report([*command, "--steps", str(steps)])
             expect(ours, "singa", backend=backend, host_fallbacks=0)
             expect(ours, "singa", steps=steps, parameters=model["parameters"])
             theirs = peer.measure(steps)
@@ -211,9 +247,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(WORKLOADS)}")
     parser.add_argument("--batch", type=positive, help="default: each workload's own")
     parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=positive, default=7)
+    parser.add_argument("--rounds", type=positive, default=5)
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES, help="PyTorch's")
+    parser.add_argument("--compile-seconds", type=positive, default=30, help="for each workload")
     parser.add_argument("--build", type=Path, default=Path(), help="the build folder")
     options = parser.parse_args()
     for name in options.workloads:
@@ -245,6 +282,9 @@ def main() -> None:
         f"copy: {bandwidth / 1e9:.1f} GB/s\n"
     )
     print_table([table_row(result, peak) for result in results])
+    for result in results:
+        if result.left_out:
+            print(f"\n{result.name}: PyTorch was not timed with {', '.join(result.left_out)}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""singa's built-in models, written in PyTorch. Each takes its sizes from the data."""
+"""singa's built-in models in PyTorch, with the same tensor names. The data gives their sizes."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Callable
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 Shape = tuple[int, ...]
 
@@ -34,4 +36,101 @@ def cnn(sample_shape: Shape, classes: int) -> nn.Module:
     return nn.Sequential(*layers, *classifier(channels * height * width, [128], classes))
 
 
-MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {"mlp": mlp, "cnn": cnn}
+def named(**layers: nn.Module) -> nn.Module:
+    return nn.Sequential(OrderedDict(layers))
+
+
+def normalized_convolution(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+    return [convolution, nn.BatchNorm2d(outputs)]
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs  # the image shrinks as the channels grow
+        self.body = nn.Sequential(
+            *normalized_convolution(inputs, outputs, 3, stride),
+            nn.ReLU(inplace=True),
+            *normalized_convolution(outputs, outputs, 3, 1),
+        )
+        projection = normalized_convolution(inputs, outputs, 1, stride) if stride > 1 else []
+        self.skip = nn.Sequential(*projection)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x).add_(self.skip(x)).relu_()
+
+
+def resnet20(sample_shape: Shape, classes: int) -> nn.Module:
+    channels = 16
+    layers = [*normalized_convolution(sample_shape[0], channels, 3, 1), nn.ReLU(inplace=True)]
+    for filters in (16, 32, 64):
+        for _ in range(3):
+            layers.append(ResidualBlock(channels, filters))
+            channels = filters
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), *classifier(channels, [], classes))
+
+
+class LstmOutputs(nn.LSTM):
+    """Leaves out the last states, so that it fits in a Sequential."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        outputs, _ = super().forward(x)
+        return outputs
+
+
+def lstm(sample_shape: Shape, classes: int) -> nn.Module:
+    return named(
+        embed=nn.Embedding(classes, 64),
+        rnn=LstmOutputs(64, 256, num_layers=2, batch_first=True),
+        head=nn.Linear(256, classes),
+    )
+
+
+class Position(nn.Embedding):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.weight[: x.size(1)]
+
+
+class Transformer(nn.Module):
+    """One pre-norm block."""
+
+    def __init__(self, width: int, heads: int, hidden: int, causal: bool) -> None:
+        super().__init__()
+        self.head_shape = (heads, width // heads)
+        self.causal = causal
+        self.norm1 = nn.LayerNorm(width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+        self.norm2 = nn.LayerNorm(width)
+        self.up = nn.Linear(width, hidden)
+        self.down = nn.Linear(hidden, width)
+
+    def attend(self, x: Tensor) -> Tensor:
+        parts = self.qkv(x).chunk(3, dim=-1)
+        by_head = [part.unflatten(-1, self.head_shape).transpose(1, 2) for part in parts]
+        values = functional.scaled_dot_product_attention(*by_head, is_causal=self.causal)
+        return self.out(values.transpose(1, 2).flatten(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.attend(self.norm1(x))
+        hidden = functional.gelu(self.up(self.norm2(x)), approximate="tanh")
+        return x + self.down(hidden)
+
+
+def gpt(sample_shape: Shape, classes: int) -> nn.Module:
+    (context,) = sample_shape
+    width = 128
+    blocks = [Transformer(width, heads=4, hidden=4 * width, causal=True) for _ in range(4)]
+    return named(
+        token=nn.Embedding(classes, width),
+        position=Position(context, width),
+        blocks=nn.Sequential(*blocks),
+        norm=nn.LayerNorm(width),
+        head=nn.Linear(width, classes, bias=False),
+    )
+
+
+MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {
+    model.__name__: model for model in (mlp, cnn, resnet20, lstm, gpt)
+}

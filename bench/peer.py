@@ -6,6 +6,7 @@ peer.py WORKLOAD BATCH DATA MODE       warms up, then times as many steps as eac
 
 import copy
 import json
+import math
 import resource
 import statistics
 import sys
@@ -21,7 +22,7 @@ from workloads import WORKLOADS
 
 OPTIMIZERS = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}
 BATCHES = 32  # in the data: too many to stay in a core's cache, too few to dominate memory
-WARM_UP_STEPS = 5
+WARM_UP_STEPS = 3
 
 
 def build_model(name: str) -> torch.nn.Module:
@@ -29,23 +30,40 @@ def build_model(name: str) -> torch.nn.Module:
     return MODELS[name](workload.sample_shape, workload.classes)
 
 
-def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
-    # Imported here, so that it adds nothing to the memory of a timed process.
+def mean_loss(logits: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return cross_entropy(logits.flatten(end_dim=-2), y.flatten())
+
+
+def random_classes(shape: tuple[int, ...], classes: int) -> torch.Tensor:
+    """Every class occurs, since singa sizes its model from the data."""
+    return (torch.randperm(math.prod(shape)) % classes).view(shape)
+
+
+def count_flops(model: torch.nn.Module, x: torch.Tensor, y: torch.Tensor) -> int:
+    # Imported here, so that they add nothing to the memory of a timed process.
+    from torch.nn.attention import SDPBackend, sdpa_kernel
     from torch.utils.flop_counter import FlopCounterMode
 
+    # The counter cannot see into the fused LSTM and attention, so they run as plain products.
+    torch.backends.mkldnn.enabled = False
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        mean_loss(model(x), y).backward()
+    return int(counter.get_total_flops())
+
+
+def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
     workload = WORKLOADS[name]
     samples = max(BATCHES * batch, workload.classes)
-    x = torch.randn(samples, *workload.sample_shape)
-    y = torch.randperm(samples) % workload.classes
+    shape = (samples, *workload.sample_shape)
+    x = random_classes(shape, workload.classes) if workload.tokens else torch.randn(shape)
+    y = random_classes(shape if workload.tokens else (samples,), workload.classes)
     numpy.savez(data_path, x=x.numpy(), y=y.numpy())
 
     model = build_model(name)
-    with FlopCounterMode(display=False) as counter:
-        cross_entropy(model(x[:batch]), y[:batch]).backward()
     return {
         "version": torch.__version__,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "flops": counter.get_total_flops(),
+        "flops": count_flops(model, x[:batch], y[:batch]),
     }
 
 
@@ -69,7 +87,7 @@ class Trainer:
         self.loss = torch.compile(self.eager_loss) if mode == "compile" else self.eager_loss
 
     def eager_loss(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        return cross_entropy(self.model(x), y)
+        return mean_loss(self.model(x), y)
 
     def measure(self, steps: int) -> dict[str, Any]:
         # Start afresh, as singa does: long training leaves denormal moments, which are slow.

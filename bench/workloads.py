@@ -23,13 +23,30 @@ class Workload:
     classes: int
     batch: int
     optimizer: Optimizer
-    convolutional: bool
+    composites: tuple[str, ...]  # its layers' ops that the core could decompose
+    tokens: bool = False  # samples and targets are sequences of classes
+
+    @property
+    def convolutional(self) -> bool:
+        return "conv" in self.composites
+
+    def kernels(self) -> set[str]:
+        """The ops of a step that must each run as one kernel, as singa's profile names them."""
+        ops = {"adam_step" if self.optimizer.name == "adamw" else "sgd_step"}
+        for op in (*self.composites, "cross_entropy"):
+            gradients = ["input_gradient", "weight_gradient"] if op == "conv" else ["gradient"]
+            ops |= {op, *(f"{op}_{gradient}" for gradient in gradients)}
+        return ops
 
 
 SGD = Optimizer("sgd", {"lr": 0.01, "momentum": 0.9})
+ADAMW = Optimizer("adamw", {"lr": 1e-3, "weight_decay": 0.01})
 
 # Keyed by the name of singa's built-in model, as is MODELS in models.py.
 WORKLOADS = {
-    "mlp": Workload((1, 28, 28), classes=10, batch=64, optimizer=SGD, convolutional=False),
-    "cnn": Workload((1, 28, 28), classes=10, batch=64, optimizer=SGD, convolutional=True),
+    "mlp": Workload((1, 28, 28), 10, 64, SGD, ()),
+    "cnn": Workload((1, 28, 28), 10, 64, SGD, ("conv", "batch_norm", "pool")),
+    "resnet20": Workload((3, 32, 32), 10, 64, SGD, ("conv", "batch_norm")),
+    "lstm": Workload((64,), 256, 32, ADAMW, ("recurrent",), tokens=True),
+    "gpt": Workload((128,), 256, 16, ADAMW, ("attention", "layer_norm"), tokens=True),
 }
