@@ -30,6 +30,8 @@ static bool take_operands(struct call *call, const singa_call *given)
         call->input_count > SINGA_MAX_OPERANDS || call->output_count > SINGA_MAX_OPERANDS)
         return call_fail(call, "cannot take %d inputs and %d outputs", given->input_count,
                          given->output_count);
+    if ((given->input_count && !given->inputs) || !given->outputs)
+        return call_fail(call, "the array of inputs or of outputs is NULL");
 
     for (int slot = 0; slot < call->input_count; slot++) {
         singa_tensor *input = slot < given->input_count ? given->inputs[slot] : NULL;

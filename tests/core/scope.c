@@ -187,8 +187,26 @@ static void threads_follow_the_call_and_then_the_variable(void)
     singa_set_threads(0);
 }
 
+static void a_call_without_its_arrays_is_refused(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    CHECK(!singa_apply_one(scope, SINGA_OP_COPY, NULL, 0, NULL, 1));
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "copy: the array of inputs or of outputs is NULL");
+
+    singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(1));
+    singa_call call = {.size = sizeof call,
+                       .op = SINGA_OP_COPY,
+                       .inputs = &x,
+                       .input_count = 1,
+                       .output_count = 1};
+    singa_apply(scope, &call);
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "copy: the array of inputs or of outputs is NULL");
+    singa_scope_destroy(scope);
+}
+
 int main(void)
 {
+    RUN(a_call_without_its_arrays_is_refused);
     RUN(unwinding_frees_all_but_what_is_kept);
     RUN(the_first_error_stays_until_cleared);
     RUN(freed_blocks_are_reused_and_trimmed);
