@@ -150,8 +150,33 @@ static void a_graph_deeper_than_the_stack_is_freed(void)
     singa_scope_destroy(scope);
 }
 
+static singa_plan *record_backward(singa_scope *scope, singa_tensor *x)
+{
+    singa_record_begin(scope);
+    singa_backward(scope, singa_mul(scope, x, x));
+    return singa_record_end(scope, NULL);
+}
+
+static void a_plan_adds_only_to_a_gradient_that_it_found(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = leaf(scope, 1, 3);
+    singa_plan *overwriting = record_backward(scope, x);
+    singa_plan *adding = record_backward(scope, x);
+    singa_replay(scope, overwriting);
+    singa_replay(scope, overwriting);
+    CHECK_NEAR(singa_item(scope, singa_grad(x)), 6, 0);
+    singa_replay(scope, adding);
+    singa_replay(scope, adding);
+    CHECK_NEAR(singa_item(scope, singa_grad(x)), 18, 0);
+    singa_plan_destroy(overwriting);
+    singa_plan_destroy(adding);
+    singa_scope_destroy(scope);
+}
+
 int main(void)
 {
+    RUN(a_plan_adds_only_to_a_gradient_that_it_found);
     RUN(gradients_add_up_and_are_not_shared);
     RUN(a_scalar_can_be_a_leaf);
     RUN(detach_and_no_grad_cut_the_graph);

@@ -20,7 +20,11 @@ SINGA_API bool singa_set_grad_enabled(singa_scope *scope, bool enabled);
 
 /* Adds the gradient of a one-element loss to every leaf that it came from, and frees the saved
  * tensors as it goes, so it works once for each forward pass. It is an error if one of them has
- * been overwritten. One thread at a time may send gradients to a leaf. */
+ * been overwritten. One thread at a time may send gradients to a leaf.
+ *
+ * A recording fixes the choice: its replays overwrite the gradient of a leaf that had none, and add
+ * to that of any other. So clear the gradients before recording, and again after a recording that
+ * failed, whose gradients have no memory. Clearing one later parts the leaf from the plan. */
 SINGA_API singa_status singa_backward(singa_scope *scope, singa_tensor *loss);
 
 /* A leaf's gradient, with the leaf's dtype and layout, or NULL if it has none. The leaf owns it.
