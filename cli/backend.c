@@ -1,20 +1,20 @@
 /* The scope that a command works in. */
 #include "backend.h"
 
-#include "suggest.h"
+#include <singa/custom.h>
 
 #include <stdlib.h>
 #include <string.h>
 
 static void offer_backend(void *best, const singa_backend_info *info)
 {
-    suggestion_offer(best, info->name);
+    singa_suggestion_offer(best, info->name);
 }
 
 static void suggest_backend(const char *backend)
 {
     char *name = text_format("%.*s", (int)strcspn(backend, ":"), backend);
-    suggestion best = {.typed = name};
+    singa_suggestion best = {.typed = name};
     singa_list_backends(offer_backend, &best);
     if (!best.is_exact && best.hint[0])
         print_note("singa: unknown backend '%s'%s", name, best.hint);

@@ -27,8 +27,6 @@ cli_singa_SOURCES = \
 	cli/scaling.h \
 	cli/scores.c \
 	cli/scores.h \
-	cli/suggest.c \
-	cli/suggest.h \
 	cli/text.c \
 	cli/text.h
 cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)

@@ -1,6 +1,7 @@
 /* Reading the arguments, and describing the options, from the commands' tables. */
 #include "command.h"
-#include "suggest.h"
+
+#include <singa/custom.h>
 
 #include <errno.h>
 #include <inttypes.h>
@@ -49,9 +50,9 @@ static char *list_catalog(singa_catalog catalog)
 
 int check_choice(const invocation *call, singa_catalog catalog, const char *noun, const char *name)
 {
-    suggestion best = {.typed = name};
+    singa_suggestion best = {.typed = name};
     for (size_t index = 0; singa_catalog_at(catalog, index); index++)
-        suggestion_offer(&best, singa_catalog_at(catalog, index));
+        singa_suggestion_offer(&best, singa_catalog_at(catalog, index));
     if (best.is_exact)
         return EXIT_SUCCESS;
     char *choices = list_catalog(catalog);
@@ -129,7 +130,7 @@ static int parse_option(invocation *call, char ***arguments)
     char *equals = strchr(name, '=');
     int length = equals ? equals - name : (int)strlen(name);
     char *typed = text_format("%.*s", length, name);
-    suggestion best = {.typed = strcmp(typed, "-h") == 0 ? "--help" : typed};
+    singa_suggestion best = {.typed = strcmp(typed, "-h") == 0 ? "--help" : typed};
 
     const option *spec = NULL;
     option_value *value = NULL;
@@ -138,7 +139,7 @@ static int parse_option(invocation *call, char ***arguments)
         bool is_own = index < own_count;
         spec = is_own ? &call->command->options[index] : &common_options[index - own_count];
         value = is_own ? &call->values[index] : &call->common[index - own_count];
-        suggestion_offer(&best, spec->name);
+        singa_suggestion_offer(&best, spec->name);
     }
     free(typed);
     if (!best.is_exact)
@@ -163,9 +164,9 @@ static int parse_operand(const command *const *commands, invocation *call, const
         call->common[COMMON_HELP].given = true;
         return EXIT_SUCCESS;
     }
-    suggestion best = {.typed = argument};
+    singa_suggestion best = {.typed = argument};
     for (; *commands; commands++) {
-        suggestion_offer(&best, (*commands)->name);
+        singa_suggestion_offer(&best, (*commands)->name);
         if (best.is_exact) {
             call->command = *commands;
             return EXIT_SUCCESS;

@@ -81,12 +81,11 @@ a_terminal_gets_escapes() {
 
 the_seed_fixes_the_text() {
     bigram --steps 0 --out run
-    for name in 1 01 2; do
-        singa generate run --prompt a --seed $name >$name
-    done
-    cmp 1 01
-    [ "$(cksum <1)" != "$(cksum <2)" ]
-    [ "$(wc -c <1)" = 257 ]
+    singa generate run --prompt a --seed 1 >first
+    singa generate run --prompt a --seed 1 | cmp - first
+    singa generate run --prompt a --seed 2 >second
+    [ "$(cksum <first)" != "$(cksum <second)" ]
+    [ "$(wc -c <first)" = 257 ]
 }
 
 it_stops_when_its_reader_does() {
