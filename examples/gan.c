@@ -8,6 +8,7 @@ enum { NOISE = 4, WIDTH = 32, BATCH = 128, STEPS = 3000, SHOWN = 10000 };
 typedef struct player {
     singa_module *net;
     singa_optimizer *optimizer;
+    double rate;
 } player;
 
 static player create_player(singa_scope *scope, int64_t inputs, double rate)
@@ -19,7 +20,7 @@ static player create_player(singa_scope *scope, int64_t inputs, double rate)
     recipe.optimizer = "adam";
     recipe.rate = rate;
     recipe.beta1 = 0.5; /* the opponent keeps moving, so old gradients soon mislead */
-    return (player){net, singa_optimizer_create(scope, net, &recipe)};
+    return (player){net, singa_optimizer_create(scope, net, &recipe), rate};
 }
 
 static void destroy_player(player gone)
@@ -63,8 +64,11 @@ int main(void)
     singa_record_begin(scope);
     play_round(scope, forger, judge);
     singa_plan *plan = singa_record_end(scope, NULL);
-    for (int step = 0; step < STEPS; step++)
+    for (int step = 0; step < STEPS; step++) {
+        /* The forger slows to a stop, or the two would circle each other for ever. */
+        singa_optimizer_set_rate(scope, forger.optimizer, forger.rate * (STEPS - step) / STEPS);
         singa_replay(scope, plan);
+    }
     singa_plan_destroy(plan);
 
     singa_tensor *fakes = forge(scope, forger, SHOWN);

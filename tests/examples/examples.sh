@@ -33,8 +33,8 @@ the_rbm_repairs_its_patterns() {
 
 the_gan_matches_the_mean_and_the_deviation() {
     example gan
-    between 2.75 3.25 mean
-    between 0.35 0.65 deviation
+    between 2.9 3.1 mean
+    between 0.45 0.55 deviation
 }
 
 the_gpt_recites_its_text() {
