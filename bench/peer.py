@@ -48,7 +48,9 @@ def count_flops(model: torch.nn.Module, x: torch.Tensor, y: torch.Tensor) -> int
     torch.backends.mkldnn.enabled = False
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         mean_loss(model(x), y).backward()
-    return int(counter.get_total_flops())
+    # Only attention has batched products, and causality makes half of that work needless.
+    attention = counter.get_flop_counts()["Global"].get(torch.ops.aten.bmm, 0)
+    return int(counter.get_total_flops() - attention // 2)
 
 
 def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
