@@ -64,6 +64,7 @@ static void attend_block(const forward_kernel *kernel, const head *at, cpu_range
     int64_t count = length_of(queries);
     int64_t keys = keys_seen(shape, queries.end);
     panels packed_q = pack_queries(at, INPUT_Q, queries, shape->scale, scratch + kernel->packed_q);
+    prefetch_next_head(at, queries);
     compute_scores(at, packed_q, queries, (cpu_range){0, keys}, scores);
 
     float statistics[STATE_ROWS][TILE_COLUMNS];

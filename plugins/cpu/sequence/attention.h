@@ -9,6 +9,7 @@
 #define describe_attention ISA(describe_attention)
 #define pack_queries ISA(pack_queries)
 #define compute_scores ISA(compute_scores)
+#define prefetch_next_head ISA(prefetch_next_head)
 
 enum { INPUT_Q, INPUT_K, INPUT_V, INPUT_Y = SINGA_INPUT_MASK + 1, INPUT_DY };
 
@@ -30,6 +31,8 @@ typedef struct attention {
     int block; /* queries in a row of scores */
     int parts; /* a head's blocks are dealt in turn to so many slices */
     int slices;
+    bool gradient;
+    bool prefetches;
     stride_table adjacent;
     stride_table block_stride;
     stride_table k_stride;
@@ -91,6 +94,9 @@ panels pack_queries(const head *at, int slot, cpu_range queries, float factor, f
 /* Fills a row of `block` floats for each key, with -infinity where a query may not look. */
 void compute_scores(const head *at, panels packed_q, cpu_range queries, cpu_range keys,
                     float *scores);
+
+/* Asks for these rows of the next head's inputs, if heads are small enough to gain by it. */
+void prefetch_next_head(const head *at, cpu_range rows);
 
 /* e^x for x <= 0. What would be a denormal is 0, since those are slow in the next product. */
 ALWAYS_INLINE vector vector_weight(vector x)

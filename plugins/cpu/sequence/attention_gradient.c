@@ -155,6 +155,7 @@ static void differentiate_part(const gradient_kernel *kernel, const head *at, in
          first += shape->parts * QUERY_BLOCK) {
         cpu_range queries = range_from(first, QUERY_BLOCK, shape->queries);
         query_block block = pack_block(kernel, at, queries, scratch);
+        prefetch_next_head(at, queries);
         float *dq = scratch + kernel->dq;
         clear_floats(dq, length_of(queries) * kernel->depth_floats);
         int64_t keys = keys_seen(shape, queries.end);

@@ -4,6 +4,9 @@
 /* Beside its multiply-adds, a score costs an exponential. In the units of slices_for. */
 enum { WORK_PER_SCORE = 8, MULTIPLY_ADDS_PER_WORK = 4 };
 
+/* The present head and the next, with their gradients. */
+enum { HEADS_IN_CACHE = 4 };
+
 bool describe_attention(const cpu_device *device, const singa_request *request, int block,
                         attention *shape)
 {
@@ -18,7 +21,8 @@ bool describe_attention(const cpu_device *device, const singa_request *request, 
                          .width = v[3],
                          .scale = (float)parameters->scale,
                          .diagonal = v[2],
-                         .block = block};
+                         .block = block,
+                         .gradient = request->op == SINGA_OP_ATTENTION_GRADIENT};
     if (!read_strides(request, 1U << SINGA_INPUT_MASK, &shape->strides))
         return false;
     if (parameters->causal)
@@ -34,7 +38,33 @@ bool describe_attention(const cpu_device *device, const singa_request *request, 
     int most = slices_for(device, (int64_t)fmin(scores * each, 0x1p62));
     shape->parts = (int)smaller(larger(1, most / shape->heads), divide_up(shape->queries, block));
     shape->slices = (int)smaller(most, shape->heads * shape->parts);
+    int64_t head_bytes =
+        (shape->queries + shape->keys) * (shape->depth + shape->width) * (int64_t)sizeof(float);
+    shape->prefetches = shape->parts == 1 && head_bytes <= device->level2_bytes / HEADS_IN_CACHE;
     return true;
+}
+
+static void prefetch_rows(const float *first, int64_t stride, int64_t rows, int64_t columns)
+{
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t column = 0; column < columns; column += LINE_FLOATS)
+            __builtin_prefetch(first + row * stride + column, 0, 2);
+}
+
+/* A head's rows are short and far apart, so the processor does not foresee them. */
+void prefetch_next_head(const head *at, cpu_range rows)
+{
+    const attention *shape = at->shape;
+    if (!shape->prefetches || at->number + 1 == shape->heads)
+        return;
+    head next = head_at(shape, at->arguments, at->number + 1);
+    for (int slot = INPUT_Q; slot <= (shape->gradient ? INPUT_DY : INPUT_V); slot++) {
+        bool of_keys = slot == INPUT_K || slot == INPUT_V;
+        int64_t count = (of_keys ? smaller(rows.end, shape->keys) : rows.end) - rows.begin;
+        if (slot != SINGA_INPUT_MASK && count > 0)
+            prefetch_rows(head_input(&next, slot, rows.begin), shape->strides.inputs[slot][2],
+                          count, slot <= INPUT_K ? shape->depth : shape->width);
+    }
 }
 
 panels pack_queries(const head *at, int slot, cpu_range queries, float factor, float *destination)
