@@ -3,9 +3,6 @@
 
 #include <math.h>
 
-/* A core does about this many multiply-adds in one unit of slices_for. */
-enum { MULTIPLY_ADDS_PER_WORK = 4 };
-
 static int64_t granules(const grid_axis *axis)
 {
     return divide_up(axis->count, axis->granule);

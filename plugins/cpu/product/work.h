@@ -10,6 +10,9 @@ typedef struct kernel_call {
     const singa_arguments *arguments;
 } kernel_call;
 
+/* A core does about this many multiply-adds in one unit of slices_for. */
+enum { MULTIPLY_ADDS_PER_WORK = 4 };
+
 enum { GRID_AXES = 3 };
 
 typedef struct grid_axis {

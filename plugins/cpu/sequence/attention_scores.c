@@ -2,7 +2,7 @@
 #include "attention.h"
 
 /* Beside its multiply-adds, a score costs an exponential. In the units of slices_for. */
-enum { WORK_PER_SCORE = 8, MULTIPLY_ADDS_PER_WORK = 4 };
+enum { WORK_PER_SCORE = 8 };
 
 /* The present head and the next, with their gradients. */
 enum { HEADS_IN_CACHE = 4 };

@@ -44,8 +44,13 @@ typedef struct norm_row {
 static const float *input_row(const kernel_call *call, int slot, int64_t row)
 {
     const norm_kernel *kernel = call->kernel;
-    const float *data = input_address(call->arguments, slot);
-    return data ? data + row * kernel->strides.inputs[slot][0] : NULL;
+    const float *data = present_address(call->arguments->inputs[slot]);
+    return data + row * kernel->strides.inputs[slot][0];
+}
+
+static const float *optional_row(const kernel_call *call, int slot, int64_t row)
+{
+    return input_address(call->arguments, slot) ? input_row(call, slot, row) : NULL;
 }
 
 static float *output_row(const kernel_call *call, int64_t row)
@@ -198,8 +203,8 @@ static void differentiate_row(const kernel_call *call, int64_t index, float *rec
     vector offset = vector_splat(kernel->rms ? 0 : (float)means[0]);
     vector slope = vector_splat((float)means[1]);
 
-    const float *residual = input_row(call, SINGA_INPUT_RESIDUAL, index);
-    const float *gate = input_row(call, SINGA_INPUT_GATE, index);
+    const float *residual = optional_row(call, SINGA_INPUT_RESIDUAL, index);
+    const float *gate = optional_row(call, SINGA_INPUT_GATE, index);
     float *dx = output_row(call, index);
     for (int64_t column = 0; column < width; column += LANES) {
         int64_t left = width - column;

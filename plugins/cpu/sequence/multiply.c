@@ -84,9 +84,9 @@ shared_product shared_product_plan(const cpu_device *device, product layout,
 {
     shared_product shared = {.layout = layout,
                              .plan = product_choose(device, layout),
-                             .grid.axes = {{layout.rows, 2, SHARING_OVERHEAD},
-                                           {layout.columns, TILE_COLUMNS, SHARING_OVERHEAD},
-                                           {1, 1}}};
+                             .grid.axes = {{layout.rows, 2, SHARING_OVERHEAD, 1},
+                                           {layout.columns, TILE_COLUMNS, SHARING_OVERHEAD, 1},
+                                           {1, 1, 0, 1}}};
     grid_cut(&shared.grid, device, (double)layout.rows * layout.columns * layout.depth);
     size_t bytes = shared.grid.slices * workspace_bytes(&shared.plan.space);
     *scratch_floats = larger(*scratch_floats, bytes / sizeof(float));

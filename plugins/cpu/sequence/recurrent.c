@@ -143,12 +143,13 @@ static void apply_cells(const step_part *part, cpu_range units, const float *sum
     for (int64_t sequence = part->sequences.begin; sequence < part->sequences.end; sequence++) {
         cell_rows rows = {.from_hidden = sums + (sequence - part->sequences.begin) * SUMS_STRIDE,
                           .first = units.begin,
-                          .bias = input_address(arguments, SINGA_RECURRENT_HIDDEN_BIAS),
+                          .bias = input_row(layer, arguments, SINGA_RECURRENT_HIDDEN_BIAS, 0, 0),
                           .gates = gates_at(part, sequence),
                           .h = h_before(kernel, arguments, part->step, sequence),
-                          .c = output_row(layer, arguments, OUTPUT_C, sequence, 0),
                           .next_h = h_before(kernel, arguments, part->step + 1, sequence),
                           .y = output_row(layer, arguments, OUTPUT_Y, time, sequence)};
+        if (layer->cell == SINGA_CELL_LSTM)
+            rows.c = output_row(layer, arguments, OUTPUT_C, sequence, 0);
         if (!is_active(layer, arguments, time, sequence))
             for_each_vector(units, layer->width, idle_cell, &rows);
         else if (layer->cell == SINGA_CELL_LSTM)

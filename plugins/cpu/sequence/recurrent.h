@@ -85,21 +85,21 @@ static inline bool is_active(const recurrent_layer *layer, const singa_arguments
     return time >= 0 && time < layer->times && (!lengths || time < lengths[sequence * stride]);
 }
 
-/* A row of an operand [T, B, H], or with `second` 0, of an operand [B, H]. NULL if it is absent. */
+/* A row of an operand [T, B, H], or with `second` 0, of an operand [B, H]. */
 static inline const float *input_row(const recurrent_layer *layer, const singa_arguments *arguments,
                                      int slot, int64_t first, int64_t second)
 {
-    const float *data = input_address(arguments, slot);
+    const float *data = present_address(arguments->inputs[slot]);
     const int64_t *strides = layer->strides.inputs[slot];
-    return data ? data + first * strides[0] + second * strides[1] : NULL;
+    return data + first * strides[0] + second * strides[1];
 }
 
 static inline float *output_row(const recurrent_layer *layer, const singa_arguments *arguments,
                                 int slot, int64_t first, int64_t second)
 {
-    float *data = output_address(arguments, slot);
+    float *data = present_address(arguments->outputs[slot]);
     const int64_t *strides = layer->strides.outputs[slot];
-    return data ? data + first * strides[0] + second * strides[1] : NULL;
+    return data + first * strides[0] + second * strides[1];
 }
 
 /* The hidden units of one vector. */

@@ -136,16 +136,18 @@ static cell_rows rows_at(const step_part *part, int64_t sequence)
     const singa_arguments *arguments = part->arguments;
     int64_t time = time_going_back(layer, part->step);
     int64_t before = time_going_back(layer, part->step + 1);
-    cell_rows rows = {.saved =
-                          layer->gates > 1 ? saved_at(kernel, arguments, time, sequence) : NULL,
-                      .h_before = input_row(layer, arguments, SINGA_RECURRENT_H, sequence, 0),
-                      .c_before = input_row(layer, arguments, SINGA_RECURRENT_C, sequence, 0),
+    cell_rows rows = {.h_before = input_row(layer, arguments, SINGA_RECURRENT_H, sequence, 0),
                       .y = input_row(layer, arguments, SINGA_RECURRENT_Y, time, sequence),
                       .dy = input_row(layer, arguments, SINGA_RECURRENT_DY, time, sequence),
                       .dh = dh_of(kernel, arguments, sequence),
-                      .dc = output_row(layer, arguments, SINGA_RECURRENT_C, sequence, 0),
                       .dgates = {dgates_at(kernel, arguments, INPUT_SIDE, time, sequence),
                                  dgates_at(kernel, arguments, HIDDEN_SIDE, time, sequence)}};
+    if (layer->cell == SINGA_CELL_LSTM || layer->cell == SINGA_CELL_GRU)
+        rows.saved = saved_at(kernel, arguments, time, sequence);
+    if (layer->cell == SINGA_CELL_LSTM) {
+        rows.c_before = input_row(layer, arguments, SINGA_RECURRENT_C, sequence, 0);
+        rows.dc = output_row(layer, arguments, SINGA_RECURRENT_C, sequence, 0);
+    }
     if (is_active(layer, arguments, before, sequence)) {
         rows.h_before = input_row(layer, arguments, SINGA_RECURRENT_Y, before, sequence);
         if (layer->cell == SINGA_CELL_LSTM)

@@ -1,11 +1,8 @@
 /* The shape of a recurrent layer, and its loop over time on several threads. */
 #include "recurrent.h"
 
-enum {
-    /* With fewer sequences than this, a thread's tiles would be partly idle. */
-    FEWEST_SEQUENCES = 4,
-    MULTIPLY_ADDS_PER_WORK = 4
-};
+/* With fewer sequences than this, a thread's tiles would be partly idle. */
+enum { FEWEST_SEQUENCES = 4 };
 
 static void share_out(const cpu_device *device, recurrent_layer *layer)
 {
