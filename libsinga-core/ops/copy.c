@@ -36,7 +36,8 @@ singa_tensor *singa_cast(singa_scope *scope, singa_tensor *x, singa_dtype dtype)
 {
     if (!check_tensor(scope, "cast", x) || !check_layout(scope, "cast", dtype, shape_of(x)))
         return NULL;
-    if (dtype == dtype_of(x))
+    /* A literal has no dtype of its own until it is cast. */
+    if (dtype == dtype_of(x) && !x->view.storage->is_literal)
         return singa_scope_hold(scope, x);
     return apply_copy(scope, x, view_like(dtype, &x->view));
 }

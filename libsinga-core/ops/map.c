@@ -97,7 +97,11 @@ static bool check_map(struct call *call)
 
 static void lower_map(struct call *call)
 {
-    singa_dtype type = singa_dtype_arithmetic(common_dtype(call));
+    singa_dtype common = common_dtype(call);
+    singa_dtype type = singa_dtype_arithmetic(common);
+    enum result_kind result = function_definition_of(call->parameters.map.function)->result;
+    /* As in PyTorch, 0.1 equals the float16 nearest to it, but multiplies at full precision. */
+    bool rounds_literals = result == RESULT_TRUTH && type == SINGA_FLOAT32 && common != type;
     singa_pointwise_parameters program = {0};
     singa_instruction last = {.function = call->parameters.map.function, .dtype = type};
     singa_tensor *inputs[3];
@@ -114,10 +118,13 @@ static void lower_map(struct call *call)
             view_expand(&view, &call->outputs[0]->view.shape);
             inputs[input_count++] = tensor_of_view(call->scope, &view);
         }
-        last.arguments[slot] = program_append(&program, source);
+        int value = program_append(&program, source);
+        if (view.storage->is_literal && rounds_literals)
+            value =
+                program_append(&program, (singa_instruction){SINGA_FN_CAST, common, {value}, 0});
+        last.arguments[slot] = value;
     }
-    bool is_rounding = function_definition_of(last.function)->result == RESULT_ROUNDED;
-    if (!is_rounding || type != SINGA_INT64)
+    if (result != RESULT_ROUNDED || type != SINGA_INT64)
         program_append(&program, last);
     apply_into(call->scope, SINGA_OP_POINTWISE, &program, inputs, input_count, call->outputs[0]);
 }
@@ -162,6 +169,8 @@ static bool fold_literals(singa_function function, double a, double b, double *r
 singa_tensor *map_into(singa_scope *scope, singa_function function, singa_tensor *a,
                        singa_tensor *b, singa_tensor *c, singa_tensor *output)
 {
+    if (!output && function == SINGA_FN_NEG && is_plain_number(a))
+        return singa_scalar(scope, -a->view.storage->literal);
     double folded;
     if (!output && is_plain_number(a) && is_plain_number(b) &&
         fold_literals(function, a->view.storage->literal, b->view.storage->literal, &folded))

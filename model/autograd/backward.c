@@ -158,6 +158,8 @@ static void deliver_to_leaf(singa_scope *scope, struct node *node)
 {
     singa_tensor *gradient = node->ports[0].gradient;
     if (node->leaf_gradient) {
+        if (!singa_detach(scope, node->leaf_gradient))
+            singa_fail_context(scope, "clear its earlier gradient with singa_set_grad");
         singa_assign(scope, node->leaf_gradient, singa_add(scope, node->leaf_gradient, gradient));
         return;
     }

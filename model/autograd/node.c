@@ -49,8 +49,18 @@ static void bury(struct node *dead)
     }
 }
 
+static bool has_saved_anything(const struct node *node)
+{
+    for (int index = 0; index < node->input_count + node->output_count; index++)
+        if (node->saved[index].tensor)
+            return true;
+    return node->state != NULL;
+}
+
 void node_spend(struct node *node)
 {
+    if (!has_saved_anything(node))
+        return;
     node->spent = true;
     bury(let_go(node, NULL));
 }

@@ -89,7 +89,8 @@ uint64_t needs_inputs_and_result(const singa_call *call, int input);
 /* node.c */
 struct port *port_of(const singa_tensor *tensor);
 void node_release(struct node *node);
-/* Lets go of the saved tensors and the sources. */
+/* Lets go of the saved tensors and the sources. A node that saved nothing, such as a view of a
+ * weight, stays usable. */
 void node_spend(struct node *node);
 
 /* Makes a node for a call that has been computed, and tracks its outputs. */

@@ -44,6 +44,30 @@ static void a_scalar_can_be_a_leaf(void)
     singa_scope_destroy(scope);
 }
 
+static void a_view_of_a_leaf_serves_many_passes(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *weight = leaf(scope, 1, 2);
+    singa_tensor *view = singa_transpose(scope, singa_unsqueeze(scope, weight, 0), 0, 1);
+    for (int pass = 0; pass < 3; pass++)
+        singa_backward(scope, singa_mul(scope, view, view));
+    CHECK_NEAR(singa_item(scope, singa_grad(weight)), 12, 0);
+    singa_scope_destroy(scope);
+}
+
+static void the_gradient_of_an_abandoned_recording_is_named(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_retain(leaf(scope, 1, 2));
+    singa_record_begin(scope);
+    singa_backward(scope, singa_exp(scope, x));
+    singa_scope_reset(scope);
+    singa_backward(scope, x);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "clear its earlier gradient");
+    singa_release(x);
+    singa_scope_destroy(scope);
+}
+
 static void detach_and_no_grad_cut_the_graph(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
@@ -179,6 +203,8 @@ int main(void)
     RUN(a_plan_adds_only_to_a_gradient_that_it_found);
     RUN(gradients_add_up_and_are_not_shared);
     RUN(a_scalar_can_be_a_leaf);
+    RUN(a_view_of_a_leaf_serves_many_passes);
+    RUN(the_gradient_of_an_abandoned_recording_is_named);
     RUN(detach_and_no_grad_cut_the_graph);
     RUN(an_overwritten_saved_tensor_is_reported);
     RUN(misuse_is_refused);

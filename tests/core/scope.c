@@ -45,6 +45,22 @@ static void the_first_error_stays_until_cleared(void)
     singa_scope_destroy(scope);
 }
 
+static void a_literal_behaves_as_a_python_number(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *tenth = singa_scalar(scope, 0.1);
+    singa_tensor *half_precision = singa_full(scope, SINGA_FLOAT16, SINGA_SHAPE(1), 0.1);
+    CHECK_NEAR(singa_item(scope, singa_eq(scope, half_precision, tenth)), 1, 0);
+    singa_tensor *one = singa_full(scope, SINGA_FLOAT64, SINGA_SHAPE(1), 1);
+    CHECK_NEAR(singa_item(scope, singa_mul(scope, one, singa_neg(scope, tenth))), -0.1, 0);
+
+    singa_tensor *count = singa_full(scope, SINGA_INT64, SINGA_SHAPE(1), 3);
+    singa_tensor *two = singa_cast(scope, singa_scalar(scope, 2), SINGA_FLOAT32);
+    CHECK_EQUAL(singa_tensor_dtype(singa_mul(scope, count, two)), SINGA_FLOAT32);
+    CHECK_OK(scope);
+    singa_scope_destroy(scope);
+}
+
 static void freed_blocks_are_reused_and_trimmed(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
@@ -209,6 +225,7 @@ int main(void)
     RUN(a_call_without_its_arrays_is_refused);
     RUN(unwinding_frees_all_but_what_is_kept);
     RUN(the_first_error_stays_until_cleared);
+    RUN(a_literal_behaves_as_a_python_number);
     RUN(freed_blocks_are_reused_and_trimmed);
     RUN(ever_larger_tensors_do_not_pile_up);
     RUN(a_plan_survives_the_eviction_of_its_kernels);

@@ -116,7 +116,8 @@ SINGA_API singa_tensor *singa_tensor_from(singa_scope *scope, singa_dtype dtype,
 SINGA_API singa_tensor *singa_tensor_wrap(singa_scope *scope, singa_dtype dtype, singa_shape shape,
                                           const int64_t *strides, void *data,
                                           void (*release)(void *user), void *user);
-/* The address of the first element, on such a backend. NULL if the tensor is empty. */
+/* The address of the first element, on such a backend. NULL if the tensor is empty.
+ * The library does not see writes through it, so backward cannot report them. */
 SINGA_API void *singa_tensor_data(singa_scope *scope, singa_tensor *tensor);
 
 /* The tensor itself if it is on the scope's device, or else a copy there. Gradients flow back
