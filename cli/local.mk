@@ -12,6 +12,8 @@ cli_singa_SOURCES = \
 	cli/history.c \
 	cli/history.h \
 	cli/main.c \
+	cli/match.c \
+	cli/match.h \
 	cli/model.c \
 	cli/model.h \
 	cli/options.c \
@@ -21,12 +23,16 @@ cli_singa_SOURCES = \
 	cli/profile.h \
 	cli/progress.c \
 	cli/progress.h \
+	cli/request.c \
+	cli/request.h \
 	cli/run_folder.c \
 	cli/run_folder.h \
 	cli/scaling.c \
 	cli/scaling.h \
 	cli/scores.c \
 	cli/scores.h \
+	cli/sheet.c \
+	cli/sheet.h \
 	cli/text.c \
 	cli/text.h
 cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)

@@ -1,60 +1,16 @@
 /* The model that a command names, and the data that goes with it. */
 #include "model.h"
 
-#include "run_folder.h"
+#include "match.h"
 #include "scaling.h"
 
 #include <singa/extend.h>
 #include <singa/zoo.h>
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
-
-/* ---- Names ---- */
-
-model_kind kind_of_model(const char *name)
-{
-    for (size_t index = 0; singa_catalog_at(SINGA_MODELS, index); index++)
-        if (strcmp(singa_catalog_at(SINGA_MODELS, index), name) == 0)
-            return MODEL_BUILT_IN;
-    return text_has_extension(name, ".json") ? MODEL_DESCRIBED : MODEL_SAVED;
-}
-
-char *model_path(const char *path)
-{
-    char *inside = run_folder_path(path, RUN_MODEL);
-    if (access(inside, F_OK) == 0)
-        return inside;
-    free(inside);
-    return text_format("%s", path);
-}
-
-int check_model_request(const invocation *call, const model_request *request)
-{
-    const char *name = request->name;
-    bool is_path = strpbrk(name, "/.") || access(name, F_OK) == 0;
-    if (!is_path && check_choice(call, SINGA_MODELS, "model", name) != EXIT_SUCCESS)
-        return EXIT_USAGE;
-    if (request->normalize && kind_of_model(name) == MODEL_SAVED)
-        return usage_error(call, "--normalize is for new models; a saved one keeps its scaling");
-    if (request->normalize && singa_zoo_context(name) > 0)
-        return usage_error(call, "%s takes tokens, which --normalize cannot scale", name);
-    return EXIT_SUCCESS;
-}
 
 /* ---- The data ---- */
-
-int64_t tokens_in_sample(const singa_dataset *data)
-{
-    const singa_dataset_info *info = singa_dataset_describe(data);
-    bool are_tokens = info->tokens > 0 && info->classes > 0 && info->sample_shape.rank == 1 &&
-                      info->target_shape.rank == 1 &&
-                      info->sample_shape.sizes[0] == info->target_shape.sizes[0];
-    return are_tokens ? info->sample_shape.sizes[0] : 0;
-}
 
 /* The first that is known of the flag's, a saved model's, its weights' and a built-in model's. */
 static int64_t choose_context(const model_request *request, const singa_module *saved,
@@ -72,28 +28,6 @@ static int64_t choose_context(const model_request *request, const singa_module *
     bool is_remembered = sizes && json_unpack(sizes, "[I!]", &remembered) == 0;
     json_decref(sizes);
     return is_remembered ? remembered : usual;
-}
-
-static void check_data(singa_scope *scope, const model_request *request, const singa_dataset *data)
-{
-    const singa_dataset_info *info = singa_dataset_describe(data);
-    int64_t tokens = tokens_in_sample(data);
-    bool wants_tokens = singa_zoo_context(request->name) > 0;
-    if (wants_tokens && tokens == 0)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "%s models text: it needs a text file, or an .npz of integer tokens x [N, T] "
-                   "and y [N, T], but %s has %s samples of %s and targets of %s",
-                   request->name, request->data, singa_dtype_name(info->sample_dtype),
-                   singa_format_shape(info->sample_shape).text,
-                   singa_format_shape(info->target_shape).text);
-    if (!wants_tokens && tokens > 0 && kind_of_model(request->name) == MODEL_BUILT_IN)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "%s is text or tokens, which %s cannot model; choose lstm or gpt", request->data,
-                   request->name);
-    if (request->context > 0 && request->context != tokens)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "--context %" PRId64 " is for a text file, but %s has samples of %s already",
-                   request->context, request->data, singa_format_shape(info->sample_shape).text);
 }
 
 /* ---- New models ---- */
@@ -212,11 +146,14 @@ model_and_data open_model_and_data(singa_scope *scope, const model_request *requ
     options.context = choose_context(request, pair.model, weights);
     singa_archive_close(weights);
     pair.data = singa_dataset_open(scope, request->data, &options);
-    check_data(scope, request, pair.data);
+    check_kind_of_data(scope, request, pair.data);
 
     if (!is_saved)
         pair.model = build_model(scope, request, pair.data, &inherited);
-    else if (request->context > 0)
+    /* A built-in model is made to measure. */
+    if (kind_of_model(request->name) != MODEL_BUILT_IN)
+        check_match(scope, request, pair.model, pair.data);
+    if (is_saved && request->context > 0)
         remember_context(scope, pair.model, request->context);
     if (weights_path)
         load_weights(scope, pair.model, weights_path, &inherited);

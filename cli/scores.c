@@ -1,13 +1,12 @@
-/* What a model scored, as named figures that print as text or as JSON. */
+/* Scoring a model with the metrics that suit its targets. */
 #include "scores.h"
 
-#include "model.h"
+#include "match.h"
 
 #include <singa/extend.h>
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -16,11 +15,6 @@ enum {
     TOP = 5,
     MAX_CONFUSED_CLASSES = 4096 /* the matrix grows as their square */
 };
-
-static void add(score_sheet *sheet, const char *key, const char *label, double value)
-{
-    sheet->figures[sheet->count++] = (struct figure){key, label, value};
-}
 
 static bool uses_loss(const singa_recipe *recipe, const char *name)
 {
@@ -37,29 +31,18 @@ bool has_perplexity(const singa_dataset *data, const singa_recipe *recipe)
 score_sheet sheet_of_scores(const singa_scores *scores, bool perplexity)
 {
     score_sheet sheet = {.samples = scores->samples};
-    add(&sheet, "test_loss", "test loss", scores->loss);
+    sheet_add(&sheet, "test_loss", "test loss", scores->loss);
     if (perplexity)
-        add(&sheet, "test_perplexity", "perplexity", exp(scores->loss));
-    add(&sheet, "test_accuracy", "test accuracy", scores->accuracy);
+        sheet_add(&sheet, "test_perplexity", "perplexity", exp(scores->loss));
+    sheet_add(&sheet, "test_accuracy", "test accuracy", scores->accuracy);
     return sheet;
 }
-
-/* ---- Metrics ---- */
 
 /* The data may lack some of the model's classes, so the model is asked. */
 static int64_t count_outputs(singa_scope *scope, const scoring *task)
 {
-    singa_loader_options options = SINGA_LOADER_DEFAULTS;
-    options.batch_size = 1;
-    options.shuffle = false;
-    singa_loader *loader = singa_loader_create(scope, task->data, task->split, &options);
-    singa_mark mark = singa_scope_mark(scope);
-    singa_tensor *output =
-        singa_predict(scope, task->model, singa_loader_next(scope, loader).samples);
-    int64_t outputs = singa_tensor_rank(output) > 1 ? singa_tensor_size(output, -1) : 1;
-    singa_scope_unwind(scope, mark, NULL);
-    singa_loader_destroy(loader);
-    return outputs;
+    singa_shape shape = output_shape(scope, task->model, task->data);
+    return shape.rank > 1 ? shape.sizes[shape.rank - 1] : 1;
 }
 
 static json_t *read_confusion(singa_scope *scope, const singa_metrics *metrics, int64_t classes)
@@ -94,17 +77,18 @@ static void measure_classes(singa_scope *scope, singa_trainer *trainer, const sc
     singa_measure(scope, trainer, task->data, task->split, metrics);
 
     if (classes > TOP)
-        add(sheet, "test_top5_accuracy", "top-5 accuracy",
-            singa_metrics_accuracy(scope, metrics, TOP));
+        sheet_add(sheet, "test_top5_accuracy", "top-5 accuracy",
+                  singa_metrics_accuracy(scope, metrics, TOP));
     /* Of two classes, the second is the positive one. */
     int64_t which = classes == 2 ? 1 : SINGA_MACRO;
     if (tokens_in_sample(task->data) == 0) {
-        add(sheet, "test_precision", "precision", singa_metrics_precision(scope, metrics, which));
-        add(sheet, "test_recall", "recall", singa_metrics_recall(scope, metrics, which));
-        add(sheet, "test_f1", "F1", singa_metrics_f1(scope, metrics, which));
+        sheet_add(sheet, "test_precision", "precision",
+                  singa_metrics_precision(scope, metrics, which));
+        sheet_add(sheet, "test_recall", "recall", singa_metrics_recall(scope, metrics, which));
+        sheet_add(sheet, "test_f1", "F1", singa_metrics_f1(scope, metrics, which));
     }
     if (has_auc)
-        add(sheet, "test_auc", "AUC", singa_metrics_auc(scope, metrics, which));
+        sheet_add(sheet, "test_auc", "AUC", singa_metrics_auc(scope, metrics, which));
     if (task->confusion && singa_scope_status(scope) == SINGA_OK)
         sheet->confusion = read_confusion(scope, metrics, classes);
     singa_metrics_destroy(metrics);
@@ -115,8 +99,8 @@ static void measure_values(singa_scope *scope, singa_trainer *trainer, const sco
 {
     singa_metrics *metrics = singa_regression_metrics(scope, count_outputs(scope, task));
     singa_measure(scope, trainer, task->data, task->split, metrics);
-    add(sheet, "test_rmse", "RMSE", singa_metrics_rmse(scope, metrics, SINGA_MICRO));
-    add(sheet, "test_r2", "R2", singa_metrics_r2(scope, metrics, SINGA_MACRO));
+    sheet_add(sheet, "test_rmse", "RMSE", singa_metrics_rmse(scope, metrics, SINGA_MICRO));
+    sheet_add(sheet, "test_r2", "R2", singa_metrics_r2(scope, metrics, SINGA_MACRO));
     singa_metrics_destroy(metrics);
 }
 
@@ -143,50 +127,4 @@ bool sheet_measure(singa_scope *scope, const scoring *task, score_sheet *sheet)
         return true;
     json_decref(sheet->confusion);
     return false;
-}
-
-/* ---- Showing ---- */
-
-void sheet_put(json_t *result, score_sheet sheet)
-{
-    for (size_t index = 0; index < sheet.count; index++)
-        json_put(result, sheet.figures[index].key, json_number(sheet.figures[index].value));
-    json_put(result, "test_samples", json_integer(sheet.samples));
-    if (sheet.confusion)
-        json_put(result, "confusion", sheet.confusion);
-}
-
-static void print_confusion(const json_t *rows)
-{
-    size_t classes = json_array_size(rows);
-    json_int_t widest = (json_int_t)classes;
-    for (size_t cell = 0; cell < classes * classes; cell++) {
-        json_t *row = json_array_get(rows, cell / classes);
-        json_int_t count = json_integer_value(json_array_get(row, cell % classes));
-        widest = MAX(widest, count);
-    }
-    int width = snprintf(NULL, 0, " %" JSON_INTEGER_FORMAT, widest);
-    printf("\nA row for each label, and a column for each prediction:\n%*s ", width, "");
-    for (size_t predicted = 0; predicted < classes; predicted++)
-        printf("%*zu", width, predicted);
-    for (size_t label = 0; label < classes; label++) {
-        printf("\n%*zu:", width, label);
-        for (size_t predicted = 0; predicted < classes; predicted++)
-            printf("%*" JSON_INTEGER_FORMAT, width,
-                   json_integer_value(json_array_get(json_array_get(rows, label), predicted)));
-    }
-    putchar('\n');
-}
-
-void sheet_print(score_sheet sheet)
-{
-    for (size_t index = 0; index < sheet.count; index++) {
-        const struct figure *figure = &sheet.figures[index];
-        /* The loss comes first, and shows even if it is NaN. */
-        if (index == 0 || !isnan(figure->value))
-            print_result("%-15s%s", figure->label, text_loss(figure->value).text);
-    }
-    if (sheet.confusion)
-        print_confusion(sheet.confusion);
-    json_decref(sheet.confusion);
 }

@@ -3,20 +3,17 @@
 #include "model.h"
 #include "scores.h"
 
+#include <singa/extend.h>
+
+#include <math.h>
 #include <stdlib.h>
 
-enum { DATA, BATCH, CONTEXT, LOSS, PRECISION, WEIGHTS, NORMALIZE, CONFUSION, OPTION_COUNT };
+enum { BATCH = MODEL_OPTION_COUNT, CONFUSION, OPTION_COUNT };
 
 static const option options[OPTION_COUNT] = {
-    [DATA] = DATA_OPTION,
+    MODEL_OPTIONS,
     [BATCH] = {"--batch", "N", "samples scored at once (default 64)", .kind = OPTION_INTEGER,
                .least = 1},
-    [CONTEXT] = CONTEXT_OPTION,
-    [LOSS] = {"--loss", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_LOSSES},
-    [PRECISION] = {"--precision", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_PRECISIONS},
-    [WEIGHTS] = {"--weights", "FILE", "replace the weights with those in this file",
-                 .kind = OPTION_TEXT},
-    [NORMALIZE] = {"--normalize", .help = "standardise a new model's input, as train does"},
     [CONFUSION] = {"--confusion", .help = "count the predictions for each label"},
 };
 
@@ -34,19 +31,25 @@ static void report(singa_scope *scope, const invocation *call, score_sheet sheet
     print_json(result);
 }
 
+static void check_finite(singa_scope *scope, const model_request *request, double loss)
+{
+    if (isfinite(loss))
+        return;
+    /* The results stay above the error where both streams go to one file. */
+    print_flush();
+    singa_fail(scope, SINGA_ERROR_NUMERIC,
+               "the loss of %s on %s is not finite; look for NaN or huge values in the data and "
+               "the weights",
+               request->name, request->data);
+}
+
 static int run(const invocation *call)
 {
     const option_value *values = call->values;
-    const model_request request = {
-        .name = call->operand,
-        .data = values[DATA].text,
-        .weights = values[WEIGHTS].text,
-        .context = values[CONTEXT].integer,
-        .normalize = values[NORMALIZE].given,
-        .only_scores = true,
-    };
-    if (check_model_request(call, &request) != EXIT_SUCCESS)
+    model_request request;
+    if (read_model_request(call, &request) != EXIT_SUCCESS)
         return EXIT_USAGE;
+    request.only_scores = true;
 
     singa_scope *scope = open_backend(call);
     model_and_data pair = open_model_and_data(scope, &request);
@@ -55,7 +58,7 @@ static int run(const invocation *call)
                    request.name);
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
-    recipe.loss = values[LOSS].given ? values[LOSS].text : singa_module_info(pair.model)->loss;
+    recipe.loss = request.loss ? request.loss : singa_module_info(pair.model)->loss;
     if (values[BATCH].given)
         recipe.batch_size = values[BATCH].integer;
     if (values[PRECISION].given)
@@ -66,8 +69,10 @@ static int run(const invocation *call)
     const scoring task = {pair.model, pair.data, has_test ? SINGA_TEST : SINGA_TRAIN, &recipe,
                           values[CONFUSION].given};
     score_sheet sheet = {0};
-    if (sheet_measure(scope, &task, &sheet))
+    if (sheet_measure(scope, &task, &sheet)) {
         report(scope, call, sheet);
+        check_finite(scope, &request, sheet.figures[0].value);
+    }
     close_model_and_data(&pair);
     return close_scope(scope);
 }

@@ -10,12 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DATA, CONTEXT, OPTION_COUNT };
+enum { OPTION_COUNT = CONTEXT + 1 };
 
 static const option options[OPTION_COUNT] = {
     [DATA] = {"--data", "DATA", "build a described or built-in net for this data",
               .kind = OPTION_TEXT},
-    [CONTEXT] = CONTEXT_OPTION,
+    CONTEXT_OPTION,
 };
 
 /* Of a long value, the text shows only the start; --json has it all. */
@@ -225,10 +225,8 @@ static void show_net(const invocation *call, const char *description, const sing
 
 static int inspect_built_net(const invocation *call)
 {
-    const model_request request = {.name = call->operand,
-                                   .data = call->values[DATA].text,
-                                   .context = call->values[CONTEXT].integer};
-    if (check_model_request(call, &request) != EXIT_SUCCESS)
+    model_request request;
+    if (read_model_request(call, &request) != EXIT_SUCCESS)
         return EXIT_USAGE;
     singa_scope *scope = open_backend(call);
     model_and_data pair = open_model_and_data(scope, &request);

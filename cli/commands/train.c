@@ -1,6 +1,7 @@
 /* singa train: turns flags into a recipe, lets the library train, and reports the run. */
 #include "backend.h"
 #include "history.h"
+#include "match.h"
 #include "model.h"
 #include "profile.h"
 #include "progress.h"
@@ -17,14 +18,12 @@
 #include <string.h>
 
 enum {
-    DATA,
-    OUT,
+    OUT = MODEL_OPTION_COUNT,
     OVERWRITE,
     EPOCHS,
     STEPS,
     BATCH,
     ACCUMULATE,
-    CONTEXT,
     OPTIMIZER,
     RATE,
     MOMENTUM,
@@ -32,13 +31,9 @@ enum {
     CLIP,
     SCHEDULE,
     WARMUP,
-    LOSS,
     LABEL_SMOOTHING,
-    PRECISION,
     SEED,
-    WEIGHTS,
     FREEZE,
-    NORMALIZE,
     NO_SHUFFLE,
     NO_EVAL,
     EAGER,
@@ -48,7 +43,7 @@ enum {
 _Static_assert(OPTION_COUNT <= (int)MAX_OPTIONS, "an invocation must hold every option");
 
 static const option options[OPTION_COUNT] = {
-    [DATA] = DATA_OPTION,
+    MODEL_OPTIONS,
     [OUT] = {"--out", "DIR", "write model.safetensors, metrics.csv and curves.svg",
              .kind = OPTION_TEXT},
     [OVERWRITE] = {"--overwrite", .help = "replace an earlier run in that folder"},
@@ -58,7 +53,6 @@ static const option options[OPTION_COUNT] = {
     [BATCH] = {"--batch", "N", "samples in a batch", .kind = OPTION_INTEGER, .least = 1},
     [ACCUMULATE] = {"--accumulate", "N", "batches in a step (default 1)", .kind = OPTION_INTEGER,
                     .least = 1},
-    [CONTEXT] = CONTEXT_OPTION,
     [OPTIMIZER] = {"--optimizer", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_OPTIMIZERS},
     [RATE] = {"--lr", "X", "the learning rate, at its peak", .kind = OPTION_REAL},
     [MOMENTUM] = {"--momentum", "X", "of sgd, nesterov and rmsprop", .kind = OPTION_REAL},
@@ -69,16 +63,12 @@ static const option options[OPTION_COUNT] = {
     [SCHEDULE] = {"--schedule", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_SCHEDULES},
     [WARMUP] = {"--warmup", "N", "steps of warm-up or, if below 1, a share of the run",
                 .kind = OPTION_REAL},
-    [LOSS] = {"--loss", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_LOSSES},
     [LABEL_SMOOTHING] = {"--label-smoothing", "X", "of cross-entropy, from 0 to 1",
                          .kind = OPTION_REAL},
-    [PRECISION] = {"--precision", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_PRECISIONS},
     [SEED] = {"--seed", "N", "of the weights, dropout and data order (default 0)",
               .kind = OPTION_INTEGER},
-    [WEIGHTS] = {"--weights", "FILE", "start from the weights in this file", .kind = OPTION_TEXT},
     [FREEZE] = {"--freeze", "PATTERN", "do not train parameters so named, as 'layer1.*'",
                 .kind = OPTION_TEXT, .repeats = true},
-    [NORMALIZE] = {"--normalize", .help = "give each input channel mean 0 and deviation 1"},
     [NO_SHUFFLE] = {"--no-shuffle", .help = "keep the samples in their stored order"},
     [NO_EVAL] = {"--no-eval", .help = "do not score the test split"},
     [EAGER] = {"--eager", .help = "run each op at once instead of replaying a plan"},
@@ -337,14 +327,8 @@ static void report_as_text(const training *run, const singa_report *report)
 static int train(const invocation *call)
 {
     const option_value *values = call->values;
-    const model_request request = {
-        .name = call->operand,
-        .data = values[DATA].text,
-        .weights = values[WEIGHTS].text,
-        .context = values[CONTEXT].integer,
-        .normalize = values[NORMALIZE].given,
-    };
-    if (check_flags(call) != EXIT_SUCCESS || check_model_request(call, &request) != EXIT_SUCCESS)
+    model_request request;
+    if (check_flags(call) != EXIT_SUCCESS || read_model_request(call, &request) != EXIT_SUCCESS)
         return EXIT_USAGE;
 
     singa_scope *scope = open_backend(call);

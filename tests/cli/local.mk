@@ -8,6 +8,7 @@ tests_cli_make_data_LDFLAGS = $(TEST_LINK_FLAGS)
 CLI_TESTS = \
 	tests/cli/inspect.sh \
 	tests/cli/language.sh \
+	tests/cli/mismatch.sh \
 	tests/cli/models.sh \
 	tests/cli/train.sh \
 	tests/cli/usage.sh

@@ -57,9 +57,19 @@ int main(void)
     write_file("tokens.npz",
                ZIP(ZIP_STORED, {"x.npy", npy_file("<i8", "(2, 2)", ARRAY(int64_t, 9, 1, 2, 3))},
                    {"y.npy", npy_file("<i8", "(2, 2)", ARRAY(int64_t, 1, 2, 3, 4))}));
+    write_file("longer.npz",
+               ZIP(ZIP_STORED, {"x.npy", npy_file("<i8", "(1, 3)", ARRAY(int64_t, 1, 2, 3))},
+                   {"y.npy", npy_file("<i8", "(1, 3)", ARRAY(int64_t, 2, 3, 4))}));
     write_file("pair.npz",
                ZIP(ZIP_STORED, {"x.npy", npy_file("<f4", "(5,)", ARRAY(float, -2, -1, 1, 2, 3))},
                    {"y.npy", npy_file("|u1", "(5,)", BYTES("\0\1\0\0\1"))}));
+    write_file("five.npz", ZIP(ZIP_STORED, {"x.npy", npy_file("<f4", "(2,)", ARRAY(float, 1, 2))},
+                               {"y.npy", npy_file("|u1", "(2,)", BYTES("\0\4"))}));
+    write_file("nan_test.npz",
+               ZIP(ZIP_STORED, {"x.npy", npy_file("<f4", "(2,)", ARRAY(float, 1, 2))},
+                   {"y.npy", npy_file("|u1", "(2,)", BYTES("\0\1"))},
+                   {"x_test.npy", npy_file("<f4", "(2,)", ARRAY(float, 1, NAN))},
+                   {"y_test.npy", npy_file("|u1", "(2,)", BYTES("\0\1"))}));
     write_file("one.npz",
                ZIP(ZIP_STORED, {"weight.npy", npy_file("<f4", "(1, 1)", ARRAY(float, 1))}));
     write_file("odd.safetensors",

@@ -100,8 +100,8 @@ a_nan_stops_the_run_and_leaves_json_valid() {
     fails 1 "step 1" singa train mlp --data "$data/nan.npz" --out run --json
     grep -q 'warning: x in .*nan.npz holds NaN' stderr
     [ ! -e run ]
-    singa eval mlp --data "$data/nan.npz" --json >json
-    [ "$(field json test_loss)" = null ]
+    fails 1 "is not finite" singa eval mlp --data "$data/nan.npz" --json
+    [ "$(field stdout test_loss)" = null ]
 }
 
 an_earlier_run_is_replaced_only_when_asked() {

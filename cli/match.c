@@ -1,0 +1,97 @@
+/* Whether data suits a model, so that a mismatch is refused by name before any work. */
+#include "match.h"
+
+#include <singa/extend.h>
+#include <singa/ops.h>
+#include <singa/zoo.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+int64_t tokens_in_sample(const singa_dataset *data)
+{
+    const singa_dataset_info *info = singa_dataset_describe(data);
+    bool are_tokens = info->tokens > 0 && info->classes > 0 && info->sample_shape.rank == 1 &&
+                      info->target_shape.rank == 1 &&
+                      info->sample_shape.sizes[0] == info->target_shape.sizes[0];
+    return are_tokens ? info->sample_shape.sizes[0] : 0;
+}
+
+void check_kind_of_data(singa_scope *scope, const model_request *request, const singa_dataset *data)
+{
+    const singa_dataset_info *info = singa_dataset_describe(data);
+    int64_t tokens = tokens_in_sample(data);
+    bool wants_tokens = singa_zoo_context(request->name) > 0;
+    if (wants_tokens && tokens == 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s models text: it needs a text file, or an .npz of integer tokens x [N, T] "
+                   "and y [N, T], but %s has %s samples of %s and targets of %s",
+                   request->name, request->data, singa_dtype_name(info->sample_dtype),
+                   singa_format_shape(info->sample_shape).text,
+                   singa_format_shape(info->target_shape).text);
+    if (!wants_tokens && tokens > 0 && kind_of_model(request->name) == MODEL_BUILT_IN)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s is text or tokens, which %s cannot model; choose lstm or gpt", request->data,
+                   request->name);
+    if (request->context > 0 && request->context != tokens)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "--context %" PRId64 " is for a text file, but %s has samples of %s already",
+                   request->context, request->data, singa_format_shape(info->sample_shape).text);
+}
+
+singa_shape output_shape(singa_scope *scope, const singa_module *model, const singa_dataset *data)
+{
+    const singa_dataset_info *info = singa_dataset_describe(data);
+    singa_mark mark = singa_scope_mark(scope);
+    /* Zeros, since a real sample could fail for its values, as a token that is too great does. */
+    singa_tensor *sample = singa_zeros(scope, info->sample_dtype, info->sample_shape);
+    singa_tensor *output = singa_predict(scope, model, singa_unsqueeze(scope, sample, 0));
+    singa_shape shape = singa_tensor_shape(output);
+    singa_scope_unwind(scope, mark, NULL);
+    return shape;
+}
+
+static void blame_samples(singa_scope *scope, const model_request *request, singa_shape trained_on,
+                          const singa_dataset_info *info)
+{
+    char *model = text_format("%s", request->name);
+    if (kind_of_model(request->name) == MODEL_SAVED && trained_on.rank > 0)
+        text_append(&model, " (trained on samples of %s)", singa_format_shape(trained_on).text);
+    singa_fail_context(scope, "%s cannot take %s, which has %s samples of %s", model, request->data,
+                       singa_dtype_name(info->sample_dtype),
+                       singa_format_shape(info->sample_shape).text);
+    free(model);
+}
+
+/* The classes that an output tells apart, or 0 if the loss takes the labels as plain numbers. */
+static int64_t count_classes(singa_shape output, singa_shape target, const char *loss)
+{
+    int64_t width = output.rank > 1 ? output.sizes[output.rank - 1] : 1;
+    if (output.rank > target.rank + 1 && width > 1)
+        return width;
+    if (!loss)
+        return width == 1 ? 2 : 0;
+    return strcmp(loss, "bce") == 0 || strcmp(loss, "bce-with-logits") == 0 ? 2 : 0;
+}
+
+void check_match(singa_scope *scope, const model_request *request, const singa_module *model,
+                 const singa_dataset *data)
+{
+    if (singa_scope_status(scope) != SINGA_OK)
+        return;
+    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_model_info *known = singa_module_info(model);
+    singa_shape output = output_shape(scope, model, data);
+    if (singa_scope_status(scope) != SINGA_OK) {
+        blame_samples(scope, request, known->input_shape, info);
+        return;
+    }
+    const char *loss = request->loss ? request->loss : known->loss;
+    int64_t classes = count_classes(output, info->target_shape, loss);
+    if (classes > 0 && info->classes > classes)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s has %" PRId64 " classes (labels up to %" PRId64
+                   "), but %s has only %" PRId64,
+                   request->data, info->classes, info->classes - 1, request->name, classes);
+}

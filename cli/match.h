@@ -1,0 +1,21 @@
+/* Whether data suits a model, so that a mismatch is refused by name before any work. */
+#ifndef SINGA_CLI_MATCH_H
+#define SINGA_CLI_MATCH_H
+
+#include "request.h"
+
+#include <singa/io.h>
+
+/* The length of a sample, if it is tokens with a target for each. Else 0. */
+int64_t tokens_in_sample(const singa_dataset *data);
+
+/* What the model gives for a batch of one sample. A scalar after an error. */
+singa_shape output_shape(singa_scope *scope, const singa_module *model, const singa_dataset *data);
+
+/* Each sets the scope's error. The first needs no model yet: it tells text from other data. */
+void check_kind_of_data(singa_scope *scope, const model_request *request,
+                        const singa_dataset *data);
+void check_match(singa_scope *scope, const model_request *request, const singa_module *model,
+                 const singa_dataset *data);
+
+#endif
