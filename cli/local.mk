@@ -11,6 +11,8 @@ cli_singa_SOURCES = \
 	cli/curves.c \
 	cli/history.c \
 	cli/history.h \
+	cli/layer_table.c \
+	cli/layer_table.h \
 	cli/main.c \
 	cli/match.c \
 	cli/match.h \
@@ -34,7 +36,9 @@ cli_singa_SOURCES = \
 	cli/sheet.c \
 	cli/sheet.h \
 	cli/text.c \
-	cli/text.h
+	cli/text.h \
+	cli/train_options.c \
+	cli/train_options.h
 cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)
 cli_singa_LDFLAGS = $(PROGRAM_LINK_FLAGS)
 cli_singa_LDADD = \

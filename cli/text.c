@@ -185,3 +185,8 @@ const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+const char *ellipsis(const char *text)
+{
+    return strlen(text) > SHOWN_BYTES ? "..." : "";
+}

@@ -43,4 +43,8 @@ short_text text_loss(double loss);        /* "0.2531", "1.20e+07" */
 /* "s", or "" for one. */
 const char *plural(int64_t count);
 
+/* Of a long value, a table shows only the start, and then this: "..." or "". --json has it all. */
+enum { SHOWN_BYTES = 160 };
+const char *ellipsis(const char *text);
+
 #endif

@@ -1,4 +1,4 @@
-/* singa train: turns flags into a recipe, lets the library train, and reports the run. */
+/* singa train: lets the library train, and reports the run. */
 #include "backend.h"
 #include "history.h"
 #include "match.h"
@@ -7,73 +7,14 @@
 #include "progress.h"
 #include "run_folder.h"
 #include "scores.h"
+#include "train_options.h"
 
 #include <singa/autograd.h>
 #include <singa/extend.h>
 #include <singa/ops.h>
-#include <singa/zoo.h>
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum {
-    OUT = MODEL_OPTION_COUNT,
-    OVERWRITE,
-    EPOCHS,
-    STEPS,
-    BATCH,
-    ACCUMULATE,
-    OPTIMIZER,
-    RATE,
-    MOMENTUM,
-    WEIGHT_DECAY,
-    CLIP,
-    SCHEDULE,
-    WARMUP,
-    LABEL_SMOOTHING,
-    SEED,
-    FREEZE,
-    NO_SHUFFLE,
-    NO_EVAL,
-    EAGER,
-    PROFILE,
-    OPTION_COUNT
-};
-_Static_assert(OPTION_COUNT <= (int)MAX_OPTIONS, "an invocation must hold every option");
-
-static const option options[OPTION_COUNT] = {
-    MODEL_OPTIONS,
-    [OUT] = {"--out", "DIR", "write model.safetensors, metrics.csv and curves.svg",
-             .kind = OPTION_TEXT},
-    [OVERWRITE] = {"--overwrite", .help = "replace an earlier run in that folder"},
-    [EPOCHS] = {"--epochs", "N", "passes over the data", .kind = OPTION_INTEGER},
-    [STEPS] = {"--steps", "N", "steps instead; 0 writes the initial weights",
-               .kind = OPTION_INTEGER},
-    [BATCH] = {"--batch", "N", "samples in a batch", .kind = OPTION_INTEGER, .least = 1},
-    [ACCUMULATE] = {"--accumulate", "N", "batches in a step (default 1)", .kind = OPTION_INTEGER,
-                    .least = 1},
-    [OPTIMIZER] = {"--optimizer", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_OPTIMIZERS},
-    [RATE] = {"--lr", "X", "the learning rate, at its peak", .kind = OPTION_REAL},
-    [MOMENTUM] = {"--momentum", "X", "of sgd, nesterov and rmsprop", .kind = OPTION_REAL},
-    [WEIGHT_DECAY] = {"--weight-decay", "X", "decoupled for adamw, else added to the gradient",
-                      .kind = OPTION_REAL},
-    [CLIP] = {"--clip", "X", "the largest norm of all gradients; 0 for no limit",
-              .kind = OPTION_REAL},
-    [SCHEDULE] = {"--schedule", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_SCHEDULES},
-    [WARMUP] = {"--warmup", "N", "steps of warm-up or, if below 1, a share of the run",
-                .kind = OPTION_REAL},
-    [LABEL_SMOOTHING] = {"--label-smoothing", "X", "of cross-entropy, from 0 to 1",
-                         .kind = OPTION_REAL},
-    [SEED] = {"--seed", "N", "of the weights, dropout and data order (default 0)",
-              .kind = OPTION_INTEGER},
-    [FREEZE] = {"--freeze", "PATTERN", "do not train parameters so named, as 'layer1.*'",
-                .kind = OPTION_TEXT, .repeats = true},
-    [NO_SHUFFLE] = {"--no-shuffle", .help = "keep the samples in their stored order"},
-    [NO_EVAL] = {"--no-eval", .help = "do not score the test split"},
-    [EAGER] = {"--eager", .help = "run each op at once instead of replaying a plan"},
-    [PROFILE] = {"--profile", .help = "report the time spent in each kernel"},
-};
 
 typedef struct training {
     const invocation *call;
@@ -90,73 +31,7 @@ typedef struct training {
     int64_t samples;
 } training;
 
-/* ---- The recipe ---- */
-
-static int check_flags(const invocation *call)
-{
-    const option_value *values = call->values;
-    if (values[EPOCHS].given && values[STEPS].given)
-        return usage_error(call, "give --epochs or --steps, not both");
-    if (values[OVERWRITE].given && !values[OUT].given)
-        return usage_error(call, "--overwrite needs --out DIR");
-    if (values[WARMUP].real > 1 && values[WARMUP].real != floor(values[WARMUP].real))
-        return usage_error(call, "--warmup needs whole steps or a share below 1, not %s",
-                           values[WARMUP].text);
-    if (values[LABEL_SMOOTHING].real > 1)
-        return usage_error(call, "--label-smoothing must be at most 1, not %s",
-                           values[LABEL_SMOOTHING].text);
-    return EXIT_SUCCESS;
-}
-
-static singa_recipe make_recipe(singa_scope *scope, const invocation *call)
-{
-    const option_value *values = call->values;
-    const singa_recipe plain = SINGA_RECIPE_DEFAULTS;
-    singa_recipe recipe = plain;
-    bool is_built_in = kind_of_model(call->operand) == MODEL_BUILT_IN;
-    singa_zoo_recipe(scope, is_built_in ? call->operand : NULL, &recipe);
-
-    /* The model's own settings were tuned for its own optimizer. */
-    bool anew = values[OPTIMIZER].given;
-    if (anew && strcmp(values[OPTIMIZER].text, recipe.optimizer) != 0) {
-        recipe.optimizer = values[OPTIMIZER].text;
-        recipe.rate = plain.rate;
-    }
-    if (anew) {
-        recipe.beta1 = plain.beta1;
-        recipe.beta2 = plain.beta2;
-        recipe.epsilon = plain.epsilon;
-    }
-    if (anew || values[MOMENTUM].given)
-        recipe.momentum = values[MOMENTUM].real;
-    if (anew || values[WEIGHT_DECAY].given)
-        recipe.weight_decay = values[WEIGHT_DECAY].real;
-    if (anew || values[CLIP].given)
-        recipe.clip = values[CLIP].real;
-    if (anew || values[WARMUP].given)
-        recipe.warmup = values[WARMUP].real;
-    if (values[RATE].given)
-        recipe.rate = values[RATE].real;
-    if (values[SCHEDULE].given)
-        recipe.schedule = values[SCHEDULE].text;
-    if (values[EPOCHS].given)
-        recipe.epochs = values[EPOCHS].integer;
-    if (values[BATCH].given)
-        recipe.batch_size = values[BATCH].integer;
-    if (values[ACCUMULATE].given)
-        recipe.accumulate = values[ACCUMULATE].integer;
-    if (values[PRECISION].given)
-        recipe.precision = values[PRECISION].text;
-    recipe.steps = values[STEPS].given ? values[STEPS].integer : -1;
-    recipe.loss = values[LOSS].text;
-    recipe.seed = values[SEED].integer;
-    recipe.shuffle = !values[NO_SHUFFLE].given;
-    recipe.evaluate = !values[NO_EVAL].given;
-    recipe.eager = values[EAGER].given;
-    if (strcmp(recipe.optimizer, "nesterov") == 0 && recipe.momentum == 0)
-        print_note("singa: warning: without --momentum, nesterov is plain sgd");
-    return recipe;
-}
+/* ---- The run ---- */
 
 /* The model remembers its loss, for eval and for further training. */
 static void settle_loss(training *run)
@@ -180,32 +55,6 @@ static int64_t count_trainable(const singa_module *model)
         count += singa_requires_grad(member.tensor) ? singa_tensor_count(member.tensor) : 0;
     return count;
 }
-
-static char *describe_recipe(const singa_recipe *recipe)
-{
-    const struct {
-        const char *name;
-        double value;
-    } settings[] = {
-        {"momentum", recipe->momentum},
-        {"weight decay", recipe->weight_decay},
-        {"clip", recipe->clip},
-        {"warm-up", recipe->warmup},
-        {"label smoothing", recipe->loss_options->label_smoothing},
-    };
-    char *text = text_format("%s, batch %s, lr %g, %s schedule", recipe->optimizer,
-                             text_count(recipe->batch_size).text, recipe->rate, recipe->schedule);
-    for (size_t index = 0; index < COUNT_OF(settings); index++)
-        if (settings[index].value != 0)
-            text_append(&text, ", %s %g", settings[index].name, settings[index].value);
-    if (recipe->accumulate > 1)
-        text_append(&text, ", %s batches a step", text_count(recipe->accumulate).text);
-    if (strcmp(recipe->precision, SINGA_RECIPE_DEFAULTS.precision) != 0)
-        text_append(&text, ", %s", recipe->precision);
-    return text;
-}
-
-/* ---- The run ---- */
 
 static void announce(const training *run)
 {
@@ -328,7 +177,8 @@ static int train(const invocation *call)
 {
     const option_value *values = call->values;
     model_request request;
-    if (check_flags(call) != EXIT_SUCCESS || read_model_request(call, &request) != EXIT_SUCCESS)
+    if (check_train_options(call) != EXIT_SUCCESS ||
+        read_model_request(call, &request) != EXIT_SUCCESS)
         return EXIT_USAGE;
 
     singa_scope *scope = open_backend(call);
@@ -366,7 +216,7 @@ const command train_command = {
                "train wrote. Each has a recipe that the options amend.\n"
                "With --optimizer, momentum, decay, clipping and warm-up are off unless given.",
     .example = "singa train cnn --data fashion-mnist --epochs 2 --out runs/cnn",
-    .options = options,
-    .option_count = OPTION_COUNT,
+    .options = train_options,
+    .option_count = TRAIN_OPTION_COUNT,
     .run = train,
 };
