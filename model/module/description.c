@@ -84,8 +84,13 @@ json_t *parse_json(singa_scope *scope, const char *text)
 /* The root layer's object, without the version. */
 static json_t *parse_description(singa_scope *scope, const char *description)
 {
-    json_t *root =
-        present(scope, description, "description") ? parse_json(scope, description) : NULL;
+    if (!present(scope, description, "description"))
+        return NULL;
+    /* Some editors start a file with it. */
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strncmp(description, byte_order_mark, strlen(byte_order_mark)) == 0)
+        description += strlen(byte_order_mark);
+    json_t *root = parse_json(scope, description);
     const json_t *version = json_object_get(root, "version");
     if (version && json_integer_value(version) != DESCRIPTION_VERSION)
         singa_fail(scope, SINGA_ERROR_UNSUPPORTED,

@@ -47,6 +47,14 @@ static void short_forms_get_their_defaults(void)
     singa_module_destroy(net);
 }
 
+static void a_byte_order_mark_and_crlf_are_accepted(void)
+{
+    singa_module *net =
+        parse("\xEF\xBB\xBF{'type': 'linear',\r\n'inputs': 2,\r\n'outputs': 3}\r\n");
+    CHECK_EQUAL(singa_module_parameters(net), 2 * 3 + 3);
+    singa_module_destroy(net);
+}
+
 static void check_refused(const char *description, singa_status status, const char *message)
 {
     int64_t allocations = singa_scope_statistic(scope, SINGA_ALLOCATIONS);
@@ -168,6 +176,7 @@ int main(void)
 {
     TEST(a_description_rebuilds_the_same_net);
     TEST(short_forms_get_their_defaults);
+    TEST(a_byte_order_mark_and_crlf_are_accepted);
     TEST(a_bad_layer_is_named_with_its_key);
     TEST(bad_json_and_later_versions_are_refused);
     TEST(sizes_past_the_limits_are_refused);
