@@ -4,11 +4,16 @@
 #include "tree.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <singa/ops.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DESCRIPTION_VERSION = 1 };
+enum {
+    DESCRIPTION_VERSION = 1,
+    LARGE_MODEL_VALUES = 1 << 28 /* a GiB; less is not worth a block in the allocator's cache */
+};
 
 /* ---- Writing ---- */
 
@@ -113,6 +118,18 @@ singa_module *module_declare_from(singa_scope *scope, const char *description,
     return module;
 }
 
+/* A device grants many tensors that each fit, and the system then kills the process that fills
+ * them. Asked for all at once, it refuses; and memory that is never written costs nothing. */
+static void check_room(singa_scope *scope, const singa_module *module)
+{
+    if (module->value_count < LARGE_MODEL_VALUES)
+        return;
+    singa_mark mark = singa_scope_mark(scope);
+    singa_empty(scope, SINGA_FLOAT32, SINGA_SHAPE(module->value_count));
+    singa_scope_unwind(scope, mark, NULL);
+    singa_fail_context(scope, "the net has %" PRId64 " values", module->value_count);
+}
+
 singa_module *singa_module_parse(singa_scope *scope, const char *description,
                                  const singa_load_options *options)
 {
@@ -125,6 +142,7 @@ singa_module *singa_module_parse(singa_scope *scope, const char *description,
     if (!module)
         return NULL;
 
+    check_room(scope, module);
     singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
     info.input_shape = merged.input_shape;
     singa_module_set_info(scope, module, &info);

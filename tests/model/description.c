@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 static void a_description_rebuilds_the_same_net(void)
 {
@@ -159,6 +160,22 @@ static void sizes_past_the_limits_are_refused(void)
     free(deepest);
 }
 
+static void a_net_that_outgrows_memory_is_refused_at_once(void)
+{
+    enum { LAYERS = 680, LAYER_BYTES = 400000000 };
+    struct sysinfo machine;
+    if (sysinfo(&machine) != 0 ||
+        ((double)machine.totalram + (double)machine.totalswap) * machine.mem_unit >=
+            (double)LAYERS * LAYER_BYTES) {
+        tap_skip("this machine could hold the net");
+        return;
+    }
+    char *text = repeated("{'type': 'linear', 'inputs': 10000, 'outputs': 10000, 'bias': false},",
+                          "{'type': 'relu'}", "", LAYERS);
+    check_refused(text, SINGA_ERROR_MEMORY, "the net has 68000000000 values");
+    free(text);
+}
+
 static void the_catalog_lists_types_that_a_description_knows(void)
 {
     const char *name;
@@ -180,6 +197,7 @@ int main(void)
     TEST(a_bad_layer_is_named_with_its_key);
     TEST(bad_json_and_later_versions_are_refused);
     TEST(sizes_past_the_limits_are_refused);
+    TEST(a_net_that_outgrows_memory_is_refused_at_once);
     TEST(the_catalog_lists_types_that_a_description_knows);
     return tap_finish();
 }
