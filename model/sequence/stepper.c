@@ -131,6 +131,9 @@ static void survey_tree(singa_scope *scope, const singa_module *module, struct s
         singa_fail_context(scope, "%s", module->type.name);
 }
 
+/* A file's input shape is only a claim, unlike its positions, and the caches grow with it. */
+enum { MAX_CLAIMED_CONTEXT = 1 << 16 };
+
 static int64_t choose_context(singa_scope *scope, const singa_module *model,
                               const struct survey *survey, int64_t asked)
 {
@@ -144,6 +147,10 @@ static int64_t choose_context(singa_scope *scope, const singa_module *model,
         return asked;
     /* Positions past the length that it was trained on have learned nothing. */
     singa_shape trained = model->info.input_shape;
+    if (!survey->positions && trained.rank == 1 && trained.sizes[0] > MAX_CLAIMED_CONTEXT)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the model's input shape is %s, but a context over %d must be given outright",
+                   singa_format_shape(trained).text, MAX_CLAIMED_CONTEXT);
     if (trained.rank == 1 && trained.sizes[0] > 0 && trained.sizes[0] <= most)
         return trained.sizes[0];
     if (!survey->positions)

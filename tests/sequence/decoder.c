@@ -151,6 +151,11 @@ static void bad_input_is_named(void)
     model = language_model(ATTENTION);
     CHECK(!singa_decoder_create(scope, model, 0));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "give a context");
+    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    info.input_shape = SINGA_SHAPE(65537);
+    singa_module_set_info(scope, model, &info);
+    CHECK(!singa_decoder_create(scope, model, 0));
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "is [65537], but a context over 65536");
     singa_module_destroy(model);
 
     model = language_model(POSITIONS);
