@@ -69,6 +69,9 @@ static singa_tensor *backward_at_once(singa_scope *scope, singa_trainer *trainer
 
 static struct results train(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
 {
+    if (trainer->optimizer->count == 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "there is nothing to train: the model has no parameters, or all are frozen");
     /* A failed step, or the program itself, may have left gradients behind. */
     singa_optimizer_clear_gradients(scope, trainer->optimizer);
     bool in_parts = trainer->recipe.accumulate > 1 &&

@@ -219,6 +219,19 @@ static void evaluation_weights_batches_by_their_size(void)
     singa_dataset_destroy(data);
 }
 
+static void a_wholly_frozen_model_is_named(void)
+{
+    singa_module *net = small_net(1, CLASSES);
+    singa_module_freeze(scope, net, "*", true);
+    singa_trainer *trainer = singa_trainer_create(scope, net, NULL);
+    CHECK_OK(scope);
+    singa_batch batch = striped_images(4);
+    CHECK(isnan(singa_train_step(scope, trainer, batch.samples, batch.targets)));
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "all are frozen");
+    singa_trainer_destroy(trainer);
+    singa_module_destroy(net);
+}
+
 static singa_tensor *absolute_error(singa_scope *own, singa_tensor *output, singa_tensor *targets,
                                     void *user)
 {
@@ -343,6 +356,7 @@ int main(void)
     TEST(a_stopped_run_goes_on_to_the_same_bits);
     TEST(no_steps_and_no_evaluation_are_honoured);
     TEST(evaluation_weights_batches_by_their_size);
+    TEST(a_wholly_frozen_model_is_named);
     TEST(regression_finds_a_line);
     TEST(a_failed_step_is_named_and_changes_nothing);
     TEST(predictions_that_are_nan_score_nothing_and_stop_a_fit);
