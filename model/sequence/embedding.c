@@ -2,6 +2,7 @@
 #include "sequence.h"
 
 #include <inttypes.h>
+#include <singa/nn.h>
 
 struct embedding {
     int64_t rows;
@@ -53,21 +54,7 @@ static singa_tensor *embed(singa_scope *scope, const singa_module *module, singa
 {
     (void)mode;
     const struct embedding *embedding = singa_module_settings(module);
-    singa_shape shape = singa_tensor_shape(x);
-    if (shape.rank == SINGA_MAX_RANK) {
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "tokens have at most %d axes", SINGA_MAX_RANK - 1);
-        return NULL;
-    }
-    shape.sizes[shape.rank++] = embedding->width;
-
-    singa_tensor *tokens = singa_reshape(scope, x, SINGA_SHAPE(singa_tensor_count(x)));
-    singa_tensor *y = singa_index_select(scope, singa_module_tensor(module, "weight"), 0, tokens);
-    if (embedding->padding != NO_PADDING) {
-        singa_tensor *padded = singa_eq(scope, singa_cast(scope, tokens, SINGA_INT64),
-                                        singa_scalar(scope, (double)embedding->padding));
-        y = singa_where(scope, singa_unsqueeze(scope, padded, 1), singa_detach(scope, y), y);
-    }
-    return singa_reshape(scope, y, shape);
+    return singa_embedding(scope, x, singa_module_tensor(module, "weight"), embedding->padding);
 }
 
 const singa_layer_type embedding_type = {
