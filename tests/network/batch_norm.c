@@ -37,7 +37,7 @@ static void measure(norm_case *data)
 
 static norm_case make_case(singa_shape shape, double center)
 {
-    norm_case data = {shape, SINGA_SHAPE(shape.sizes[1]), element_count(shape),
+    norm_case data = {shape, SINGA_SHAPE(shape.sizes[1]), count_of(shape),
                       .channels = shape.sizes[1]};
     data.x = random_values(data.count, center - 2, center + 2);
     data.weight = random_values(data.channels, -2, 2);
@@ -85,7 +85,7 @@ static void check_forward(const norm_case *data, bool frozen)
 
 static void batch_norm_matches_loops(void)
 {
-    for (int shape = 0; shape < COUNT_OF(shapes); shape++) {
+    for (size_t shape = 0; shape < LENGTH(shapes); shape++) {
         norm_case data = make_case(shapes[shape], 0);
         check_forward(&data, false);
         data = make_case(shapes[shape], 0);
@@ -161,7 +161,7 @@ static void check_gradient(singa_shape shape, bool frozen)
 
 static void batch_norm_gradient_matches_loops(void)
 {
-    for (int shape = 0; shape < COUNT_OF(shapes); shape++)
+    for (size_t shape = 0; shape < LENGTH(shapes); shape++)
         check_gradient(shapes[shape], false);
     check_gradient(SINGA_SHAPE(437, 119), true);
 }
@@ -207,9 +207,9 @@ static void fusing_changes_no_bit(void)
 
 void run_batch_norm_tests(void)
 {
-    RUN(batch_norm_matches_loops);
-    RUN(batch_norm_survives_a_large_mean);
-    RUN(a_nan_spoils_only_its_channel);
-    RUN(batch_norm_gradient_matches_loops);
-    RUN(fusing_changes_no_bit);
+    RUN_IN_SCOPE(batch_norm_matches_loops);
+    RUN_IN_SCOPE(batch_norm_survives_a_large_mean);
+    RUN_IN_SCOPE(a_nan_spoils_only_its_channel);
+    RUN_IN_SCOPE(batch_norm_gradient_matches_loops);
+    RUN_IN_SCOPE(fusing_changes_no_bit);
 }

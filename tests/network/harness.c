@@ -6,59 +6,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ARRAYS = 512, EXIT_SKIPPED = 77 };
+enum { EXIT_SKIPPED = 77 };
 
-singa_scope *scope;
 static const char *isa;
-static void *arrays[MOST_ARRAYS];
-static int array_count;
 
 void end_case(void)
 {
     CHECK_OK(scope);
     singa_scope_reset(scope);
-    while (array_count > 0)
-        free(arrays[--array_count]);
-}
-
-void *allocate(int64_t count, size_t size)
-{
-    void *array = array_count < MOST_ARRAYS ? calloc(count, size) : NULL;
-    if (!array) {
-        puts("Bail out! No room for another array");
-        exit(EXIT_FAILURE);
-    }
-    return arrays[array_count++] = array;
+    end_trial(choices);
 }
 
 double *zeros(int64_t count)
 {
-    return allocate(count, sizeof(double));
+    return new_array(SINGA_SHAPE(count)).values;
 }
 
 double *random_values(int64_t count, double low, double high)
 {
-    double *values = zeros(count);
-    for (int64_t i = 0; i < count; i++)
-        values[i] = (float)tap_random_real(low, high);
-    return values;
-}
-
-int64_t element_count(singa_shape shape)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < shape.rank; axis++)
-        count *= shape.sizes[axis];
-    return count;
+    return random_array(SINGA_FLOAT32, SINGA_SHAPE(count), low, high).values;
 }
 
 singa_tensor *tensor_of(singa_shape shape, const double *values)
 {
-    int64_t count = element_count(shape);
-    float *narrow = allocate(count, sizeof(float));
-    for (int64_t i = 0; i < count; i++)
-        narrow[i] = (float)values[i];
-    return singa_tensor_from(scope, SINGA_FLOAT32, shape, narrow);
+    return singa_cast(scope, singa_tensor_from(scope, SINGA_FLOAT64, shape, values), SINGA_FLOAT32);
 }
 
 /* The axes of an image from the outermost in memory: 0, 2, 3, ..., 1. */
@@ -86,13 +57,7 @@ double *values_of(singa_tensor *tensor)
 {
     if (!CHECK_OK(scope))
         exit(EXIT_FAILURE);
-    int64_t count = singa_tensor_count(tensor);
-    float *narrow = allocate(count, sizeof(float));
-    singa_read(scope, tensor, narrow, count * sizeof(float));
-    double *values = zeros(count);
-    for (int64_t i = 0; i < count; i++)
-        values[i] = narrow[i];
-    return values;
+    return read_array(tensor).values;
 }
 
 double *pixels_of(singa_tensor *image)
@@ -118,19 +83,14 @@ void apply(singa_call call, const char *implementation, singa_tensor **state)
                "%s was not %s alone, but began with %s", singa_op_name(call.op), expected, ran);
 }
 
-void check_close(const char *file, int line, const double *actual, const double *expected,
-                 int64_t count, double tolerance)
+static bool lacks_isa(void)
 {
-    for (int64_t i = 0; i < count; i++) {
-        bool close = isfinite(expected[i])
-                         ? fabs(actual[i] - expected[i]) <= tolerance * (1 + fabs(expected[i]))
-                         : actual[i] == expected[i] || (isnan(actual[i]) && isnan(expected[i]));
-        if (!close) {
-            tap_check(file, line, false, "value %lld of %lld is %.9g, not %.9g", (long long)i,
-                      (long long)count, actual[i], expected[i]);
-            return;
-        }
-    }
+    singa_scope *probe = singa_scope_create("cpu");
+    bool lacks = singa_scope_status(probe) == SINGA_OK && !strstr(singa_scope_device(probe), isa);
+    if (lacks)
+        printf("the device is %s\n", singa_scope_device(probe));
+    singa_scope_destroy(probe);
+    return lacks;
 }
 
 int main(int argc, char **argv)
@@ -141,17 +101,12 @@ int main(int argc, char **argv)
     }
     isa = argv[1];
     singa_set_threads((int)strtol(argv[2], NULL, 10));
-    scope = singa_scope_create("cpu");
-    if (singa_scope_status(scope) == SINGA_OK && !strstr(singa_scope_device(scope), isa)) {
-        printf("the device is %s\n", singa_scope_device(scope));
-        singa_scope_destroy(scope);
+    if (lacks_isa())
         return EXIT_SKIPPED;
-    }
     run_batch_norm_tests();
     run_pool_tests();
     run_softmax_tests();
     run_optimizer_tests();
     run_sequence_tests();
-    singa_scope_destroy(scope);
     return tap_finish();
 }

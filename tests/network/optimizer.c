@@ -50,7 +50,7 @@ static void check_step(singa_op op, const void *parameters, size_t size, int gro
     singa_tensor *outputs[GROUPS * WEIGHTS];
     double *expected[GROUPS * WEIGHTS];
     for (int weight = 0; weight < WEIGHTS; weight++) {
-        int64_t count = element_count(shapes[weight]);
+        int64_t count = count_of(shapes[weight]);
         double *gradient = random_values(count, -1, 1);
         inputs[SINGA_INPUT_GRADIENTS + weight] = image_of(shapes[weight], gradient);
         for (int slot = weight; slot < GROUPS * WEIGHTS; slot += WEIGHTS) {
@@ -66,7 +66,7 @@ static void check_step(singa_op op, const void *parameters, size_t size, int gro
                 expected[group * WEIGHTS + weight][i] = values[group];
         }
     }
-    apply((singa_call){sizeof(singa_call), op, parameters, size, COUNT_OF(inputs), groups * WEIGHTS,
+    apply((singa_call){sizeof(singa_call), op, parameters, size, LENGTH(inputs), groups * WEIGHTS,
                        inputs, .outputs = outputs},
           "one-pass", NULL);
     for (int slot = 0; slot < groups * WEIGHTS; slot++)
@@ -79,7 +79,7 @@ static void sgd_matches_loops(void)
 {
     static const singa_sgd_parameters settings[] = {
         {WEIGHTS, false, 0, 0}, {WEIGHTS, false, 0.9, 0}, {WEIGHTS, true, 0.8, 0.1}};
-    for (int index = 0; index < COUNT_OF(settings); index++) {
+    for (size_t index = 0; index < LENGTH(settings); index++) {
         const singa_sgd_parameters *sgd = &settings[index];
         check_step(SINGA_OP_SGD_STEP, sgd, sizeof *sgd, sgd->momentum != 0 ? 2 : 1, false);
     }
@@ -121,7 +121,7 @@ static void only_a_step_flushes_denormals(void)
 
 void run_optimizer_tests(void)
 {
-    RUN(sgd_matches_loops);
-    RUN(adam_matches_loops);
-    RUN(only_a_step_flushes_denormals);
+    RUN_IN_SCOPE(sgd_matches_loops);
+    RUN_IN_SCOPE(adam_matches_loops);
+    RUN_IN_SCOPE(only_a_step_flushes_denormals);
 }

@@ -65,24 +65,24 @@ static double pool_window(singa_pooling pooling, const window_cells *cells, cons
         return x[winner];
     }
     double divisor = (double)(pooling == SINGA_POOL_AVERAGE ? cells->count : cells->padded_count);
-    double sum = 0;
+    double total = 0;
     for (int64_t i = 0; i < cells->count; i++) {
-        sum += x[cells->inside[i]];
+        total += x[cells->inside[i]];
         dx[cells->inside[i]] += dy / divisor;
     }
-    return sum / divisor;
+    return total / divisor;
 }
 
-static void check_pool(const pool_case *pool, singa_pooling pooling, bool with_ties)
+static void check_pool_case(const pool_case *pool, singa_pooling pooling, bool with_ties)
 {
     const singa_window *window = &pool->window;
     singa_shape shape =
         SINGA_SHAPE(pool->images, pool->channels, window->image[0], window->image[1]);
-    int64_t count = element_count(shape);
+    int64_t count = count_of(shape);
     double *x = random_values(count, -1, 3);
     static const double awkward[] = {-INFINITY, -INFINITY, -INFINITY, -1, 0, 0, 1, NAN};
     for (int64_t i = 0; with_ties && i < count; i++)
-        x[i] = awkward[tap_random() % COUNT_OF(awkward)];
+        x[i] = awkward[tap_random() % LENGTH(awkward)];
 
     singa_pool_parameters parameters = {pooling, pool->ceil_mode, *window};
     singa_tensor *state = NULL;
@@ -103,7 +103,7 @@ static void check_pool(const pool_case *pool, singa_pooling pooling, bool with_t
 
     double *y = zeros(pooled_count);
     double *dx = zeros(count);
-    window_cells cells = {.inside = allocate(count, sizeof(int64_t))};
+    window_cells cells = {.inside = allocate(choices, count, sizeof(int64_t))};
     for (int64_t i = 0; i < pooled_count; i++) {
         list_cells(pool, pooled.sizes + 2, i, &cells);
         y[i] = pool_window(pooling, &cells, x, dy[i], dx);
@@ -117,27 +117,27 @@ static void check_pool(const pool_case *pool, singa_pooling pooling, bool with_t
 
 static void max_pool_matches_loops(void)
 {
-    for (int index = 0; index < COUNT_OF(cases); index++)
-        check_pool(&cases[index], SINGA_POOL_MAX, false);
+    for (size_t index = 0; index < LENGTH(cases); index++)
+        check_pool_case(&cases[index], SINGA_POOL_MAX, false);
 }
 
 static void max_pool_takes_the_last_nan_or_the_first_tie(void)
 {
-    for (int index = 0; index < COUNT_OF(cases); index++)
-        check_pool(&cases[index], SINGA_POOL_MAX, true);
+    for (size_t index = 0; index < LENGTH(cases); index++)
+        check_pool_case(&cases[index], SINGA_POOL_MAX, true);
 }
 
 static void average_pool_matches_loops(void)
 {
-    for (int index = 0; index < COUNT_OF(cases); index++) {
-        check_pool(&cases[index], SINGA_POOL_AVERAGE, false);
-        check_pool(&cases[index], SINGA_POOL_AVERAGE_PADDED, false);
+    for (size_t index = 0; index < LENGTH(cases); index++) {
+        check_pool_case(&cases[index], SINGA_POOL_AVERAGE, false);
+        check_pool_case(&cases[index], SINGA_POOL_AVERAGE_PADDED, false);
     }
 }
 
 void run_pool_tests(void)
 {
-    RUN(max_pool_matches_loops);
-    RUN(max_pool_takes_the_last_nan_or_the_first_tie);
-    RUN(average_pool_matches_loops);
+    RUN_IN_SCOPE(max_pool_matches_loops);
+    RUN_IN_SCOPE(max_pool_takes_the_last_nan_or_the_first_tie);
+    RUN_IN_SCOPE(average_pool_matches_loops);
 }

@@ -13,7 +13,7 @@ typedef struct result {
 
 static singa_tensor *noise(singa_shape shape, double bound)
 {
-    return tensor_of(shape, random_values(element_count(shape), -bound, bound));
+    return tensor_of(shape, random_values(count_of(shape), -bound, bound));
 }
 
 static singa_tensor *integers(const int64_t *values, int64_t count)
@@ -73,13 +73,13 @@ typedef struct recurrent_case {
     bool lengths;
 } recurrent_case;
 
-static void check_recurrent(recurrent_case at)
+static void check_recurrent_case(recurrent_case at)
 {
     int64_t gates = singa_cell_gates(at.cell) * at.width;
     double bound = 1 / sqrt((double)at.width);
     bool lstm = at.cell == SINGA_CELL_LSTM;
     singa_shape state = SINGA_SHAPE(at.batch, at.width);
-    int64_t *lengths = allocate(at.batch, sizeof *lengths);
+    int64_t *lengths = allocate(choices, at.batch, sizeof *lengths);
     for (int64_t sequence = 0; sequence < at.batch; sequence++)
         lengths[sequence] = at.times - sequence % (at.times + 1);
     singa_tensor *x =
@@ -126,8 +126,8 @@ static void recurrent_layers_match_their_decomposition(void)
         {1, 2, 9, 129, .cell = SINGA_CELL_GRU},
         {3, 13, 3, 261, .cell = SINGA_CELL_TANH, .batch_major = true},
         {5, 8, 4, 17, .cell = SINGA_CELL_RELU, .lengths = true}};
-    for (int index = 0; index < COUNT_OF(cases); index++)
-        check_recurrent(cases[index]);
+    for (size_t index = 0; index < LENGTH(cases); index++)
+        check_recurrent_case(cases[index]);
 }
 
 typedef struct attention_case {
@@ -160,7 +160,7 @@ static singa_tensor *mask_of(attention_case at)
                         SINGA_SHAPE(at.batch, at.heads, at.queries, at.keys));
 }
 
-static void check_attention(attention_case at)
+static void check_attention_case(attention_case at)
 {
     singa_attention_parameters parameters = {0.7, at.causal, at.diagonal};
     singa_tensor *inputs[] = {heads_of(at, at.queries, at.depth), heads_of(at, at.keys, at.depth),
@@ -187,11 +187,11 @@ static void attention_matches_its_decomposition(void)
         {1, 2, 6, 7, 259, 261, .masked = true},
         {2, 2, 1, 600, 20, 53, .causal = false},
         {1, 1, 3, 1100, 16, 70, .causal = true, .diagonal = 1090, .masked = true}};
-    for (int index = 0; index < COUNT_OF(cases); index++)
-        check_attention(cases[index]);
+    for (size_t index = 0; index < LENGTH(cases); index++)
+        check_attention_case(cases[index]);
 }
 
-static void check_layer_norm(int64_t rows, int64_t width, double mean, bool rms)
+static void check_layer_norm_case(int64_t rows, int64_t width, double mean, bool rms)
 {
     singa_shape shape = SINGA_SHAPE(rows, width);
     singa_layer_norm_parameters parameters = {.rms = rms, .epsilon = 1e-5};
@@ -216,19 +216,19 @@ static void check_layer_norm(int64_t rows, int64_t width, double mean, bool rms)
 
 static void layer_norm_matches_its_decomposition(void)
 {
-    check_layer_norm(401, 45, 1e6, false);
-    check_layer_norm(7, 2571, -1e4, false);
-    check_layer_norm(131, 130, 2, true);
+    check_layer_norm_case(401, 45, 1e6, false);
+    check_layer_norm_case(7, 2571, -1e4, false);
+    check_layer_norm_case(131, 130, 2, true);
 }
 
 /* One row has half of the entries, and every third is empty. */
 static void check_sparse(int64_t rows, int64_t column_count, int64_t width, bool transposed)
 {
-    int64_t *offsets = allocate(rows + 1, sizeof *offsets);
+    int64_t *offsets = allocate(choices, rows + 1, sizeof *offsets);
     for (int64_t row = 0; row < rows; row++)
         offsets[row + 1] = offsets[row] + (row == 4 ? 10 * rows : row % 3 * 10);
     int64_t entries = offsets[rows];
-    int64_t *columns = allocate(entries, sizeof *columns);
+    int64_t *columns = allocate(choices, entries, sizeof *columns);
     for (int64_t entry = 0; entry < entries; entry++)
         columns[entry] = (int64_t)(tap_random() % column_count);
     singa_sparse_matmul_parameters parameters = {column_count, transposed};
@@ -251,8 +251,8 @@ static void sparse_products_match_their_decomposition(void)
 
 void run_sequence_tests(void)
 {
-    RUN(recurrent_layers_match_their_decomposition);
-    RUN(attention_matches_its_decomposition);
-    RUN(layer_norm_matches_its_decomposition);
-    RUN(sparse_products_match_their_decomposition);
+    RUN_IN_SCOPE(recurrent_layers_match_their_decomposition);
+    RUN_IN_SCOPE(attention_matches_its_decomposition);
+    RUN_IN_SCOPE(layer_norm_matches_its_decomposition);
+    RUN_IN_SCOPE(sparse_products_match_their_decomposition);
 }

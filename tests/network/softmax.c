@@ -18,13 +18,13 @@ static double log_sum_exp(const double *x, int64_t length, int64_t step)
     double largest = -INFINITY;
     for (int64_t i = 0; i < length; i++)
         largest = fmax(largest, x[i * step]);
-    double sum = 0;
+    double total = 0;
     for (int64_t i = 0; i < length; i++)
-        sum += exp(x[i * step] - largest);
-    return largest + log(sum);
+        total += exp(x[i * step] - largest);
+    return largest + log(total);
 }
 
-static void check_softmax(int64_t outer, int64_t length, int64_t inner, bool logarithm)
+static void check_softmax_case(int64_t outer, int64_t length, int64_t inner, bool logarithm)
 {
     int64_t count = outer * length * inner;
     singa_shape shape = SINGA_SHAPE(outer, length, inner);
@@ -47,11 +47,11 @@ static void check_softmax(int64_t outer, int64_t length, int64_t inner, bool log
     for (int64_t row = 0; row < outer * inner; row++) {
         int64_t start = row / inner * length * inner + row % inner;
         double normalizer = log_sum_exp(x + start, length, inner);
-        double sum = 0;
+        double total = 0;
         for (int64_t i = start; i < start + length * inner; i += inner)
-            sum += logarithm ? dy[i] : dy[i] * y[i];
+            total += logarithm ? dy[i] : dy[i] * y[i];
         for (int64_t i = start; i < start + length * inner; i += inner) {
-            dx[i] = logarithm ? dy[i] - exp(y[i]) * sum : y[i] * (dy[i] - sum);
+            dx[i] = logarithm ? dy[i] - exp(y[i]) * total : y[i] * (dy[i] - total);
             expected[i] = logarithm ? x[i] - normalizer : log(exp(x[i] - normalizer));
             y[i] = logarithm ? y[i] : log(y[i]);
         }
@@ -65,16 +65,16 @@ static void softmax_matches_loops(void)
 {
     static const int64_t shapes[][3] = {
         {700, 10, 1}, {5, 1, 1}, {7, 32, 1}, {4, 2051, 1}, {3, 70, 37}};
-    for (int index = 0; index < COUNT_OF(shapes); index++) {
-        check_softmax(shapes[index][0], shapes[index][1], shapes[index][2], false);
-        check_softmax(shapes[index][0], shapes[index][1], shapes[index][2], true);
+    for (size_t index = 0; index < LENGTH(shapes); index++) {
+        check_softmax_case(shapes[index][0], shapes[index][1], shapes[index][2], false);
+        check_softmax_case(shapes[index][0], shapes[index][1], shapes[index][2], true);
     }
 }
 
-static void check_cross_entropy(int64_t rows, int64_t classes)
+static void check_cross_entropy_case(int64_t rows, int64_t classes)
 {
     double *x = extreme_logits(rows, classes, 1);
-    int64_t *labels = allocate(rows, sizeof(int64_t));
+    int64_t *labels = allocate(choices, rows, sizeof(int64_t));
     for (int64_t row = 0; row < rows; row++)
         labels[row] = row % 5 == 1 ? IGNORED : tap_random_between(0, classes - 1);
     /* Large enough that the tolerance is small beside a typical probability. */
@@ -110,8 +110,8 @@ static void check_cross_entropy(int64_t rows, int64_t classes)
 
 static void cross_entropy_matches_loops(void)
 {
-    check_cross_entropy(700, 10);
-    check_cross_entropy(4, 50001);
+    check_cross_entropy_case(700, 10);
+    check_cross_entropy_case(4, 50001);
 }
 
 /* Each other class adds less to the sum than half a unit in the last place of the first. */
@@ -133,7 +133,7 @@ static void a_bad_label_on_any_thread_is_a_fault(void)
 {
     enum { ROWS = 700, CLASSES = 10 };
     static const int64_t bad_labels[] = {-1, CLASSES, INT64_MAX};
-    for (int index = 0; index < COUNT_OF(bad_labels); index++) {
+    for (size_t index = 0; index < LENGTH(bad_labels); index++) {
         int64_t labels[ROWS] = {0};
         labels[index * (ROWS - 1) / 2] = bad_labels[index];
         singa_cross_entropy_parameters parameters = {IGNORED};
@@ -148,8 +148,8 @@ static void a_bad_label_on_any_thread_is_a_fault(void)
 
 void run_softmax_tests(void)
 {
-    RUN(softmax_matches_loops);
-    RUN(cross_entropy_matches_loops);
-    RUN(many_small_probabilities_add_up);
-    RUN(a_bad_label_on_any_thread_is_a_fault);
+    RUN_IN_SCOPE(softmax_matches_loops);
+    RUN_IN_SCOPE(cross_entropy_matches_loops);
+    RUN_IN_SCOPE(many_small_probabilities_add_up);
+    RUN_IN_SCOPE(a_bad_label_on_any_thread_is_a_fault);
 }

@@ -110,6 +110,21 @@ int64_t position_of(singa_shape shape, singa_shape index)
     return position;
 }
 
+bool check_elements(const char *file, int line, const double *actual, array expected,
+                    double tolerance)
+{
+    for (int64_t position = 0; position < expected.count; position++) {
+        double value = expected.values[position];
+        double allowed = isfinite(value) ? tolerance * fmax(1, fabs(value)) : 0;
+        if (!tap_near(file, line, "an element", actual[position], value, allowed)) {
+            tap_note("at %s of %s", singa_format_shape(index_of(expected.shape, position)).text,
+                     singa_format_shape(expected.shape).text);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool check_array(const char *file, int line, singa_tensor *tensor, array expected, double tolerance)
 {
     array actual = read_array(tensor);
@@ -122,14 +137,5 @@ bool check_array(const char *file, int line, singa_tensor *tensor, array expecte
     singa_shape_text wanted = singa_format_shape(expected.shape);
     if (strcmp(shape.text, wanted.text) != 0)
         return tap_check(file, line, false, "the shape is %s, not %s", shape.text, wanted.text);
-    for (int64_t position = 0; position < actual.count; position++) {
-        double value = expected.values[position];
-        double allowed = isfinite(value) ? tolerance * fmax(1, fabs(value)) : 0;
-        if (!tap_near(file, line, "an element", actual.values[position], value, allowed)) {
-            tap_note("at %s of %s", singa_format_shape(index_of(actual.shape, position)).text,
-                     shape.text);
-            return false;
-        }
-    }
-    return true;
+    return check_elements(file, line, actual.values, expected, tolerance);
 }

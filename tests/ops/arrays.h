@@ -51,4 +51,11 @@ array array_of(singa_shape shape, const double *values);
 bool check_array(const char *file, int line, singa_tensor *tensor, array expected,
                  double tolerance);
 
+/* The same, for values that are on the host already. */
+#define CHECK_CLOSE(actual, expected, count, tolerance)                                            \
+    check_elements(__FILE__, __LINE__, (actual), array_of(SINGA_SHAPE(count), (expected)),         \
+                   (tolerance))
+bool check_elements(const char *file, int line, const double *actual, array expected,
+                    double tolerance);
+
 #endif
