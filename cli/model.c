@@ -7,7 +7,9 @@
 #include <singa/extend.h>
 #include <singa/zoo.h>
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* ---- The data ---- */
@@ -52,10 +54,24 @@ static singa_module *build_built_in(singa_scope *scope, const char *name,
     return singa_zoo_model(scope, name, info->sample_shape, MAX(outputs, tokens), &options);
 }
 
+json_t *read_net(const char *path, json_error_t *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return json_load_file(path, 0, error); /* for its account of why */
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    char start[sizeof byte_order_mark] = "";
+    if (!fgets(start, sizeof start, file) || strcmp(start, byte_order_mark) != 0)
+        fseek(file, 0, SEEK_SET);
+    json_t *net = json_loadf(file, JSON_REJECT_DUPLICATES, error);
+    fclose(file);
+    return net;
+}
+
 /* Returns the description with a scaling layer, or NULL if it is to be read as it is. */
 static char *describe_with_scaling(const char *path, const input_scaling *scaling)
 {
-    json_t *net = json_load_file(path, JSON_REJECT_DUPLICATES, NULL);
+    json_t *net = read_net(path, NULL);
     char *text = scaling_add(net, scaling) ? must(json_dumps(net, 0)) : NULL;
     json_decref(net);
     return text;

@@ -4,6 +4,7 @@
 
 #include "request.h"
 
+#include <jansson.h>
 #include <singa/io.h>
 
 /* Where a saved model's metadata has its description. */
@@ -18,5 +19,8 @@ typedef struct model_and_data {
 
 model_and_data open_model_and_data(singa_scope *scope, const model_request *request);
 void close_model_and_data(model_and_data *pair);
+
+/* A description as it is written, after any byte-order mark; or NULL. `error` may be NULL. */
+json_t *read_net(const char *path, json_error_t *error);
 
 #endif

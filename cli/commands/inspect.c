@@ -173,7 +173,7 @@ static int inspect_built_net(const invocation *call)
 static void inspect_written_net(singa_scope *scope, const invocation *call)
 {
     json_error_t error;
-    json_t *net = json_load_file(call->operand, JSON_REJECT_DUPLICATES, &error);
+    json_t *net = read_net(call->operand, &error);
     if (!net && error.line > 0)
         singa_fail(scope, SINGA_ERROR_FORMAT, "line %d: %s", error.line, error.text);
     else if (!net)

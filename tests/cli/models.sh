@@ -31,6 +31,14 @@ a_described_net_takes_its_sizes_from_the_data() {
     [ "$(field json parameters)" = $((4 * 16 + 17)) ]
 }
 
+a_net_may_have_a_byte_order_mark_and_crlf() {
+    { printf '\357\273\277' && sed 's/$/\r/' "$data/net.json"; } >marked.json
+    singa train marked.json --data "$data/images" --steps 0 --out marked
+    net --steps 0 --out plain
+    cmp {marked,plain}/model.safetensors
+    singa inspect marked.json | grep -Eq '^body +linear +outputs 16$'
+}
+
 inspect_shows_a_net_as_written_or_as_built() {
     SINGA_BACKEND=absent singa inspect "$data/net.json" | grep -Eq '^body +linear +outputs 16$'
     singa inspect "$data/net.json" --data "$data/images" | grep -Eq '^body +linear +inputs 64'
@@ -143,6 +151,7 @@ regression_gets_rmse_and_r2() {
 }
 
 run a_described_net_takes_its_sizes_from_the_data
+run a_net_may_have_a_byte_order_mark_and_crlf
 run inspect_shows_a_net_as_written_or_as_built
 run an_error_in_a_net_names_the_file_and_the_place
 run a_resnet_takes_a_step
