@@ -147,6 +147,19 @@ static void plans_share_an_arena_and_allocate_nothing(void)
     singa_scope_destroy(scope);
 }
 
+static void a_huge_stride_is_decomposed_and_not_walked(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(1, 1, 2, 2), 3);
+    singa_conv_options options = SINGA_CONV_DEFAULTS;
+    options.stride[0] = options.stride[1] = 300;
+    singa_profile_start(scope);
+    singa_tensor *y = singa_conv_transpose2d(scope, x, x, NULL, &options, NULL);
+    CHECK_NEAR(singa_item(scope, singa_sum(scope, y, SINGA_ALL_AXES, false)), 16 * 9, 0);
+    CHECK_EQUAL(calls_of(scope, "conv_input_gradient"), 0);
+    singa_scope_destroy(scope);
+}
+
 static void poison_shows_a_read_of_unwritten_memory(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
@@ -228,6 +241,7 @@ int main(void)
     RUN(a_product_takes_its_epilogue);
     RUN(batch_norm_takes_relu_both_ways);
     RUN(plans_share_an_arena_and_allocate_nothing);
+    RUN(a_huge_stride_is_decomposed_and_not_walked);
     RUN(poison_shows_a_read_of_unwritten_memory);
     RUN(host_data_is_restored_by_each_replay);
     RUN(the_host_cannot_reach_tensors_while_recording);

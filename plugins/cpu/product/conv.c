@@ -303,6 +303,11 @@ singa_status prepare_conv(const cpu_device *device, const singa_request *request
             return SINGA_ERROR_UNSUPPORTED;
     conv_kernel kernel = {.method = METHOD_TILED};
     read_operands(&kernel, request);
+    /* Preparing walks every phase. A stride beyond 256 x 256 is left to the decomposition. */
+    const int64_t most_phases = 1 << 16;
+    if (kernel.backward &&
+        phases_along(&kernel.window, 0) * phases_along(&kernel.window, 1) > most_phases)
+        return SINGA_ERROR_UNSUPPORTED;
     choose_blocks(device, &kernel);
     prepared->scratch_bytes = kernel.slices * workspace_bytes(&kernel.space);
     return kernel_finish(device, prepared, method_name(kernel.method), run_conv, &kernel,
