@@ -64,6 +64,20 @@ static void blame_samples(singa_scope *scope, const model_request *request, sing
     free(model);
 }
 
+/* After output_shape has shown that the layers take such samples. */
+static void check_greatest_token(singa_scope *scope, const model_request *request,
+                                 const singa_module *model, const singa_dataset_info *info)
+{
+    singa_mark mark = singa_scope_mark(scope);
+    singa_tensor *sample =
+        singa_full(scope, info->sample_dtype, info->sample_shape, (double)(info->tokens - 1));
+    singa_predict(scope, model, singa_unsqueeze(scope, sample, 0));
+    singa_sync(scope);
+    singa_scope_unwind(scope, mark, NULL);
+    singa_fail_context(scope, "%s has %" PRId64 " tokens, more than the \"tokens\" of %s",
+                       request->data, info->tokens, request->name);
+}
+
 /* The classes that an output tells apart, or 0 if the loss takes the labels as plain numbers. */
 static int64_t count_classes(singa_shape output, singa_shape target, const char *loss)
 {
@@ -87,6 +101,8 @@ void check_match(singa_scope *scope, const model_request *request, const singa_m
         blame_samples(scope, request, known->input_shape, info);
         return;
     }
+    if (info->tokens > 0)
+        check_greatest_token(scope, request, model, info);
     const char *loss = request->loss ? request->loss : known->loss;
     int64_t classes = count_classes(output, info->target_shape, loss);
     if (classes > 0 && info->classes > classes)

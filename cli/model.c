@@ -86,8 +86,13 @@ static singa_module *build_described(singa_scope *scope, const char *path,
     options.outputs = count_outputs(info);
     bool needs_scaling = scaling->channels > 0 || info->sample_dtype == SINGA_UINT8;
     char *text = needs_scaling ? describe_with_scaling(path, scaling) : NULL;
-    if (!text)
-        return singa_module_read(scope, path, &options);
+    if (!text) {
+        singa_module *model = singa_module_read(scope, path, &options);
+        if (strstr(singa_scope_error(scope), "is uint8"))
+            singa_fail_context(scope, "a net for pixels needs floats, so start it with "
+                                      "{\"type\": \"scaling\"}");
+        return model;
+    }
     singa_module *model = singa_module_parse(scope, text, &options);
     singa_fail_context(scope, "%s", path);
     free(text);

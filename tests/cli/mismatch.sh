@@ -52,6 +52,20 @@ eval_fails_after_a_loss_that_is_not_finite() {
     tail -n 1 both | grep -q 'is not finite'
 }
 
+an_embedding_with_too_few_tokens_is_named() {
+    seq 2000 >numbers.txt
+    echo '{"type": "sequential", "layers": [{"type": "embedding", "tokens": 9, "width": 4},
+        {"type": "linear"}]}' >net.json
+    fails 1 'has 256 tokens, more than the "tokens" of net.json' \
+        singa train net.json --data numbers.txt
+    grep -q embedding stderr
+}
+
+a_graph_on_pixels_is_told_to_scale_them() {
+    echo '{"type": "graph", "layers": [{"type": "flatten"}, {"type": "linear"}]}' >net.json
+    fails 1 'start it with {"type": "scaling"}' singa train net.json --data "$data/images"
+}
+
 for command in eval train; do
     run samples_of_another_shape_are_named $command
     run labels_beyond_the_classes_are_refused $command
@@ -60,4 +74,6 @@ run another_shape_passes_if_the_layers_take_it
 run the_last_class_and_fewer_classes_pass
 run one_output_is_two_classes_or_a_number
 run eval_fails_after_a_loss_that_is_not_finite
+run an_embedding_with_too_few_tokens_is_named
+run a_graph_on_pixels_is_told_to_scale_them
 finish
