@@ -3,6 +3,7 @@
 #include "support.h"
 
 #include <singa/autograd.h>
+#include <singa/functions.h>
 
 /* PyTorch's bounds, which keep the loss and its slope finite at probabilities of 0 and 1. */
 static const double least_logarithm = -100;
@@ -111,18 +112,6 @@ struct formula {
     bool is_binary;
 };
 
-/* By a scatter, which reports a label that is out of range. */
-static singa_tensor *one_hot(singa_scope *scope, singa_tensor *labels, int64_t classes)
-{
-    singa_tensor *index = singa_unsqueeze(scope, labels, -1);
-    if (!index)
-        return NULL;
-    singa_shape shape = singa_tensor_shape(index);
-    shape.sizes[shape.rank - 1] = classes;
-    singa_tensor *zeros = singa_zeros(scope, SINGA_FLOAT32, shape);
-    return singa_scatter(scope, zeros, -1, index, singa_scalar(scope, 1));
-}
-
 /* The labels as floats. They depend on a cross-entropy over two classes only so that it runs, and
  * reports any label but 0 and 1. */
 static singa_tensor *binary_labels(singa_scope *scope, singa_tensor *labels)
@@ -143,7 +132,7 @@ static singa_tensor *targets_like(singa_scope *scope, const struct formula *form
     singa_shape shape = singa_tensor_shape(output);
     singa_dtype dtype = singa_tensor_dtype(targets);
     if (are_labels_for(targets, output) && singa_tensor_size(output, -1) != 1)
-        return one_hot(scope, targets, singa_tensor_size(output, -1));
+        return singa_one_hot(scope, targets, singa_tensor_size(output, -1));
     if (formula->is_binary && !singa_dtype_is_float(dtype) && dtype != SINGA_BOOL)
         targets = binary_labels(scope, targets);
     if (same_shape(singa_tensor_shape(targets), shape))

@@ -115,7 +115,7 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
     if (!isfinite(loss)) {
         singa_fail(scope, SINGA_ERROR_NUMERIC,
                    "the loss is %s; try a lower learning rate or clipping, and check the data for "
-                   "values that are not finite",
+                   "values that are not finite, or a batch whose labels are all ignored",
                    isnan(loss) ? "NaN" : "infinite");
         singa_fail_context(scope, "step %" PRId64, trainer->steps + 1);
         return NAN;

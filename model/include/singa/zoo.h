@@ -6,7 +6,8 @@
 
 SINGA_BEGIN_DECLARATIONS
 
-/* A model that takes no tokens starts with a singa_scaling_layer, named "input", which gets these. */
+/* A model that takes no tokens starts with a singa_scaling_layer, named "input", which gets these.
+ */
 typedef struct singa_zoo_options {
     size_t size;
     int64_t channels;
