@@ -135,8 +135,8 @@ singa_tensor *singa_recurrent(singa_scope *scope, singa_tensor *x, singa_tensor 
     x = autocast(scope, x);
     /* Padding may hold anything, and a NaN there would reach the weights' gradients. */
     if (singa_tensor_rank(x) == 3 && singa_tensor_rank(lengths) == 1 &&
-        size_of(lengths, 0) == size_of(x, 1))
-        x = singa_where(scope, active_times(scope, lengths, size_of(x, 0)), x,
+        singa_tensor_size(lengths, 0) == singa_tensor_size(x, 1))
+        x = singa_where(scope, active_times(scope, lengths, singa_tensor_size(x, 0)), x,
                         singa_scalar(scope, 0));
 
     singa_shape bias = SINGA_SHAPE(singa_tensor_size(hidden_weight, 0));
