@@ -43,7 +43,7 @@ static void mse_makes_classes_one_hot_and_never_broadcasts(void)
     CHECK(!singa_mse(scope, output, random_tensor(SINGA_SHAPE(3))));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "the targets [3] do not fit the output [2, 3]");
     singa_item(scope, singa_mse(scope, output, labels_of(2, (int64_t[]){3, 0})));
-    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "index");
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "are not all among 3 classes");
 }
 
 static void accuracy_matches_the_reference(void)
