@@ -13,9 +13,10 @@ static void pad_to_same(singa_window *window)
     }
 }
 
-/* Fills in all but the image's size, and the padding that `same` makes of it. */
+/* A window over x, still without the padding that `same` asks for. */
 static bool read_options(singa_scope *scope, const singa_conv_options *options,
-                         const singa_tensor *weight, singa_conv_parameters *conv, bool *same)
+                         const singa_tensor *x, const singa_tensor *weight,
+                         singa_conv_parameters *conv, bool *same)
 {
     singa_conv_options chosen = SINGA_CONV_DEFAULTS;
     if (singa_merge_options(scope, &chosen, options) != SINGA_OK)
@@ -27,6 +28,7 @@ static bool read_options(singa_scope *scope, const singa_conv_options *options,
     *conv = (singa_conv_parameters){.groups = (int32_t)chosen.groups};
     *same = chosen.same;
     for (int side = 0; side < 2; side++) {
+        conv->window.image[side] = singa_tensor_size(x, 2 + side);
         conv->window.kernel[side] = singa_tensor_size(weight, 2 + side);
         conv->window.stride[side] = chosen.stride[side];
         conv->window.dilation[side] = chosen.dilation[side];
@@ -51,10 +53,8 @@ singa_tensor *singa_conv2d(singa_scope *scope, singa_tensor *x, singa_tensor *we
 {
     singa_conv_parameters conv;
     bool same;
-    if (!read_options(scope, options, weight, &conv, &same))
+    if (!read_options(scope, options, x, weight, &conv, &same))
         return NULL;
-    for (int side = 0; side < 2; side++)
-        conv.window.image[side] = singa_tensor_size(x, 2 + side);
     return convolve(scope, SINGA_OP_CONV, &conv, same, x, weight, bias);
 }
 
@@ -92,10 +92,8 @@ singa_tensor *singa_conv_transpose2d(singa_scope *scope, singa_tensor *x, singa_
 {
     singa_conv_parameters conv;
     bool same;
-    if (!read_options(scope, options, weight, &conv, &same))
+    if (!read_options(scope, options, x, weight, &conv, &same))
         return NULL;
-    for (int side = 0; side < 2; side++)
-        conv.window.image[side] = singa_tensor_size(x, 2 + side);
     for (int side = 0; side < 2 && window_is_valid(&conv.window); side++)
         if (!transpose_window(&conv.window, side, output_padding ? output_padding[side] : 0, same))
             return refuse(scope, "conv_transpose2d: the output padding must be below the stride "
