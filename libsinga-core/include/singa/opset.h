@@ -47,6 +47,8 @@ typedef enum singa_op {
     SINGA_OP_RECURRENT = 49,
     SINGA_OP_RECURRENT_GRADIENT = 50,
     SINGA_OP_SPARSE_MATMUL = 51,
+    SINGA_OP_RESPONSE_NORM = 52,
+    SINGA_OP_RESPONSE_NORM_GRADIENT = 53,
 
     /* Handled by the core (see <singa/extend.h>); a plugin never sees these. */
     SINGA_OP_MAP = 224,
@@ -293,6 +295,18 @@ typedef struct singa_layer_norm_parameters {
     int32_t rms;
     double epsilon;
 } singa_layer_norm_parameters;
+
+/* Local response normalisation across the channels of x [N, C, ...]:
+ * RESPONSE_NORM:          x -> y; saves state
+ * RESPONSE_NORM_GRADIENT: dy, x -> dx; reads that state
+ * y[c] = x[c] / (k + alpha / size * s)^beta, where s sums x^2 over those of the channels from
+ * c - size / 2 to c + (size - 1) / 2 that exist. */
+typedef struct singa_response_norm_parameters {
+    int64_t size;
+    double alpha;
+    double beta;
+    double k;
+} singa_response_norm_parameters;
 
 /* With q [B, H, L, D], k [B, H, S, D], v [B, H, S, E], mask [B, H, L, S] and y [B, H, L, E]:
  * ATTENTION:          q, k, v, mask? -> y; saves state
