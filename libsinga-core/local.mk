@@ -49,10 +49,12 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/dispatch/kernel_cache.c \
 	libsinga-core/dispatch/launch.c \
 	libsinga-core/dispatch/launch.h \
+	libsinga-core/dispatch/packing.c \
 	libsinga-core/dispatch/prepare.c \
 	libsinga-core/dispatch/profile.c \
 	libsinga-core/dispatch/resolve.c \
 	libsinga-core/graph/arena.c \
+	libsinga-core/graph/capture.c \
 	libsinga-core/graph/fuse.c \
 	libsinga-core/graph/graph.h \
 	libsinga-core/graph/merge.c \

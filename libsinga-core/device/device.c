@@ -79,6 +79,7 @@ struct device *device_open(struct failure *failure, const struct plugin *plugin,
 
     device->references = 1;
     device->fallback = fallback;
+    pthread_mutex_init(&device->packing_lock, NULL);
     pthread_mutex_init(&device->lock, NULL);
     device->next = open_devices;
     open_devices = device;
@@ -104,6 +105,7 @@ static void close_device(struct device *device)
     device_release(device->host);
     device_release(device->fallback);
     pthread_mutex_destroy(&device->lock);
+    pthread_mutex_destroy(&device->packing_lock);
     free(device);
 }
 

@@ -52,7 +52,8 @@ struct device {
 
     _Atomic int64_t statistics[STATISTIC_COUNT];
 
-    pthread_mutex_t lock; /* over the two caches */
+    pthread_mutex_t packing_lock; /* over every storage's packed copies; taken before the next */
+    pthread_mutex_t lock;         /* over the two caches */
     struct block *free_blocks[SIZE_CLASS_COUNT];
     struct kernel_cache kernels;
 };

@@ -47,7 +47,25 @@ static void widen(void *ours, size_t our_size, const void *theirs)
     }
 }
 
-/* Returns what the tables lack, or NULL. */
+/* Both of these return what the tables lack, or NULL. */
+static const char *adopt_extensions(struct plugin *plugin, const singa_plugin *offer)
+{
+    if (!offer->extension)
+        return NULL;
+    widen(&plugin->packing, sizeof plugin->packing, offer->extension(SINGA_PACKING_EXTENSION));
+    widen(&plugin->timer, sizeof plugin->timer, offer->extension(SINGA_TIMER_EXTENSION));
+    widen(&plugin->capture, sizeof plugin->capture, offer->extension(SINGA_CAPTURE_EXTENSION));
+
+    const singa_capture_extension *capture = &plugin->capture;
+    if (plugin->packing.size && !plugin->packing.pack)
+        return "the slot of " SINGA_PACKING_EXTENSION;
+    if (plugin->timer.size && !(plugin->timer.start && plugin->timer.stop))
+        return "a slot of " SINGA_TIMER_EXTENSION;
+    if (capture->size && !(capture->begin && capture->end && capture->launch && capture->release))
+        return "a slot of " SINGA_CAPTURE_EXTENSION;
+    return NULL;
+}
+
 static const char *adopt_tables(struct plugin *plugin, const singa_plugin *offer)
 {
     plugin->name = offer->name;
@@ -74,7 +92,7 @@ static const char *adopt_tables(struct plugin *plugin, const singa_plugin *offer
     for (size_t index = 0; index < math->op_count; index++)
         if ((size_t)math->ops[index].op < OP_LIMIT)
             plugin->known_ops[math->ops[index].op] = &math->ops[index];
-    return NULL;
+    return adopt_extensions(plugin, offer);
 }
 
 static void examine(struct plugin *plugin, const singa_plugin *theirs)

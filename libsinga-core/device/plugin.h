@@ -28,6 +28,11 @@ struct plugin {
     singa_device_vtable device;
     singa_math_vtable math;
     const singa_known_op *known_ops[OP_LIMIT];
+
+    /* Each has all its slots, or none. */
+    singa_packing_extension packing;
+    singa_timer_extension timer;
+    singa_capture_extension capture;
 };
 
 struct plugin_file {

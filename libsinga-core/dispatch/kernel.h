@@ -11,6 +11,7 @@ struct signature {
     singa_op op;
     const void *parameters; /* padded to SINGA_PARAMETER_BYTES */
     bool keep_state;
+    bool allow_tf32;
     struct kernel *forward;
     int input_count;
     int output_count;
@@ -30,6 +31,7 @@ struct kernel {
     struct kernel *forward;
 
     singa_op op;
+    bool allow_tf32;
     bool declined; /* cached too, so that the plugin is asked once */
     singa_prepared prepared;
     char *description; /* of the operands */

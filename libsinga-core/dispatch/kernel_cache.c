@@ -40,8 +40,8 @@ static void build_key(struct key *key, const struct signature *signature)
         sizeof *parameters;
     key->length = 0;
     key->hash = 0;
-    add_fields(key, signature->op, signature->keep_state, signature->input_count,
-               signature->output_count);
+    add_fields(key, signature->op, signature->keep_state | signature->allow_tf32 << 1,
+               signature->input_count, signature->output_count);
     add_word(key, signature->forward ? signature->forward->serial : 0);
     add_word(key, parameter_words);
     for (size_t index = 0; index < parameter_words; index++) {

@@ -12,9 +12,16 @@ bool is_round_trip(const struct device *device, const struct kernel *kernel)
     return kernel->device != device && kernel->device != device->fallback;
 }
 
+static size_t scratch_bytes(const struct kernel *kernel)
+{
+    const singa_prepared *prepared = &kernel->prepared;
+    return prepared->packed_bytes ? align_bytes(prepared->scratch_bytes) + prepared->packed_bytes
+                                  : prepared->scratch_bytes;
+}
+
 size_t launch_scratch_bytes(const struct device *device, const struct kernel *kernel)
 {
-    return is_round_trip(device, kernel) ? 0 : kernel->prepared.scratch_bytes;
+    return is_round_trip(device, kernel) ? 0 : scratch_bytes(kernel);
 }
 
 bool clear_fault(singa_scope *scope)
@@ -53,24 +60,31 @@ singa_status singa_sync(singa_scope *scope)
     return singa_scope_status(scope);
 }
 
-static bool run(singa_scope *scope, const struct kernel *kernel, const singa_arguments *arguments)
+static bool run(singa_scope *scope, void *queue, const struct step *step, singa_buffer fault)
 {
+    const struct kernel *kernel = step->kernel;
     const struct device *device = kernel->device;
+    singa_arguments arguments = step->arguments;
+    arguments.fault = fault;
+    if (kernel->prepared.packed_bytes &&
+        !pack_input(&scope->failure, queue, step, &arguments.packed))
+        return false;
     singa_status status =
-        device->plugin->math.run(device->handle, NULL, kernel->prepared.kernel, arguments);
+        device->plugin->math.run(device->handle, queue, kernel->prepared.kernel, &arguments);
     return status == SINGA_OK ||
            device_check(&scope->failure, device->plugin, singa_op_name(kernel->op), status);
 }
 
 /* `staging` holds the scratch and then each operand's span. Outputs come down too, since their gaps
  * go back up with them. Only base ops come here, and those save no state. */
-static bool run_staged(singa_scope *scope, const struct kernel *kernel,
-                       const singa_arguments *arguments, char *staging)
+static bool run_staged(singa_scope *scope, const struct step *step, char *staging)
 {
+    const struct kernel *kernel = step->kernel;
+    const singa_arguments *arguments = &step->arguments;
     struct failure *failure = &scope->failure;
     singa_buffer buffers[MOST_VIEWS] = {0};
     int inputs = kernel->input_count;
-    char *place = staging + align_bytes(kernel->prepared.scratch_bytes);
+    char *place = staging + align_bytes(scratch_bytes(kernel));
     for (int index = inputs + kernel->output_count - 1; index >= 0; index--) {
         const struct kernel_operand *operand = &kernel->operands[index];
         if (!operand->span)
@@ -88,57 +102,62 @@ static bool run_staged(singa_scope *scope, const struct kernel *kernel,
     }
 
     int32_t fault = 0;
-    singa_arguments staged = {.size = sizeof staged,
-                              .inputs = buffers,
-                              .outputs = buffers + inputs,
-                              .scratch = {.handle = staging},
-                              .fault = {.handle = &fault}};
-    if (!run(scope, kernel, &staged))
+    struct step staged = {.kernel = step->kernel,
+                          .arguments = {.size = sizeof staged.arguments,
+                                        .inputs = buffers,
+                                        .outputs = buffers + inputs,
+                                        .scratch = {.handle = staging}}};
+    if (!run(scope, NULL, &staged, (singa_buffer){.handle = &fault}))
         return false;
     if (fault)
         return report_fault(scope, fault);
     for (int output = 0; output < kernel->output_count; output++)
         if (!device_upload(failure, scope->device, arguments->outputs[output],
-                           staged.outputs[output].handle, kernel->operands[inputs + output].span))
+                           buffers[inputs + output].handle, kernel->operands[inputs + output].span))
             return false;
     return true;
 }
 
-static bool run_round_trip(singa_scope *scope, const struct kernel *kernel,
-                           const singa_arguments *arguments)
+static bool run_round_trip(singa_scope *scope, const struct step *step)
 {
-    size_t bytes = align_bytes(kernel->prepared.scratch_bytes);
+    const struct kernel *kernel = step->kernel;
+    size_t bytes = align_bytes(scratch_bytes(kernel));
     for (int index = 0; index < kernel->input_count + kernel->output_count; index++)
         bytes += align_bytes(kernel->operands[index].span);
     struct block *staging = block_acquire(&scope->failure, kernel->device, bytes);
-    bool ran = staging && run_staged(scope, kernel, arguments, staging->handle);
+    bool ran = staging && run_staged(scope, step, staging->handle);
     block_release(kernel->device, staging);
     scope->device->statistics[SINGA_HOST_FALLBACKS]++;
     return ran;
 }
 
-static bool run_anywhere(singa_scope *scope, const struct kernel *kernel,
-                         singa_arguments *arguments)
+bool launch_on(singa_scope *scope, void *queue, const struct step *step)
 {
-    if (is_round_trip(scope->device, kernel))
-        return run_round_trip(scope, kernel, arguments);
-    arguments->fault = start_of(scope->fault);
-    if (!run(scope, kernel, arguments))
-        return false;
-    if (!op_definition_of(kernel->op)->fault)
-        return true;
-    /* On the host the word is free to read, so a bad label stops a step before its update. */
+    return run(scope, queue, step, start_of(scope->fault));
+}
+
+/* On the host the word is free to read, so a bad label stops a step before its update. */
+bool expect_fault(singa_scope *scope)
+{
     scope->fault_unchecked = true;
     return !scope->device->plugin->host_memory || check_fault(scope);
 }
 
-bool launch(singa_scope *scope, struct kernel *kernel, singa_arguments *arguments)
+static bool run_anywhere(singa_scope *scope, const struct step *step)
+{
+    if (is_round_trip(scope->device, step->kernel))
+        return run_round_trip(scope, step);
+    return launch_on(scope, NULL, step) &&
+           (!op_definition_of(step->kernel->op)->fault || expect_fault(scope));
+}
+
+bool launch(singa_scope *scope, const struct step *step)
 {
     if (!scope->profiling)
-        return run_anywhere(scope, kernel, arguments);
-    if (!device_sync(&scope->failure, scope->device))
+        return run_anywhere(scope, step);
+    struct stopwatch stopwatch = {0};
+    if (!profile_start(scope, step->kernel, &stopwatch))
         return false;
-    double start = seconds_now();
-    return run_anywhere(scope, kernel, arguments) && device_sync(&scope->failure, scope->device) &&
-           profile_add(scope, kernel, seconds_now() - start);
+    run_anywhere(scope, step);
+    return profile_stop(scope, step->kernel, &stopwatch);
 }

@@ -78,10 +78,19 @@ static singa_status ask_plugin(struct kernel *kernel, const struct signature *si
         .inputs = slots,
         .outputs = slots + signature->input_count,
         .forward = signature->forward ? signature->forward->prepared.kernel : NULL,
+        .allow_tf32 = signature->allow_tf32,
     };
     kernel->prepared.size = sizeof kernel->prepared;
     struct device *device = kernel->device;
     return device->plugin->math.prepare(device->handle, &request, &kernel->prepared);
+}
+
+static bool packing_is_possible(const struct kernel *kernel)
+{
+    int slot = kernel->prepared.packed_input;
+    return !kernel->prepared.packed_bytes ||
+           (kernel->device->plugin->packing.pack && slot >= 0 && slot < kernel->input_count &&
+            kernel->operands[slot].span && kernel->operands[slot].alias < 0);
 }
 
 bool kernel_prepare(struct failure *failure, struct kernel *kernel,
@@ -89,6 +98,7 @@ bool kernel_prepare(struct failure *failure, struct kernel *kernel,
 {
     const struct plugin *plugin = kernel->device->plugin;
     kernel->op = signature->op;
+    kernel->allow_tf32 = signature->allow_tf32;
     kernel->input_count = signature->input_count;
     kernel->output_count = signature->output_count;
     kernel->declined = true;
@@ -117,5 +127,9 @@ bool kernel_prepare(struct failure *failure, struct kernel *kernel,
     kernel->prepared.implementation[sizeof kernel->prepared.implementation - 1] = '\0';
     kernel->forward = kernel_retain(signature->forward);
     kernel->device->statistics[SINGA_KERNELS_PREPARED]++;
-    return true;
+    return packing_is_possible(kernel) ||
+           failure_set(failure, SINGA_ERROR_BACKEND,
+                       "backend %s: its kernel for %s packs input %d, which is absent or an output "
+                       "too, or it lacks the extension " SINGA_PACKING_EXTENSION,
+                       plugin->name, singa_op_name(kernel->op), kernel->prepared.packed_input);
 }

@@ -9,7 +9,7 @@ struct profile_entry {
     singa_profile_row row;
 };
 
-double seconds_now(void)
+static double seconds_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -38,7 +38,7 @@ static struct profile_entry *add_entry(singa_scope *scope, struct kernel *kernel
     return entry;
 }
 
-bool profile_add(singa_scope *scope, struct kernel *kernel, double seconds)
+static bool add_time(singa_scope *scope, struct kernel *kernel, double seconds)
 {
     struct profile_entry *entry = NULL;
     for (size_t index = 0; !entry && index < scope->profile_count; index++)
@@ -51,6 +51,36 @@ bool profile_add(singa_scope *scope, struct kernel *kernel, double seconds)
     entry->row.calls++;
     entry->row.seconds += seconds;
     return true;
+}
+
+static bool has_timer(const singa_scope *scope, const struct kernel *kernel)
+{
+    return kernel->device == scope->device && scope->device->plugin->timer.start;
+}
+
+bool profile_start(singa_scope *scope, const struct kernel *kernel, struct stopwatch *stopwatch)
+{
+    struct device *device = scope->device;
+    if (has_timer(scope, kernel))
+        return device_check(&scope->failure, device->plugin, "starting a timer",
+                            device->plugin->timer.start(device->handle, NULL, &stopwatch->timer));
+    bool idle = device_sync(&scope->failure, device);
+    stopwatch->start = seconds_now();
+    return idle;
+}
+
+bool profile_stop(singa_scope *scope, struct kernel *kernel, const struct stopwatch *stopwatch)
+{
+    struct device *device = scope->device;
+    double seconds = 0;
+    if (has_timer(scope, kernel)) {
+        device_check(&scope->failure, device->plugin, "stopping a timer",
+                     device->plugin->timer.stop(device->handle, NULL, stopwatch->timer, &seconds));
+    } else {
+        device_sync(&scope->failure, device);
+        seconds = seconds_now() - stopwatch->start;
+    }
+    return !scope_failed(scope) && add_time(scope, kernel, seconds);
 }
 
 void profile_forget(singa_scope *scope)

@@ -20,6 +20,7 @@ static void describe_call(struct call *call, struct signature *signature)
     signature->op = call->op;
     signature->parameters = &call->parameters;
     signature->keep_state = call->keep_state;
+    signature->allow_tf32 = call->scope->allow_tf32;
     signature->forward = call->state ? call->state->view.storage->saved_by : NULL;
     signature->input_count = call->input_count;
     signature->output_count = call->output_count;
@@ -37,10 +38,14 @@ static void run_now(struct call *call, struct kernel *kernel)
         singa_tensor *tensor = *operand_at(call, index);
         buffers[index] = tensor ? view_buffer(&tensor->view) : (singa_buffer){0};
     }
-    singa_arguments arguments = {
-        .size = sizeof arguments, .inputs = buffers, .outputs = buffers + call->input_count};
+    struct step step = {.kernel = kernel,
+                        .arguments = {.size = sizeof step.arguments,
+                                      .inputs = buffers,
+                                      .outputs = buffers + call->input_count}};
     if (call->state)
-        arguments.state = view_buffer(&call->state->view);
+        step.arguments.state = view_buffer(&call->state->view);
+    if (kernel->prepared.packed_bytes)
+        step.packed_source = call->inputs[kernel->prepared.packed_input]->view.storage;
 
     struct block *scratch = NULL;
     size_t scratch_bytes = launch_scratch_bytes(scope->device, kernel);
@@ -48,9 +53,9 @@ static void run_now(struct call *call, struct kernel *kernel)
         scratch = block_acquire(&scope->failure, scope->device, scratch_bytes);
         if (!scratch)
             return;
-        arguments.scratch.handle = scratch->handle;
+        step.arguments.scratch.handle = scratch->handle;
     }
-    launch(scope, kernel, &arguments);
+    launch(scope, &step);
     block_release(scope->device, scratch);
 }
 

@@ -49,6 +49,7 @@ static bool prepare(singa_scope *scope, struct node *node, const struct kernel *
 {
     struct signature signature = {.op = node->op,
                                   .parameters = &node->parameters,
+                                  .allow_tf32 = replaced->allow_tf32,
                                   .forward = replaced->forward,
                                   .input_count = node->input_count,
                                   .output_count = node->output_count};

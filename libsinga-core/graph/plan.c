@@ -1,6 +1,5 @@
 /* Turns a finished recording into a plan. */
 #include "graph/plan.h"
-#include "dispatch/launch.h"
 
 #include <stdlib.h>
 
@@ -65,6 +64,15 @@ static void add_step(singa_plan *plan, const struct recording *recording, struct
     bind(plan, recording, &step->arguments.state, node_output(node, node->output_count));
     if (launch_scratch_bytes(plan->device, node->kernel))
         place_in_arena(plan, &step->arguments.scratch, node->scratch_offset);
+
+    if (node->kernel->prepared.packed_bytes) {
+        const struct value *source =
+            &recording->values[node->operands[node->kernel->prepared.packed_input].value];
+        if (!source->temporary && !source->writers)
+            step->packed_source = source->storage;
+    }
+    plan->can_fault |= op_definition_of(node->op)->fault != NULL;
+    plan->can_capture &= node->kernel->device == plan->device;
 }
 
 static bool add_steps(struct failure *failure, singa_plan *plan, const struct recording *recording)
@@ -99,6 +107,7 @@ static singa_plan *build_plan(singa_scope *scope, struct recording *recording,
     }
     plan->device = device_retain(scope->device);
     plan->poison = options->poison;
+    plan->can_capture = scope->device->plugin->capture.begin && !options->poison;
     plan->recorded_kernels = recording->node_count;
 
     find_temporaries(recording);
@@ -132,6 +141,7 @@ void singa_plan_destroy(singa_plan *plan)
 {
     if (!plan)
         return;
+    capture_forget(plan);
     for (size_t index = 0; index < plan->step_count; index++)
         kernel_release(plan->steps[index].kernel);
     for (size_t index = 0; index < plan->kept_count; index++)

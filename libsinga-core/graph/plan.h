@@ -2,12 +2,8 @@
 #ifndef CORE_PLAN_H
 #define CORE_PLAN_H
 
+#include "dispatch/launch.h"
 #include "graph/graph.h"
-
-struct step {
-    struct kernel *kernel;
-    singa_arguments arguments;
-};
 
 /* A storage that outlives a replay: an input, some state, or a result. */
 struct kept_storage {
@@ -30,6 +26,15 @@ struct singa_plan {
     singa_buffer **arena_buffers; /* the ones to point at the arena */
     size_t arena_buffer_count;
     void *arena_handle; /* where they point now */
+
+    bool can_capture;
+    bool can_fault;
+    void *fault_handle; /* of the scope where the plan last ran, kernel by kernel */
+    void *graph;        /* the steps as one launch, bound to that word and that arena */
 };
+
+/* capture.c. Replays the plan as one launch if it can, and returns whether that settled it. */
+bool replay_captured(singa_scope *scope, singa_plan *plan);
+void capture_forget(singa_plan *plan);
 
 #endif

@@ -1,5 +1,4 @@
 /* Runs a plan: a loop over prepared kernels. */
-#include "dispatch/launch.h"
 #include "graph/plan.h"
 
 #include <string.h>
@@ -16,6 +15,7 @@ static bool attach_arena(singa_scope *scope, singa_plan *plan)
             return false;
     }
     if (plan->arena_handle != scope->arena->handle) {
+        capture_forget(plan);
         plan->arena_handle = scope->arena->handle;
         for (size_t index = 0; index < plan->arena_buffer_count; index++)
             plan->arena_buffers[index]->handle = plan->arena_handle;
@@ -65,10 +65,11 @@ singa_status singa_replay(singa_scope *scope, singa_plan *plan)
     for (size_t index = 0; index < plan->kept_count; index++)
         if (plan->kept[index].written)
             plan->kept[index].storage->version++;
+    if (replay_captured(scope, plan))
+        return singa_scope_status(scope);
     for (size_t position = 0; position < plan->step_count; position++) {
-        struct step *step = &plan->steps[position];
         if ((plan->poison && !poison_dead_ranges(scope, plan, position)) ||
-            !launch(scope, step->kernel, &step->arguments))
+            !launch(scope, &plan->steps[position]))
             break;
     }
     return singa_scope_status(scope);

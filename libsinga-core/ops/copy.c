@@ -93,6 +93,15 @@ singa_dtype singa_set_autocast(singa_scope *scope, singa_dtype dtype)
     return previous;
 }
 
+bool singa_set_tf32(singa_scope *scope, bool allowed)
+{
+    if (!scope)
+        return false;
+    bool previous = scope->allow_tf32;
+    scope->allow_tf32 = allowed;
+    return previous;
+}
+
 singa_tensor *autocast(singa_scope *scope, singa_tensor *x)
 {
     if (!x || scope_failed(scope) || scope->autocast == SINGA_FLOAT32 ||

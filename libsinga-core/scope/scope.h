@@ -15,6 +15,7 @@ struct singa_scope {
 
     bool observed;
     bool strict;
+    bool allow_tf32;
     singa_dtype autocast;
 
     struct block *fault;  /* the word that kernels report bad indices in */

@@ -77,6 +77,7 @@ singa_tensor *singa_tensor_wrap(singa_scope *scope, singa_dtype dtype, singa_sha
                                 .bytes = block->bytes,
                                 .block = block,
                                 .is_wrapped = true,
+                                .is_exposed = true,
                                 .release = release,
                                 .release_user = user};
     view.storage = storage;
@@ -95,6 +96,7 @@ void *singa_tensor_data(singa_scope *scope, singa_tensor *tensor)
                    "tensor_data: the host cannot reach a tensor while recording");
         return NULL;
     }
+    tensor->view.storage->is_exposed = true;
     singa_buffer buffer = view_buffer(&tensor->view);
     return view_span(&tensor->view) ? (char *)buffer.handle + buffer.offset : NULL;
 }

@@ -1,6 +1,6 @@
 /* The lives of storages and tensors, and what a caller may ask of them. */
 #include "tensor/tensor.h"
-#include "dispatch/kernel.h"
+#include "dispatch/launch.h"
 #include "graph/graph.h"
 
 #include <stdlib.h>
@@ -16,6 +16,7 @@ void storage_release(struct storage *storage)
     if (atomic_fetch_sub(&storage->references, 1) != 1)
         return;
     kernel_release(storage->saved_by);
+    packed_copies_free(storage);
     if (storage->is_wrapped)
         free(storage->block);
     else

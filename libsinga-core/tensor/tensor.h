@@ -25,6 +25,9 @@ struct storage {
     double literal;
 
     struct kernel *saved_by; /* set if this is a kernel's saved state */
+
+    atomic_bool is_exposed; /* the caller has its address, and can write unseen */
+    struct packed_copy *packed_copies;
 };
 
 /* The offset and the strides count elements. The stride of an axis of size 1 means nothing. */

@@ -43,6 +43,7 @@ void rmsprop(singa_scope *scope, const singa_recipe *recipe, struct update *upda
 
 /* What products compute in, under a recipe that has been read. */
 singa_dtype precision_dtype(singa_scope *scope, const singa_recipe *recipe);
+bool precision_allows_tf32(singa_scope *scope, const singa_recipe *recipe);
 
 /* Two scalars on the device, which are NULL unless the precision needs them. */
 struct scaler {

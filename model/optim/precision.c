@@ -9,14 +9,14 @@ static const double greatest_scale = 0x1p64;
 struct precision {
     const char *name;
     singa_dtype dtype;
+    bool allows_tf32;
 };
 
-/* tf32 allows a backend to round the operands of float32 products, and none of ours does. */
 static const struct precision precisions[] = {
-    {"f32", SINGA_FLOAT32},
-    {"tf32", SINGA_FLOAT32},
-    {"bf16", SINGA_BFLOAT16},
-    {"f16", SINGA_FLOAT16},
+    {"f32", SINGA_FLOAT32, false},
+    {"tf32", SINGA_FLOAT32, true},
+    {"bf16", SINGA_BFLOAT16, false},
+    {"f16", SINGA_FLOAT16, false},
 };
 
 const struct catalog precision_catalog = CATALOG("precision", precisions);
@@ -25,6 +25,12 @@ singa_dtype precision_dtype(singa_scope *scope, const singa_recipe *recipe)
 {
     const struct precision *precision = catalog_find(scope, &precision_catalog, recipe->precision);
     return precision ? precision->dtype : SINGA_FLOAT32;
+}
+
+bool precision_allows_tf32(singa_scope *scope, const singa_recipe *recipe)
+{
+    const struct precision *precision = catalog_find(scope, &precision_catalog, recipe->precision);
+    return precision && precision->allows_tf32;
 }
 
 /* x - x is 0 for a finite x, and NaN for any other. */

@@ -116,7 +116,9 @@ struct results pass_issue(singa_scope *scope, singa_trainer *trainer, const stru
 {
     bool training = pass->mode == SINGA_TRAINING;
     bool enabled = singa_set_grad_enabled(scope, training);
+    bool tf32 = singa_set_tf32(scope, precision_allows_tf32(scope, &trainer->recipe));
     struct results results = training ? train(scope, trainer, pass) : score(scope, trainer, pass);
+    singa_set_tf32(scope, tf32);
     singa_set_grad_enabled(scope, enabled);
     return results;
 }
@@ -126,7 +128,9 @@ void trainer_measure(singa_scope *scope, const singa_trainer *trainer, singa_bat
 {
     singa_mark mark = singa_scope_mark(scope);
     bool enabled = singa_set_grad_enabled(scope, false);
+    bool tf32 = singa_set_tf32(scope, precision_allows_tf32(scope, &trainer->recipe));
     singa_tensor *output = forward(scope, trainer, batch.samples, SINGA_EVALUATION);
+    singa_set_tf32(scope, tf32);
     if (metrics->of_classes)
         output =
             as_logits(scope, output, loss_meaning(scope, &trainer->recipe, output, batch.targets));

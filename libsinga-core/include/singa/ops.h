@@ -155,6 +155,9 @@ SINGA_API singa_tensor *singa_scatter_add(singa_scope *scope, singa_tensor *x, i
  * round their float32 operands to it, and accumulate in float32. Weights and their gradients stay
  * float32. SINGA_FLOAT32 turns it off, as it is at first. Returns the previous setting. */
 SINGA_API singa_dtype singa_set_autocast(singa_scope *scope, singa_dtype dtype);
+/* Lets a backend round the operands of float32 products to 10 fraction bits, as tensor cores do, in
+ * the calls that follow: backward's too. It is off at first. Returns the previous setting. */
+SINGA_API bool singa_set_tf32(singa_scope *scope, bool allowed);
 
 SINGA_API singa_tensor *singa_matmul(singa_scope *scope, singa_tensor *a, singa_tensor *b);
 /* x [..., in], weight [out, in], bias [out] -> [..., out] */

@@ -102,6 +102,7 @@ typedef struct singa_request {
     const singa_operand *const *inputs;
     const singa_operand *const *outputs;
     const void *forward; /* for an op that reads saved state, your kernel that saved it */
+    int32_t allow_tf32;  /* the operands of float32 products may be rounded to 10 fraction bits */
 } singa_request;
 
 /* What prepare returns. The core zeroes it first. */
@@ -111,6 +112,10 @@ typedef struct singa_prepared {
     size_t scratch_bytes;
     size_t state_bytes;
     char implementation[64]; /* shown in profiles, such as "tiled-avx2" */
+    /* With the packing extension, a kernel may read one input in a layout of its own. */
+    size_t packed_bytes;    /* 0 if it reads none */
+    uint64_t packed_layout; /* equal only for kernels that pack the same bytes from one address */
+    int32_t packed_input;
 } singa_prepared;
 
 /* Where one run's operands are, in the order of the request. */
@@ -123,6 +128,7 @@ typedef struct singa_arguments {
     /* An int32. A kernel that meets a bad index or label touches nothing out of bounds and stores
      * its op's number here. */
     singa_buffer fault;
+    singa_buffer packed; /* what the kernel's `pack` made of its packed input */
 } singa_arguments;
 
 /* An op that the plugin knows, with sizeof its parameter struct (0 if it has none). The core offers
@@ -147,6 +153,44 @@ typedef struct singa_math_vtable {
     void (*release)(void *device, void *kernel);
 } singa_math_vtable;
 
+/* ---- Extensions: optional tables, which singa_plugin's `extension` returns by name ---- */
+
+/* The core packs before each run, into scratch; but it keeps the packed form of an input that stays
+ * unchanged between runs, as weights do in inference, and frees it with that input. */
+#define SINGA_PACKING_EXTENSION "packing.1"
+typedef struct singa_packing_extension {
+    size_t size;
+    /* Under the rules of `run`. Writes the kernel's packed_bytes to an aligned `destination`. */
+    singa_status (*pack)(void *device, void *queue, const void *kernel, singa_buffer source,
+                         singa_buffer destination);
+} singa_packing_extension;
+
+/* Times work by the device's own clock, for profiles. Without it the core times a sync. */
+#define SINGA_TIMER_EXTENSION "timer.1"
+typedef struct singa_timer_extension {
+    size_t size;
+    singa_status (*start)(void *device, void *queue, void **timer);
+    /* Waits for what was queued since the start, and frees the timer even if it fails. */
+    singa_status (*stop)(void *device, void *queue, void *timer, double *seconds);
+} singa_timer_extension;
+
+/* Turns the runs of a replayed plan, which have all run once before, into one launch. */
+#define SINGA_CAPTURE_EXTENSION "capture.1"
+typedef struct singa_capture_extension {
+    size_t size;
+    /* Gives a queue that lists work without doing it. One thread uses it, for `run` and `pack`
+     * alone, while other threads go on using the device. */
+    singa_status (*begin)(void *device, void **queue);
+    /* Follows every successful begin, even after a failed run, and always frees the queue.
+     * If begin, a run or end fails, the core replays that plan kernel by kernel. */
+    singa_status (*end)(void *device, void *queue, void **graph);
+    singa_status (*launch)(void *device, void *queue, void *graph);
+    /* Must let queued launches finish. Comes before the release of the graph's kernels. */
+    void (*release)(void *device, void *graph);
+} singa_capture_extension;
+
+/* ---- The plugin ---- */
+
 /* The first three fields are the same in every major version. */
 typedef struct singa_plugin {
     size_t size;
@@ -157,7 +201,7 @@ typedef struct singa_plugin {
     const singa_math_vtable *math;
     /* A host-memory plugin may name another one that takes what it declines. */
     const char *fallback;
-    /* Returns the table with a versioned name, such as "capture.1", or NULL. May be NULL. */
+    /* Returns the extension of that name, or NULL. May be NULL itself. */
     const void *(*extension)(const char *name);
 } singa_plugin;
 
