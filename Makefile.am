@@ -19,6 +19,7 @@ plugindir = $(libdir)/singa
 PLUGIN_LINK_FLAGS = -module -avoid-version -shared -Wl,-z,nodelete
 
 bin_PROGRAMS =
+BUILT_SOURCES =
 check_LTLIBRARIES =
 check_PROGRAMS =
 lib_LTLIBRARIES =
@@ -32,6 +33,11 @@ TESTS =
 
 include libsinga-core/local.mk
 include plugins/cpu/local.mk
+include plugins/onednn/local.mk
+include plugins/kernels/local.mk
+include plugins/opencl/prim/local.mk
+include plugins/opencl/local.mk
+include plugins/cuda/local.mk
 include io/local.mk
 include model/local.mk
 include cli/local.mk

@@ -35,6 +35,9 @@ m4_include([libsinga-core/checks.m4])
 m4_include([io/checks.m4])
 m4_include([model/checks.m4])
 m4_include([plugins/cpu/checks.m4])
+m4_include([plugins/onednn/checks.m4])
+m4_include([plugins/opencl/checks.m4])
+m4_include([plugins/cuda/checks.m4])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
@@ -59,6 +62,9 @@ singa $PACKAGE_VERSION
     instruction sets  $instruction_sets
     OpenMP            $openmp
     OpenBLAS          $openblas
+  onednn plugin       $onednn_summary
+  opencl plugin       $opencl_summary
+  cuda plugin         $cuda_summary
 
 END
 ])

@@ -3,8 +3,14 @@ TEST_EXTENSIONS = .sh
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(LOG_DRIVER)
 SH_LOG_COMPILER = bash
+
+# How many cases the slow tests take: quick, normal or long.
+TEST_DEPTH = normal
+# Compiled device kernels go here, and not in the user's own cache.
+TEST_CACHE = $(abs_top_builddir)/tests/cache
 AM_TESTS_ENVIRONMENT = \
-	unset SINGA_BACKEND SINGA_FALLBACK SINGA_PLUGIN_PATH; \
+	unset SINGA_FALLBACK SINGA_PLUGIN_PATH; \
+	export SINGA_BACKEND=cpu TEST_DEPTH='$(TEST_DEPTH)' XDG_CACHE_HOME='$(TEST_CACHE)'; \
 	export TOP_SRCDIR='$(abs_top_srcdir)' TOP_BUILDDIR='$(abs_top_builddir)';
 
 # Without libtool's wrapper scripts, tests start quickly and run under a debugger as they are.
@@ -15,12 +21,26 @@ tests_support_libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
 tests_support_libtap_la_LIBADD = -lm
 EXTRA_DIST += tests/support/tap.sh
 
+check-long:
+	$(MAKE) $(AM_MAKEFLAGS) check TEST_DEPTH=long
+
+clean-local:
+	rm -rf tests/cache
+
+.PHONY: check-long
+
 include tests/core/local.mk
 include tests/ops/local.mk
 include tests/cpu/local.mk
 include tests/product/local.mk
 include tests/network/local.mk
 include tests/plugins/local.mk
+include tests/conform/local.mk
+include tests/vendor/local.mk
+include tests/onednn/local.mk
+include tests/prim/local.mk
+include tests/opencl/local.mk
+include tests/cuda/local.mk
 include tests/io/local.mk
 include tests/tensor/local.mk
 include tests/layers/local.mk

@@ -1,0 +1,1 @@
+dnl plugins/opencl
