@@ -19,13 +19,13 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/compose/adaptive_pool.c \
 	libsinga-core/compose/arithmetic.c \
 	libsinga-core/compose/arrange.c \
-	libsinga-core/compose/channel_norm.c \
 	libsinga-core/compose/choose.c \
 	libsinga-core/compose/compose.c \
 	libsinga-core/compose/compose.h \
 	libsinga-core/compose/distributions.c \
 	libsinga-core/compose/dlpack.c \
 	libsinga-core/compose/einsum.c \
+	libsinga-core/compose/group_norm.c \
 	libsinga-core/compose/lookup.c \
 	libsinga-core/compose/one_dimension.c \
 	libsinga-core/compose/pad.c \
@@ -88,6 +88,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/ops/recurrent.h \
 	libsinga-core/ops/recurrent_steps.c \
 	libsinga-core/ops/reduce.c \
+	libsinga-core/ops/response_norm.c \
 	libsinga-core/ops/softmax.c \
 	libsinga-core/ops/sparse_matmul.c \
 	libsinga-core/ops/table.c \

@@ -34,6 +34,8 @@ static const struct op_definition *const definitions[OP_LIMIT] = {
     [SINGA_OP_RECURRENT] = &op_recurrent,
     [SINGA_OP_RECURRENT_GRADIENT] = &op_recurrent_gradient,
     [SINGA_OP_SPARSE_MATMUL] = &op_sparse_matmul,
+    [SINGA_OP_RESPONSE_NORM] = &op_response_norm,
+    [SINGA_OP_RESPONSE_NORM_GRADIENT] = &op_response_norm_gradient,
 
     [SINGA_OP_MAP] = &op_map,
     [SINGA_OP_RESHAPE] = &op_reshape,

@@ -88,6 +88,15 @@ static void pool_backward(const struct pass *pass)
 
 const struct rule rule_pool = {.backward = pool_backward, .needs = {INPUT(0)}};
 
+static void response_norm_backward(const struct pass *pass)
+{
+    singa_tensor *inputs[] = {pass->gradient, pass->inputs[0]};
+    apply_gradient(pass, SINGA_OP_RESPONSE_NORM_GRADIENT, sizeof(singa_response_norm_parameters),
+                   inputs, COUNT_OF(inputs), 1);
+}
+
+const struct rule rule_response_norm = {.backward = response_norm_backward, .needs = {INPUT(0)}};
+
 static void batch_norm_backward(const struct pass *pass)
 {
     const singa_batch_norm_parameters *norm = pass->parameters;

@@ -24,6 +24,7 @@ static const struct {
     {SINGA_OP_POOL, false, &rule_pool},
     {SINGA_OP_BATCH_NORM, true, &rule_batch_norm},
     {SINGA_OP_LAYER_NORM, false, &rule_layer_norm},
+    {SINGA_OP_RESPONSE_NORM, false, &rule_response_norm},
     {SINGA_OP_ATTENTION, false, &rule_attention},
     {SINGA_OP_RECURRENT, false, &rule_recurrent},
     {SINGA_OP_SPARSE_MATMUL, false, &rule_sparse_matmul},
