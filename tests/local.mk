@@ -35,6 +35,7 @@ include tests/cpu/local.mk
 include tests/product/local.mk
 include tests/network/local.mk
 include tests/plugins/local.mk
+include tests/extensions/local.mk
 include tests/conform/local.mk
 include tests/vendor/local.mk
 include tests/onednn/local.mk
