@@ -1,13 +1,49 @@
+# The cases of singa conform. The tests of the ops borrow their operands and references.
+noinst_LTLIBRARIES += cli/libconform.la
+cli_libconform_la_SOURCES = \
+	cli/conform/attention.c \
+	cli/conform/conform.c \
+	cli/conform/conform.h \
+	cli/conform/conv.c \
+	cli/conform/copy.c \
+	cli/conform/epilogue.c \
+	cli/conform/function.c \
+	cli/conform/index.c \
+	cli/conform/layer_norm.c \
+	cli/conform/layout.c \
+	cli/conform/matmul.c \
+	cli/conform/norm.c \
+	cli/conform/number.c \
+	cli/conform/number.h \
+	cli/conform/order.c \
+	cli/conform/pointwise.c \
+	cli/conform/pool.c \
+	cli/conform/recurrent.c \
+	cli/conform/reduce.c \
+	cli/conform/softmax.c \
+	cli/conform/sparse.c \
+	cli/conform/step.c \
+	cli/conform/submit.c \
+	cli/conform/trial.c \
+	cli/conform/trial.h \
+	cli/conform/values.c
+cli_libconform_la_LIBADD = libsinga-core/libsinga-core.la -lm
+
 bin_PROGRAMS += cli/singa
 cli_singa_SOURCES = \
 	cli/backend.c \
 	cli/backend.h \
 	cli/command.h \
+	cli/case_report.c \
+	cli/case_report.h \
+	cli/commands/conform.c \
 	cli/commands/devices.c \
 	cli/commands/eval.c \
 	cli/commands/generate.c \
 	cli/commands/inspect.c \
 	cli/commands/train.c \
+	cli/crash.c \
+	cli/crash.h \
 	cli/curves.c \
 	cli/history.c \
 	cli/history.h \
@@ -42,4 +78,5 @@ cli_singa_SOURCES = \
 cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)
 cli_singa_LDFLAGS = $(PROGRAM_LINK_FLAGS)
 cli_singa_LDADD = \
+	cli/libconform.la \
 	model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm

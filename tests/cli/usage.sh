@@ -5,7 +5,7 @@
 . "$TOP_SRCDIR/tests/cli/common.sh"
 
 help_has_an_example_and_fits_a_terminal() {
-    for command in "" train eval generate inspect devices; do
+    for command in "" train eval generate inspect devices conform; do
         singa ${command:+"$command"} --help >help 2>errors
         grep -A1 '^Example:' help | grep -q "singa ${command:-train}"
         grep -q -- '--backend' help

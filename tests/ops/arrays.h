@@ -3,7 +3,7 @@
 #define SINGA_TESTS_ARRAYS_H
 
 #include "../support/tap.h"
-#include "conform/trial.h"
+#include "../../cli/conform/trial.h"
 
 #include <singa/ops.h>
 

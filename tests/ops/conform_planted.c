@@ -1,6 +1,6 @@
 /* The checker itself: it passes a right kernel, fails wrong ones, and leaves out no op. */
 #include "../support/tap.h"
-#include "conform/number.h"
+#include "../../cli/conform/number.h"
 #include "driver.h"
 
 #include <stdlib.h>
@@ -21,7 +21,7 @@ static outcomes run_with_flaw(const char *flaw)
     CHECK_OK(scope);
     outcomes found = {0};
     for (int index = 0; index < CASES; index++) {
-        conform_result result = conform_run(scope, SINGA_OP_COPY, index);
+        conform_result result = conform_run(scope, SINGA_OP_COPY, index, NULL);
         found.counts[result.outcome]++;
         if (result.outcome == CONFORM_FAILED)
             found.last_failure = result;
@@ -58,9 +58,9 @@ static void a_case_depends_on_its_op_and_number_alone(void)
 {
     singa_scope *scope = singa_scope_create("planted");
     singa_scope_set_strict(scope, true);
-    conform_result first = conform_run(scope, SINGA_OP_CONV, 7);
-    conform_result other = conform_run(scope, SINGA_OP_CONV, 8);
-    conform_result again = conform_run(scope, SINGA_OP_CONV, 7);
+    conform_result first = conform_run(scope, SINGA_OP_CONV, 7, NULL);
+    conform_result other = conform_run(scope, SINGA_OP_CONV, 8, NULL);
+    conform_result again = conform_run(scope, SINGA_OP_CONV, 7, NULL);
     CHECK(strcmp(first.description, again.description) == 0);
     CHECK(strcmp(first.description, other.description) != 0);
     singa_scope_destroy(scope);

@@ -30,7 +30,7 @@ static int number_from_environment(const char *name, int absent)
 
 static conform_result run_case(singa_scope *scope, int number, tally *counts)
 {
-    conform_result result = conform_run(scope, current_op->op, number);
+    conform_result result = conform_run(scope, current_op->op, number, NULL);
     bool excused = result.outcome == CONFORM_DECLINED && current.strict;
     CHECK_THAT(result.outcome == CONFORM_PASSED || excused,
                "%s\n#   in %s\n#   by %s\n#   repeat: TAP_ONLY='%s' CONFORM_CASE=%d %s",

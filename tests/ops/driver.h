@@ -3,7 +3,7 @@
 #ifndef SINGA_TESTS_DRIVER_H
 #define SINGA_TESTS_DRIVER_H
 
-#include "conform/conform.h"
+#include "../../cli/conform/conform.h"
 
 typedef enum native_ops { ANY_OPS, EVERY_OP, BASE_OPS_ALONE } native_ops;
 

@@ -1,34 +1,3 @@
-# The checker uses public headers alone and knows nothing of TAP.
-check_LTLIBRARIES += tests/ops/libconform.la
-tests_ops_libconform_la_SOURCES = \
-	tests/ops/conform/attention.c \
-	tests/ops/conform/conform.c \
-	tests/ops/conform/conform.h \
-	tests/ops/conform/conv.c \
-	tests/ops/conform/copy.c \
-	tests/ops/conform/epilogue.c \
-	tests/ops/conform/function.c \
-	tests/ops/conform/index.c \
-	tests/ops/conform/layer_norm.c \
-	tests/ops/conform/layout.c \
-	tests/ops/conform/matmul.c \
-	tests/ops/conform/norm.c \
-	tests/ops/conform/number.c \
-	tests/ops/conform/number.h \
-	tests/ops/conform/order.c \
-	tests/ops/conform/pointwise.c \
-	tests/ops/conform/pool.c \
-	tests/ops/conform/recurrent.c \
-	tests/ops/conform/reduce.c \
-	tests/ops/conform/softmax.c \
-	tests/ops/conform/sparse.c \
-	tests/ops/conform/step.c \
-	tests/ops/conform/submit.c \
-	tests/ops/conform/trial.c \
-	tests/ops/conform/trial.h \
-	tests/ops/conform/values.c
-tests_ops_libconform_la_LIBADD = libsinga-core/libsinga-core.la -lm
-
 check_LTLIBRARIES += tests/ops/libsupport.la
 tests_ops_libsupport_la_SOURCES = \
 	tests/ops/arrays.c \
@@ -38,7 +7,7 @@ tests_ops_libsupport_la_SOURCES = \
 	tests/ops/elementwise_table.h \
 	tests/ops/refusals.h
 tests_ops_libsupport_la_CPPFLAGS = $(CORE_INCLUDES) -DBUILD_FOLDER='"$(abs_top_builddir)"'
-tests_ops_libsupport_la_LIBADD = tests/ops/libconform.la tests/support/libtap.la
+tests_ops_libsupport_la_LIBADD = cli/libconform.la tests/support/libtap.la
 EXTRA_tests_ops_libsupport_la_DEPENDENCIES = plugins/singa-cpu.la
 
 check_LTLIBRARIES += tests/ops/planted/singa-planted.la

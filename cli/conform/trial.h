@@ -8,6 +8,7 @@
 
 typedef struct conform_trial {
     singa_scope *scope;
+    conform_announcer announce;
     int number;
     uint64_t random_state;
     bool tidy;    /* every operand is dense and in the order that kernels like */

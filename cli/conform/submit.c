@@ -97,10 +97,19 @@ static singa_status apply(conform_trial *trial, request *call)
     return status;
 }
 
+static bool is_strict(singa_scope *scope)
+{
+    bool strict = singa_scope_set_strict(scope, false);
+    singa_scope_set_strict(scope, strict);
+    return strict;
+}
+
 bool submit(conform_trial *trial, request *call)
 {
+    if (trial->announce)
+        trial->announce(trial->result.description);
     singa_status status = apply(trial, call);
-    if (status == SINGA_ERROR_UNSUPPORTED)
+    if (status == SINGA_ERROR_UNSUPPORTED && is_strict(trial->scope))
         conclude(trial, CONFORM_DECLINED, "%s", singa_scope_error(trial->scope));
     else if (call->faults && status == SINGA_OK)
         conclude(trial, CONFORM_FAILED, "a bad index or label went unreported");

@@ -87,6 +87,7 @@ static operand *make_operand(conform_trial *trial, form wanted)
     operand *made = allocate(trial, 1, sizeof *made);
     made->form = wanted;
     made->count = count_of(wanted.shape);
+    trial->result.is_empty |= made->count == 0;
     draw_layout(trial, made);
     find_places(trial, made);
 

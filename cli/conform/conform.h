@@ -14,6 +14,7 @@ typedef struct conform_result {
     /* The scope's own plugin's kernel for this very op, or "" if none ran: the call was empty,
      * decomposed or served by another plugin. */
     char implementation[64];
+    bool is_empty; /* an operand has no elements, so the core may need no kernel of this op */
 } conform_result;
 
 typedef struct conform_op {
@@ -21,11 +22,20 @@ typedef struct conform_op {
     int cases; /* so many in a row, from any multiple of this, cover the op's forms */
 } conform_op;
 
+/* Stands for the checks of the Device contract where an op is expected. */
+#define CONFORM_DEVICE ((singa_op)0)
+
+/* The op's name, or "device". */
+const char *conform_name(singa_op op);
+
 /* The ops in the order of their numbers, then NULL. */
 const conform_op *conform_op_at(size_t index);
 
 /* Runs one case. A strict scope tests its plugin's own kernels, and any other tests fallback too.
- * Restarts the scope's profile, and leaves neither tensors nor an error behind. */
-conform_result conform_run(singa_scope *scope, singa_op op, int case_number);
+ * Restarts the scope's profile, and leaves neither tensors nor an error behind.
+ * `announce`, unless NULL, is given the description before each call that might crash. */
+typedef void (*conform_announcer)(const char *description);
+conform_result conform_run(singa_scope *scope, singa_op op, int case_number,
+                           conform_announcer announce);
 
 #endif

@@ -38,12 +38,18 @@ static const struct {
     {{SINGA_OP_SPARSE_MATMUL, 48}, check_sparse_matmul},
 };
 
+const char *conform_name(singa_op op)
+{
+    return op == CONFORM_DEVICE ? "device" : singa_op_name(op);
+}
+
 const conform_op *conform_op_at(size_t index)
 {
     return index < LENGTH(checks) ? &checks[index].listed : NULL;
 }
 
-conform_result conform_run(singa_scope *scope, singa_op op, int case_number)
+conform_result conform_run(singa_scope *scope, singa_op op, int case_number,
+                           conform_announcer announce)
 {
     size_t row = 0;
     while (row < LENGTH(checks) && checks[row].listed.op != op)
@@ -51,6 +57,7 @@ conform_result conform_run(singa_scope *scope, singa_op op, int case_number)
 
     conform_trial current = begin_trial(scope, (uint64_t)op << 32 | (uint32_t)case_number);
     current.number = case_number;
+    current.announce = announce;
     if (singa_scope_status(scope) != SINGA_OK) {
         conclude(&current, CONFORM_FAILED, "%s", singa_scope_error(scope));
     } else if (row == LENGTH(checks)) {
