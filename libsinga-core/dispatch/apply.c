@@ -169,9 +169,14 @@ static singa_status dispatch(singa_scope *scope, singa_call *given, const struct
 
 singa_status singa_apply(singa_scope *scope, singa_call *call)
 {
-    if (!call || call->size < sizeof *call)
+    /* The first version of the struct ends with `state`; the caller's may be any later one. */
+    if (!call || !SINGA_HAS_FIELD(singa_call, call, state))
         return singa_fail(scope, SINGA_ERROR_ARGUMENT, "apply: the call's size is not set");
-    return dispatch(scope, call, NULL);
+    singa_call ours = {.size = sizeof ours};
+    singa_merge_options(scope, &ours, call);
+    if (dispatch(scope, &ours, NULL) == SINGA_OK)
+        call->state = ours.state;
+    return singa_scope_status(scope);
 }
 
 static singa_tensor *dispatch_one(singa_scope *scope, singa_call call, const struct view *layout)

@@ -162,6 +162,29 @@ static void the_first_error_passes_through_nested_calls(void)
     CHECK_REFUSED(singa_add(scope, good, NULL), "add");
 }
 
+static void a_call_from_a_later_version_works_unless_it_sets_a_new_field(void)
+{
+    singa_tensor *x = ZEROS(2, 3);
+    singa_tensor *y = NULL;
+    struct {
+        singa_call call;
+        int64_t later;
+    } longer = {.call = {.size = sizeof longer,
+                         .op = SINGA_OP_COPY,
+                         .input_count = 1,
+                         .output_count = 1,
+                         .inputs = &x,
+                         .outputs = &y}};
+    CHECK_EQUAL(singa_apply(scope, &longer.call), SINGA_OK);
+    CHECK_EQUAL(singa_tensor_count(y), 6);
+    longer.later = 1;
+    singa_apply(scope, &longer.call);
+    CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "upgrade");
+    longer.call.size = offsetof(singa_call, state);
+    singa_apply(scope, &longer.call);
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "size is not set");
+}
+
 int main(void)
 {
     RUN_IN_SCOPE(mismatched_shapes_are_named);
@@ -173,5 +196,6 @@ int main(void)
     RUN_IN_SCOPE(a_failed_allocation_is_an_error_and_loses_nothing);
     RUN_IN_SCOPE(bad_indices_and_labels_are_reported_by_the_next_read);
     RUN_IN_SCOPE(the_first_error_passes_through_nested_calls);
+    RUN_IN_SCOPE(a_call_from_a_later_version_works_unless_it_sets_a_new_field);
     return tap_finish();
 }
