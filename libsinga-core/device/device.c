@@ -50,10 +50,11 @@ static bool start(struct failure *failure, struct device *device)
     device->threads = choose_thread_count(failure);
     if (!device->threads || !read_fallback_policy(failure, &device->fallback_policy))
         return false;
-    singa_open_options options = {
-        .size = sizeof options, .index = device->index, .threads = device->threads};
+    PADDED(singa_open_options) options = {0};
+    options.fields = (singa_open_options){
+        .size = sizeof options.fields, .index = device->index, .threads = device->threads};
     return device_check(failure, device->plugin, "opening the device",
-                        device->plugin->device.open(&options, &device->handle));
+                        device->plugin->device.open(&options.fields, &device->handle));
 }
 
 struct device *device_open(struct failure *failure, const struct plugin *plugin, int index,

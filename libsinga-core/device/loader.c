@@ -13,7 +13,7 @@ static struct plugin *loaded_plugins;
 static _Thread_local char slot_reason[1024];
 static _Thread_local bool slot_gave_reason;
 
-static SINGA_PRINTF(2) singa_status host_fail(singa_status status, const char *format, ...)
+singa_status plugin_give_reason(singa_status status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -30,12 +30,12 @@ const char *plugin_take_reason(void)
     return given ? slot_reason : "no reason given";
 }
 
-static const singa_host host = {
-    .size = sizeof host,
-    .abi_major = SINGA_ABI_MAJOR,
-    .abi_minor = SINGA_ABI_MINOR,
-    .log = singa_log_message,
-    .fail = host_fail,
+static const PADDED(singa_host) host = {
+    .fields.size = sizeof host.fields,
+    .fields.abi_major = SINGA_ABI_MAJOR,
+    .fields.abi_minor = SINGA_ABI_MINOR,
+    .fields.log = singa_log_message,
+    .fields.fail = plugin_give_reason,
 };
 
 /* Copies a struct that starts with its size into a zeroed one of this version. */
@@ -145,7 +145,7 @@ static struct plugin *load_once(struct failure *failure, const struct plugin_fil
         dlclose(library);
         return NULL;
     }
-    examine(plugin, entry(&host));
+    examine(plugin, entry(&host.fields));
     plugin->library = library;
     plugin->next = loaded_plugins;
     loaded_plugins = plugin;

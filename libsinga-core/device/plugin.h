@@ -13,6 +13,14 @@ enum { PLUGIN_NAME_BYTES = 64 };
 /* Op numbers fit a byte, so that tables can be indexed by them. */
 enum { OP_LIMIT = 256 };
 
+/* A struct for a plugin, with room for the fields of later versions. `= {0}` clears all of it. */
+#define PADDED(type)                                                                               \
+    union {                                                                                        \
+        char bytes[SINGA_STRUCT_BYTES];                                                            \
+        type fields;                                                                               \
+        _Static_assert(sizeof(type) <= SINGA_STRUCT_BYTES, #type " has outgrown its room");        \
+    }
+
 /* A loaded plugin, with its tables widened to this core's version. It is never freed. */
 struct plugin {
     struct plugin *next;
@@ -74,5 +82,6 @@ void host_memory_inherit(singa_device_vtable *vtable);
 
 /* The reason that a slot gave on this thread, once; or a stock phrase. Needs no lock. */
 const char *plugin_take_reason(void);
+singa_status plugin_give_reason(singa_status status, const char *format, ...) SINGA_PRINTF(2);
 
 #endif

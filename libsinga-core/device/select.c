@@ -19,8 +19,10 @@ struct candidate {
 
 static bool describe(const struct plugin *plugin, int index, singa_device_info *info)
 {
-    *info = (singa_device_info){.size = sizeof *info};
-    bool found = plugin->device.enumerate(index, info) == SINGA_OK;
+    PADDED(singa_device_info) answer = {0};
+    answer.fields.size = sizeof answer.fields;
+    bool found = plugin->device.enumerate(index, &answer.fields) == SINGA_OK;
+    *info = answer.fields;
     info->name[sizeof info->name - 1] = '\0';
     return found;
 }

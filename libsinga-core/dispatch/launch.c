@@ -64,13 +64,14 @@ static bool run(singa_scope *scope, void *queue, const struct step *step, singa_
 {
     const struct kernel *kernel = step->kernel;
     const struct device *device = kernel->device;
-    singa_arguments arguments = step->arguments;
-    arguments.fault = fault;
+    PADDED(singa_arguments) arguments = {0};
+    arguments.fields = step->arguments;
+    arguments.fields.fault = fault;
     if (kernel->prepared.packed_bytes &&
-        !pack_input(&scope->failure, queue, step, &arguments.packed))
+        !pack_input(&scope->failure, queue, step, &arguments.fields.packed))
         return false;
     singa_status status =
-        device->plugin->math.run(device->handle, queue, kernel->prepared.kernel, &arguments);
+        device->plugin->math.run(device->handle, queue, kernel->prepared.kernel, &arguments.fields);
     return status == SINGA_OK ||
            device_check(&scope->failure, device->plugin, singa_op_name(kernel->op), status);
 }

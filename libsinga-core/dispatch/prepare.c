@@ -56,20 +56,37 @@ static bool plugin_understands(const struct plugin *plugin, const struct signatu
            significant_bytes(signature->parameters, SINGA_PARAMETER_BYTES) <= known->parameter_size;
 }
 
+/* Nor may the core run a kernel that asks for something newer than the core is. */
+static singa_status take_answer(struct kernel *kernel, const singa_request *request)
+{
+    const struct device *device = kernel->device;
+    PADDED(singa_prepared) answer = {0};
+    answer.fields.size = sizeof answer.fields;
+    singa_status status = device->plugin->math.prepare(device->handle, request, &answer.fields);
+    kernel->prepared = answer.fields;
+    if (status != SINGA_OK || significant_bytes(&answer, sizeof answer) <= sizeof answer.fields)
+        return status;
+    device->plugin->math.release(device->handle, answer.fields.kernel);
+    return plugin_give_reason(SINGA_ERROR_UNSUPPORTED, "its kernel needs a later version of singa");
+}
+
+typedef PADDED(singa_operand) padded_operand;
+
 static singa_status ask_plugin(struct kernel *kernel, const struct signature *signature,
-                               singa_operand *operands)
+                               padded_operand *operands)
 {
     const singa_operand *slots[MOST_VIEWS] = {0};
     for (int index = 0; index < signature->input_count + signature->output_count; index++) {
         if (!signature->views[index])
             continue;
-        operands[index] = signature_operand(signature, index);
-        slots[index] = &operands[index];
+        operands[index].fields = signature_operand(signature, index);
+        slots[index] = &operands[index].fields;
         kernel->operands[index].span = view_span(signature->views[index]);
-        kernel->operands[index].alias = operands[index].alias;
+        kernel->operands[index].alias = operands[index].fields.alias;
     }
-    singa_request request = {
-        .size = sizeof request,
+    PADDED(singa_request) request = {0};
+    request.fields = (singa_request){
+        .size = sizeof request.fields,
         .op = signature->op,
         .keep_state = signature->keep_state,
         .parameters = signature->parameters,
@@ -80,9 +97,7 @@ static singa_status ask_plugin(struct kernel *kernel, const struct signature *si
         .forward = signature->forward ? signature->forward->prepared.kernel : NULL,
         .allow_tf32 = signature->allow_tf32,
     };
-    kernel->prepared.size = sizeof kernel->prepared;
-    struct device *device = kernel->device;
-    return device->plugin->math.prepare(device->handle, &request, &kernel->prepared);
+    return take_answer(kernel, &request.fields);
 }
 
 static bool packing_is_possible(const struct kernel *kernel)
@@ -106,7 +121,7 @@ bool kernel_prepare(struct failure *failure, struct kernel *kernel,
         return true;
 
     size_t count = signature->input_count + signature->output_count;
-    singa_operand *operands = calloc(count, sizeof *operands);
+    padded_operand *operands = calloc(count, sizeof *operands);
     kernel->operands = calloc(count, sizeof *kernel->operands);
     kernel->description = strdup(signature_describe(signature).text);
     if (!operands || !kernel->operands || !kernel->description) {

@@ -1,8 +1,9 @@
 /* The backend contract. A plugin is a shared object, singa-NAME.so, that exports
  * singa_plugin_entry and links to none of singa's libraries. <singa/opset.h> defines its ops.
  *
- * The major version must match the core's. Within it, structs grow only at the end and carry their
- * size, and a zero or NULL in a new field means the old behaviour. */
+ * The major version must match the core's; either side may have the later minor one. A struct that
+ * starts with its size may grow at the end, where zero or NULL means the old behaviour. The other
+ * structs here, and the limits in these headers, never change. */
 #ifndef SINGA_PLUGIN_H
 #define SINGA_PLUGIN_H
 
@@ -17,15 +18,19 @@ SINGA_BEGIN_DECLARATIONS
 /* Allocations, scratch and saved state all start on a multiple of this many bytes. */
 #define SINGA_ALIGNMENT 256
 
-/* A request's parameters are padded with zeros to this size, so a plugin may read fields that an
- * older core has never heard of. */
+/* The core pads a request's parameters with zeros to the first size, and each of its structs that
+ * starts with a size to the second. So a plugin may copy them whole, and read or write fields that
+ * an older core has never heard of. */
 #define SINGA_PARAMETER_BYTES 1024
+#define SINGA_STRUCT_BYTES 512
 
-/* Whether a struct from the other side is recent enough to have `field`. */
+/* Whether a struct from the other side is recent enough to have `field`. A `reserved` field fills
+ * the padding at a struct's end and stays 0, so that every new field changes the size. */
 #define SINGA_HAS_FIELD(type, object, field)                                                       \
     ((object)->size >= offsetof(type, field) + sizeof(((type *)0)->field))
 
-/* What the core offers. It outlives the plugin, and its functions are safe on any thread. */
+/* What the core offers. It outlives the plugin, and its functions are safe on any thread.
+ * These five fields are the same in every major version. */
 typedef struct singa_host {
     size_t size;
     uint32_t abi_major;
@@ -48,6 +53,7 @@ typedef struct singa_device_info {
     uint64_t memory_bytes;
     /* When no backend is named, the highest wins: about 100 for tuned CPU code, 1000 for a GPU. */
     int32_t speed;
+    int32_t reserved;
 } singa_device_info;
 
 typedef struct singa_open_options {
@@ -91,7 +97,9 @@ typedef struct singa_operand {
     int32_t alias;      /* for an input, the output with the very same elements, or -1 */
 } singa_operand;
 
-/* A call that the core has checked against <singa/opset.h>. Valid only during prepare. */
+/* A call that the core has checked against <singa/opset.h>. Valid only during prepare. Whatever
+ * later versions add here, to an operand or to the arguments is safe to ignore. They may also give
+ * an op more slots, which are NULL for a plugin that does not know them. */
 typedef struct singa_request {
     size_t size;
     singa_op op;
@@ -103,9 +111,11 @@ typedef struct singa_request {
     const singa_operand *const *outputs;
     const void *forward; /* for an op that reads saved state, your kernel that saved it */
     int32_t allow_tf32;  /* the operands of float32 products may be rounded to 10 fraction bits */
+    int32_t reserved;
 } singa_request;
 
-/* What prepare returns. The core zeroes it first. */
+/* What prepare returns. The core zeroes it first, and takes a kernel for declined if it sets a
+ * field that the core lacks. */
 typedef struct singa_prepared {
     size_t size;
     void *kernel;
@@ -116,6 +126,7 @@ typedef struct singa_prepared {
     size_t packed_bytes;    /* 0 if it reads none */
     uint64_t packed_layout; /* equal only for kernels that pack the same bytes from one address */
     int32_t packed_input;
+    int32_t reserved;
 } singa_prepared;
 
 /* Where one run's operands are, in the order of the request. */
@@ -132,7 +143,8 @@ typedef struct singa_arguments {
 } singa_arguments;
 
 /* An op that the plugin knows, with sizeof its parameter struct (0 if it has none). The core offers
- * no other op, and no call that sets a field past that size. */
+ * no other op, no call that sets a field past that size, and no enum value that came after the
+ * plugin's minor version. */
 typedef struct singa_known_op {
     singa_op op;
     uint32_t parameter_size;
