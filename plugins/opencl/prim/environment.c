@@ -1,0 +1,173 @@
+/* Opens an environment: adopts the caller's OpenCL objects and makes the rest. */
+#include "environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct queue_facts {
+    cl_context context;
+    cl_device_id device;
+    cl_command_queue_properties properties;
+} queue_facts;
+
+static singa_prim_status read_queue(cl_command_queue queue, queue_facts *facts)
+{
+    cl_int code = clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof facts->context,
+                                        &facts->context, NULL);
+    if (code == CL_SUCCESS)
+        code = clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof facts->device, &facts->device,
+                                     NULL);
+    if (code == CL_SUCCESS)
+        code = clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof facts->properties,
+                                     &facts->properties, NULL);
+    return prim_check(code, "clGetCommandQueueInfo");
+}
+
+singa_prim_status prim_check_queue(const singa_prim_environment *environment,
+                                   cl_command_queue queue)
+{
+    queue_facts facts = {0};
+    singa_prim_status status = read_queue(queue, &facts);
+    if (status)
+        return status;
+    if (facts.context != environment->context || facts.device != environment->device)
+        return PRIM_REFUSE("the queue belongs to another context or device");
+    if (facts.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        return PRIM_REFUSE("the queue runs commands out of order; an in-order one is needed");
+    return SINGA_PRIM_OK;
+}
+
+/* Fills in the context and device that the options imply. */
+static singa_prim_status complete_options(singa_prim_environment_options *options)
+{
+    if (!options->queue)
+        return options->device ? SINGA_PRIM_OK : prim_choose_device(options, &options->device);
+    queue_facts facts = {0};
+    singa_prim_status status = read_queue(options->queue, &facts);
+    if (!options->context)
+        options->context = facts.context;
+    if (!options->device)
+        options->device = facts.device;
+    return status;
+}
+
+static singa_prim_status choose_path(singa_prim_environment *environment, singa_prim_path path)
+{
+    const char *name = getenv("SINGA_PRIM_PATH");
+    if (path == SINGA_PRIM_PATH_TILES || path == SINGA_PRIM_PATH_CHUNKS)
+        environment->path = path;
+    else if (path != SINGA_PRIM_PATH_AUTOMATIC)
+        return PRIM_REFUSE("there is no path %d", (int)path);
+    else if (!name || !*name)
+        environment->path =
+            environment->capabilities.is_cpu ? SINGA_PRIM_PATH_CHUNKS : SINGA_PRIM_PATH_TILES;
+    else if (strcmp(name, "tiles") == 0)
+        environment->path = SINGA_PRIM_PATH_TILES;
+    else if (strcmp(name, "chunks") == 0)
+        environment->path = SINGA_PRIM_PATH_CHUNKS;
+    else
+        return PRIM_REFUSE("SINGA_PRIM_PATH is '%s'; it can be tiles or chunks", name);
+    return SINGA_PRIM_OK;
+}
+
+static singa_prim_status take_context(singa_prim_environment *environment, cl_context given)
+{
+    if (given) {
+        cl_int code = clRetainContext(given);
+        environment->context = code == CL_SUCCESS ? given : NULL;
+        return prim_check(code, "clRetainContext");
+    }
+    cl_platform_id platform = NULL;
+    cl_int code =
+        clGetDeviceInfo(environment->device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    if (code == CL_SUCCESS)
+        environment->context =
+            clCreateContext(properties, 1, &environment->device, NULL, NULL, &code);
+    return prim_check(code, "clCreateContext");
+}
+
+static singa_prim_status take_queue(singa_prim_environment *environment,
+                                    const singa_prim_environment_options *options)
+{
+    cl_int code;
+    if (options->queue) {
+        code = clRetainCommandQueue(options->queue);
+        environment->queue = code == CL_SUCCESS ? options->queue : NULL;
+        return prim_check(code, "clRetainCommandQueue");
+    }
+    environment->queue = clCreateCommandQueue(environment->context, environment->device,
+                                              options->queue_properties, &code);
+    return prim_check(code, "clCreateCommandQueue");
+}
+
+static singa_prim_status set_up(singa_prim_environment *environment,
+                                const singa_prim_environment_options *options)
+{
+    environment->device = options->device;
+    environment->uses_disk_cache = !options->no_disk_cache;
+    environment->capabilities = SINGA_PRIM_CAPABILITIES_DEFAULTS;
+    singa_prim_status status = singa_prim_describe(options->device, &environment->capabilities);
+    if (!status)
+        status = choose_path(environment, options->path);
+    if (!status)
+        status = take_context(environment, options->context);
+    if (!status)
+        status = take_queue(environment, options);
+    return status ? status : prim_check_queue(environment, environment->queue);
+}
+
+singa_prim_status singa_prim_open(const singa_prim_environment_options *options,
+                                  singa_prim_environment **environment)
+{
+    if (!environment)
+        return PRIM_REFUSE("singa_prim_open was given nowhere to put the environment");
+    *environment = NULL;
+    singa_prim_environment_options merged = SINGA_PRIM_ENVIRONMENT_DEFAULTS;
+    singa_prim_status status = prim_merge_options(&merged, options);
+    if (!status)
+        status = complete_options(&merged);
+    if (status)
+        return status;
+
+    singa_prim_environment *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return PRIM_OUT_OF_MEMORY();
+    status = set_up(opened, &merged);
+    if (status)
+        singa_prim_close(opened);
+    else
+        *environment = opened;
+    return status;
+}
+
+void singa_prim_close(singa_prim_environment *environment)
+{
+    if (!environment)
+        return;
+    if (environment->queue)
+        clReleaseCommandQueue(environment->queue);
+    if (environment->context)
+        clReleaseContext(environment->context);
+    free(environment);
+}
+
+cl_device_id singa_prim_device(const singa_prim_environment *environment)
+{
+    return environment ? environment->device : NULL;
+}
+
+cl_context singa_prim_context(const singa_prim_environment *environment)
+{
+    return environment ? environment->context : NULL;
+}
+
+cl_command_queue singa_prim_queue(const singa_prim_environment *environment)
+{
+    return environment ? environment->queue : NULL;
+}
+
+singa_prim_path singa_prim_chosen_path(const singa_prim_environment *environment)
+{
+    return environment ? environment->path : SINGA_PRIM_PATH_TILES;
+}
