@@ -22,7 +22,11 @@ installs_and_moves() {
 }
 
 installs_every_public_header() {
-    find "$TOP_SRCDIR"/{libsinga-core,io,model}/include -name '*.h' -printf '%f\n' | sort >public
+    find "$TOP_SRCDIR"/{libsinga-core,io,model}/include -name '*.h' -printf '%f\n' >public
+    if [ -e "$libraries/libsinga-prim.so" ]; then
+        printf '%s\n' prim.h work_group.cl >>public
+    fi
+    sort -o public public
     find "$moved$INCLUDE_DIR/singa" -type f -printf '%f\n' | sort | diff public -
 }
 

@@ -40,7 +40,7 @@ includes_only() {
         (cd "$TOP_SRCDIR/${folder_of[$part]}/include" && ls singa/*.h)
     done >allowed
     if [ $# -eq 0 ]; then
-        printf 'singa/%s.h\n' plugin opset types >allowed
+        printf 'singa/%s.h\n' plugin opset types prim >allowed
     fi
     sources "$folder" | xargs -d '\n' grep -HE '^# *include' >includes
     sed -n 's/.*[<"]\(singa\/.*\)[>"].*/\1/p' includes | sort -u >used
