@@ -1,1 +1,2 @@
-# tests/cuda
+# The tests of the cuda plugin.
+include tests/cuda/libraries/local.mk
