@@ -5,11 +5,11 @@ TEST_PLUGIN_LINK_FLAGS = $(PLUGIN_LINK_FLAGS) -rpath /nowhere
 check_LTLIBRARIES += tests/plugins/example/singa-example.la
 tests_plugins_example_singa_example_la_SOURCES = \
 	examples/plugin/device.c \
-	examples/plugin/elements.c \
 	examples/plugin/example.h \
+	examples/plugin/functions.c \
 	examples/plugin/kernels.c \
-	examples/plugin/pointwise.c \
-	examples/plugin/prepare.c
+	examples/plugin/line.h \
+	examples/plugin/math.c
 tests_plugins_example_singa_example_la_CPPFLAGS = $(CORE_INCLUDES)
 tests_plugins_example_singa_example_la_LDFLAGS = $(TEST_PLUGIN_LINK_FLAGS)
 tests_plugins_example_singa_example_la_LIBADD = -lm
