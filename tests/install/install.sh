@@ -6,13 +6,37 @@
 unset MAKEFLAGS MAKELEVEL LD_LIBRARY_PATH
 moved=$(realpath "$tap_scratch")/moved
 libraries=$moved$LIB_DIR
+plugins=$libraries/singa
+export PATH=$moved$BIN_DIR:$PATH SINGA_THREADS=1
 export PKG_CONFIG_LIBDIR=$moved$PKGCONFIG_DIR PKG_CONFIG_PATH=
 
-# build_client SOURCE PACKAGE
+# build_client SOURCE PACKAGE [ARGUMENT...]
 build_client() {
     # shellcheck disable=SC2046,SC2086 # lists of flags
     $BUILD_CC $BUILD_FLAGS "$TOP_SRCDIR/tests/install/$1" $(pkg-config --cflags --libs "$2") \
-        -Wl,-rpath,"$(pkg-config --variable=libdir "$2")" -o client
+        -Wl,-rpath,"$(pkg-config --variable=libdir "$2")" "${@:3}" -o client
+}
+
+# computes BACKEND, with the client that the example plugin's first test leaves behind.
+computes() {
+    SINGA_BACKEND=$1 "$tap_scratch/client" | grep -x "$1 30"
+}
+
+listing_of() {
+    singa devices | awk -v RS= -v name="$1" '$1 == name'
+}
+
+usable() {
+    singa devices | awk -v RS= '$2 != "(unavailable)" { print $1 }'
+}
+
+# without BACKEND COMMAND...: runs the command while that plugin's file is gone.
+without() {
+    local file=$plugins/singa-$1.so status=0
+    mv "$file" removed
+    "${@:2}" || status=$?
+    mv removed "$file"
+    return $status
 }
 
 installs_and_moves() {
@@ -60,16 +84,96 @@ plugin_package_names_no_library() {
 
 example_plugin_builds_outside_the_tree() {
     cp "$TOP_SRCDIR"/examples/plugin/{Makefile,*.[ch]} .
-    make CC="$BUILD_CC" CFLAGS='-Wall -Wextra -Werror' LDFLAGS=-Wl,--no-undefined
+    make CC="$BUILD_CC" CFLAGS='-O2 -Wall -Wextra -Werror' LDFLAGS=-Wl,--no-undefined
     build_client core_client.c singa-core
-    fails 1 singa-example.so env SINGA_BACKEND=example ./client
-    SINGA_BACKEND=example SINGA_PLUGIN_PATH=$PWD ./client | grep -x 'example 30'
+    cp client "$tap_scratch"
+    fails 1 singa-example.so computes example
+    SINGA_PLUGIN_PATH=$PWD computes example
     make install
-    SINGA_BACKEND=example ./client | grep -x 'example 30'
-    rm "$libraries/singa/singa-example.so"
+    computes example
+    listing_of example | grep -E '^  device 0 +Example device$'
+}
+
+# A backend that declined everything would pass too, so each base op must have run.
+example_plugin_conforms() {
+    singa conform --backend example | tee report
+    for op in copy fill random pointwise reduce arg_reduce matmul gather scatter scan sort; do
+        grep -A 1 -E "^ok [0-9]+ - $op: " report | grep 'by plain'
+    done
+}
+
+example_plugin_agrees_with_cpu() {
+    local workloads=(mlp cnn resnet20 lstm gpt)
+    [ "$TEST_DEPTH" != quick ] || workloads=(mlp cnn)
+    build_client ../vendor/agree.c singa "$TOP_SRCDIR/tests/support/tap.c" -lm
+    SINGA_FALLBACK=error ./client example "${workloads[@]}" | tee report
+    [ "$(grep -c '^ok' report)" -eq ${#workloads[@]} ]
+    grep ' ran ' report | none -v ': example ran '
+}
+
+# blocks LANGUAGE: the manual's fenced blocks in that language.
+blocks() {
+    awk -v fence="\`\`\`$1" '/^```/ { inside = $0 == fence; next } inside' \
+        "$TOP_SRCDIR/docs/plugins.md" | grep ''
+}
+
+the_manuals_first_plugin_conforms() {
+    blocks c >ramp.c
+    blocks sh >commands
+    mkdir tools
+    printf '#!/bin/sh\nPATH="%s" exec %s -Wall -Werror "$@"\n' "$PATH" "$BUILD_CC" >tools/cc
+    chmod +x tools/cc
+    PATH=$PWD/tools:$PATH bash -e commands | tee printed
+    grep 'My first device' printed
+    grep 'by loop' printed
+    cp singa-ramp.so "$plugins"
+}
+
+# Of the others, only those that lean on cpu may be lost, and only with cpu.
+deleting_a_plugin_leaves_the_others_working() {
+    usable >before
+    grep -x example before
+    for file in "$plugins"/singa-*.so; do
+        name=$(basename "$file" .so)
+        name=${name#singa-}
+        lost=$name
+        [ "$name" != cpu ] || lost='cpu|onednn|ramp'
+        without "$name" usable | diff <(grep -vxE "$lost" before) -
+        without "$name" fails 1 "\"$name\" is not installed" computes "$name"
+        for other in $(grep -xE 'cpu|example|onednn' before | grep -vxE "$lost"); do
+            without "$name" computes "$other"
+        done
+    done
+}
+
+says_that_it_needs_cpu() {
+    [ -f "$plugins/singa-$1.so" ] || skip "the $1 backend was not built"
+    without cpu listing_of "$1" | grep 'reason .*needs the cpu backend'
+    without cpu fails 1 'needs the cpu backend' computes "$1"
+}
+
+devices_explains_each_unusable_plugin() {
+    head -c 4096 "$plugins/singa-example.so" >singa-short.so
+    cp "$plugins/singa-example.so" singa-renamed.so
+    cp "$plugins/singa-example.so" singa-example.so
+    ln -s nowhere singa-dangling.so
+    echo 'int nothing;' | $BUILD_CC -shared -fPIC -x c - -o singa-empty.so
+    SINGA_PLUGIN_PATH=$PWD singa devices | tee listing
+    while read -r name reason; do
+        awk -v RS= -v name="$name" '$1 == name' listing | grep "reason .*$reason"
+    done <<'END'
+short truncated
+renamed must be named singa-example.so
+example hidden by
+dangling No such file
+empty does not export singa_plugin_entry
+END
+    [ "$(grep -c '(unavailable)$' listing)" -eq "$(grep -c '^  reason  *[^ ]' listing)" ]
+    SINGA_PLUGIN_PATH=$PWD computes cpu
 }
 
 uninstall_leaves_no_file() {
+    rm -f "$plugins"/singa-{example,ramp}.so
     make -C "$TOP_BUILDDIR" uninstall DESTDIR="$moved"
     find "$moved" ! -type d | tee left
     [ ! -s left ]
@@ -83,5 +187,12 @@ run client_uses_all_three_libraries
 run command_runs_from_the_moved_install
 run plugin_package_names_no_library
 run example_plugin_builds_outside_the_tree
+run example_plugin_conforms
+run example_plugin_agrees_with_cpu
+run the_manuals_first_plugin_conforms
+run deleting_a_plugin_leaves_the_others_working
+run says_that_it_needs_cpu ramp
+run says_that_it_needs_cpu onednn
+run devices_explains_each_unusable_plugin
 run uninstall_leaves_no_file
 finish
