@@ -8,7 +8,9 @@ SH_LOG_COMPILER = bash
 TEST_DEPTH = normal
 # Compiled device kernels go here, and not in the user's own cache.
 TEST_CACHE = $(abs_top_builddir)/tests/cache
+# Tests run side by side, where threads that spin while they wait only hold up the others.
 AM_TESTS_ENVIRONMENT = \
+	export OMP_WAIT_POLICY=passive; \
 	unset SINGA_FALLBACK SINGA_PLUGIN_PATH; \
 	export SINGA_BACKEND=cpu TEST_DEPTH='$(TEST_DEPTH)' XDG_CACHE_HOME='$(TEST_CACHE)'; \
 	export TOP_SRCDIR='$(abs_top_srcdir)' TOP_BUILDDIR='$(abs_top_builddir)';

@@ -248,7 +248,7 @@ static void the_zoo_takes_its_sizes_from_the_data(void)
 {
     const char *name;
     for (size_t index = 0; (name = singa_catalog_at(SINGA_MODELS, index)); index++) {
-        if (singa_zoo_context(name))
+        if (singa_zoo_context(name) || (tap_is_quick() && strcmp(name, "resnet50") == 0))
             continue;
         singa_module *net = singa_zoo_model(scope, name, SINGA_SHAPE(3, 9, 14), 7, NULL);
         singa_tensor *y = singa_predict(scope, net, random_tensor(SINGA_SHAPE(2, 3, 9, 14)));
@@ -269,7 +269,8 @@ static void the_small_image_models_learn(void)
 {
     static const char *const names[] = {"mlp", "cnn", "resnet20"};
     singa_dataset *data = striped_dataset(256, 64);
-    for (size_t index = 0; index < sizeof names / sizeof names[0]; index++) {
+    size_t count = tap_is_quick() ? 2 : sizeof names / sizeof names[0];
+    for (size_t index = 0; index < count; index++) {
         const char *name = names[index];
         singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
         singa_zoo_recipe(scope, name, &recipe);

@@ -3,9 +3,6 @@
 # shellcheck source=tests/support/tap.sh
 . "$TOP_SRCDIR/tests/support/tap.sh"
 
-# Three threads may be more than there are cores.
-export OMP_WAIT_POLICY=passive
-
 kernels() {
     local isa=$1 threads=$2 status=0
     if [ "$isa" = generic16 ]; then
@@ -21,9 +18,11 @@ kernels() {
     [ $status -eq 0 ]
 }
 
+thread_counts=(1 2 3)
+[ "$TEST_DEPTH" != quick ] || thread_counts=(3)
 for isa in baseline neon avx2 avx512 generic16; do
-    for threads in 1 2 3; do
-        run kernels $isa $threads
+    for threads in "${thread_counts[@]}"; do
+        run kernels $isa "$threads"
     done
 done
 finish

@@ -25,6 +25,10 @@ static int64_t available_bytes(void)
 static void fill_max_and_sum_reach_the_last_element(void)
 {
     const int64_t count = (INT64_C(1) << 31) + 77;
+    if (tap_is_quick()) {
+        tap_skip("too slow for a quick run");
+        return;
+    }
     if (available_bytes() < INT64_C(6) << 30) {
         tap_skip("this machine has less than 6 GiB of memory available");
         return;

@@ -54,6 +54,12 @@ bool tap_is_failing(void)
     return checks_failed > 0;
 }
 
+bool tap_is_quick(void)
+{
+    const char *depth = getenv("TEST_DEPTH");
+    return depth && strcmp(depth, "quick") == 0;
+}
+
 void tap_skip(const char *reason)
 {
     skip_reason = reason;

@@ -14,6 +14,9 @@ int tap_finish(void);
 /* Whether a check of the running test has failed. */
 bool tap_is_failing(void);
 
+/* Whether TEST_DEPTH is "quick", as it is under the sanitizers. */
+bool tap_is_quick(void);
+
 void tap_skip(const char *reason);
 void tap_note(const char *format, ...) SINGA_PRINTF(1);
 
