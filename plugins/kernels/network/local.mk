@@ -1,0 +1,1 @@
+KERNELS_SOURCES += plugins/kernels/network/network_ops.c

@@ -1,0 +1,1 @@
+KERNELS_SOURCES += plugins/kernels/order/order_ops.c

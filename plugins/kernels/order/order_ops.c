@@ -1,0 +1,4 @@
+/* The ops of this folder. */
+#include "recipe.h"
+
+const op_row order_ops[] = {{0}};

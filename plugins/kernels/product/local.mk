@@ -1,0 +1,1 @@
+KERNELS_SOURCES += plugins/kernels/product/product_ops.c

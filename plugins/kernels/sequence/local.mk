@@ -1,0 +1,1 @@
+KERNELS_SOURCES += plugins/kernels/sequence/sequence_ops.c
