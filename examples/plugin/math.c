@@ -73,18 +73,19 @@ static cut along(int axis)
 }
 
 /* clang-format off */
-static cut choose_cut(singa_op op, const parameters *given, const singa_operand *x,
-                      const singa_operand *y)
+static cut choose_cut(const singa_request *request, const parameters *given)
 {
-    switch (op) {
+    const singa_operand *y = request->outputs[0];
+    switch (request->op) {
     case SINGA_OP_RANDOM:     return (cut){0, ~0U};
-    case SINGA_OP_REDUCE:     return (cut){best_axis(x, given->reduce.axes), given->reduce.axes};
     case SINGA_OP_MATMUL:     return (cut){y->rank - 1, ~0U << (y->rank - 2)};
     case SINGA_OP_ARG_REDUCE: return along(given->arg_reduce.axis);
     case SINGA_OP_GATHER:     return along(given->gather.axis);
     case SINGA_OP_SCATTER:    return along(given->scatter.axis);
     case SINGA_OP_SCAN:       return along(given->scan.axis);
     case SINGA_OP_SORT:       return along(given->sort.axis);
+    case SINGA_OP_REDUCE:
+        return (cut){best_axis(request->inputs[0], given->reduce.axes), given->reduce.axes};
     default:                  return along(best_axis(y, ~0U));
     }
 }
@@ -117,7 +118,7 @@ static singa_status prepare(UNUSED void *device, const singa_request *request,
         !keep(draft.y, MOST_OUTPUTS, request->outputs, request->output_count) ||
         !accepts(request, &draft.parameters))
         return SINGA_ERROR_UNSUPPORTED;
-    draft.cut = choose_cut(draft.op, &draft.parameters, draft.x, draft.y);
+    draft.cut = choose_cut(request, &draft.parameters);
     if (draft.op == SINGA_OP_MATMUL)
         prepared->scratch_bytes = draft.x->shape[draft.cut.axis] * PANEL * sizeof(float);
     prepared->kernel = malloc(sizeof draft);

@@ -140,7 +140,7 @@ deleting_a_plugin_leaves_the_others_working() {
         [ "$name" != cpu ] || lost='cpu|onednn|ramp'
         without "$name" usable | diff <(grep -vxE "$lost" before) -
         without "$name" fails 1 "\"$name\" is not installed" computes "$name"
-        for other in $(grep -xE 'cpu|example|onednn' before | grep -vxE "$lost"); do
+        grep -xE 'cpu|example|onednn' before | grep -vxE "$lost" | while read -r other; do
             without "$name" computes "$other"
         done
     done
