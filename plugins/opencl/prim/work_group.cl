@@ -21,8 +21,8 @@
 #define SINGA_PRIM_SUM(a, b) ((a) + (b))
 #define SINGA_PRIM_PRODUCT(a, b) ((a) * (b))
 /* A NaN wins both. Of equal values, the earlier one stays. */
-#define SINGA_PRIM_MIN(a, b) (((b) < (a)) | ((b) != (b)) ? (b) : (a))
-#define SINGA_PRIM_MAX(a, b) (((b) > (a)) | ((b) != (b)) ? (b) : (a))
+#define SINGA_PRIM_MIN(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
+#define SINGA_PRIM_MAX(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
 
 /* How many neighbours one work-item combines in local memory. It is near the square root of the
  * usual group sizes, and odd, so that those work-items meet in no bank. */
