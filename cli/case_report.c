@@ -179,8 +179,10 @@ static void print_op(const case_report *report, singa_op op, size_t test_number)
 {
     const int64_t *outcomes = report->counts.outcomes;
     const char *directive = "";
-    if (!outcomes[CONFORM_FAILED] && !outcomes[CONFORM_PASSED])
-        directive = outcomes[CONFORM_DECLINED] ? " # SKIP declined" : " # SKIP no case is selected";
+    if (!outcomes[CONFORM_FAILED] && outcomes[CONFORM_DECLINED] && !report->counts.own)
+        directive = " # SKIP the backend has no kernel for these";
+    else if (!outcomes[CONFORM_FAILED] && !outcomes[CONFORM_PASSED])
+        directive = " # SKIP no case is in this shard";
     char *counts = counts_text(&report->counts);
     print_result("%s %zu - %s: %s%s", outcomes[CONFORM_FAILED] ? "not ok" : "ok", test_number,
                  conform_name(op), counts, directive);

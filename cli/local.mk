@@ -6,9 +6,15 @@ cli_libconform_la_SOURCES = \
 	cli/conform/conform.h \
 	cli/conform/conv.c \
 	cli/conform/copy.c \
+	cli/conform/device.c \
+	cli/conform/device.h \
+	cli/conform/device_extensions.c \
+	cli/conform/device_memory.c \
+	cli/conform/device_queue.c \
 	cli/conform/epilogue.c \
 	cli/conform/function.c \
 	cli/conform/index.c \
+	cli/conform/inspect.c \
 	cli/conform/layer_norm.c \
 	cli/conform/layout.c \
 	cli/conform/matmul.c \
@@ -20,6 +26,7 @@ cli_libconform_la_SOURCES = \
 	cli/conform/pool.c \
 	cli/conform/recurrent.c \
 	cli/conform/reduce.c \
+	cli/conform/response_norm.c \
 	cli/conform/softmax.c \
 	cli/conform/sparse.c \
 	cli/conform/step.c \

@@ -45,6 +45,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/device/select.c \
 	libsinga-core/device/threads.c \
 	libsinga-core/dispatch/apply.c \
+	libsinga-core/dispatch/guard.c \
 	libsinga-core/dispatch/kernel.h \
 	libsinga-core/dispatch/kernel_cache.c \
 	libsinga-core/dispatch/launch.c \

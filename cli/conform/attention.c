@@ -33,10 +33,10 @@ static void draw_head_sizes(conform_trial *trial, int64_t *sizes)
     do {
         sizes[BATCH] = draw_between(trial, 1, 3);
         sizes[HEADS] = draw_between(trial, 1, 4);
-        sizes[QUERIES] = draw_size(trial, 521);
-        sizes[KEYS] = one_in(trial, 2) ? sizes[QUERIES] : draw_size(trial, 521);
-        sizes[DEPTH] = draw_size(trial, 129);
-        sizes[WIDTH] = one_in(trial, 3) ? draw_size(trial, 129) : sizes[DEPTH];
+        sizes[QUERIES] = draw_width(trial, 521);
+        sizes[KEYS] = one_in(trial, 2) ? sizes[QUERIES] : draw_width(trial, 521);
+        sizes[DEPTH] = draw_width(trial, 129);
+        sizes[WIDTH] = unusual(trial, 2) ? draw_size(trial, 129) : sizes[DEPTH];
         /* A score costs the reference about as much as sixteen products. */
         work = sizes[BATCH] * sizes[HEADS] * sizes[QUERIES] * sizes[KEYS] *
                (sizes[DEPTH] + sizes[WIDTH] + 16) / 2;
@@ -74,14 +74,14 @@ static void draw_parameters(conform_trial *trial, heads *drawn)
     const int64_t *sizes = drawn->sizes;
     singa_attention_parameters *parameters = &drawn->parameters;
     parameters->scale =
-        one_in(trial, 4) ? DRAW_FROM(trial, scales) : 1 / sqrt(fmax((double)sizes[DEPTH], 1));
+        unusual(trial, 3) ? DRAW_FROM(trial, scales) : 1 / sqrt(fmax((double)sizes[DEPTH], 1));
     describe(trial, "scale %g", parameters->scale);
     parameters->causal = trial->number % 2;
     if (!parameters->causal)
         return;
     int64_t any = draw_between(trial, -sizes[QUERIES] - 1, sizes[KEYS] + 1);
     const int64_t diagonals[] = {0, 0, 0, -1, sizes[KEYS] - sizes[QUERIES], any, any, any};
-    parameters->diagonal = DRAW_FROM(trial, diagonals);
+    parameters->diagonal = trial->plain ? 0 : DRAW_FROM(trial, diagonals);
     describe(trial, ", causal from diagonal %" PRId64, parameters->diagonal);
 }
 
@@ -98,13 +98,13 @@ static void draw_heads(conform_trial *trial, heads *drawn)
     drawn->order = DRAW_FROM(trial, orders);
     form wanted[] = {head_form(drawn, "q", QUERIES, DEPTH), head_form(drawn, "k", KEYS, DEPTH),
                      head_form(drawn, "v", KEYS, WIDTH)};
-    if (one_in(trial, 8))
+    if (unusual(trial, 6))
         wanted[K].broadcast = wanted[V].broadcast = 1 << HEADS;
     for (int slot = Q; slot <= V; slot++)
         call->inputs[slot] = draw_input(trial, wanted[slot]);
     if (trial->number % 4 >= 2)
         call->inputs[MASK] = draw_mask(trial, drawn);
-    drawn->order = one_in(trial, 6) ? ROW_MAJOR : HEADS_INSIDE;
+    drawn->order = unusual(trial, 4) ? ROW_MAJOR : HEADS_INSIDE;
     call->outputs[0] = draw_output(trial, head_form(drawn, "y", QUERIES, WIDTH));
 }
 
@@ -157,7 +157,7 @@ static void weigh_keys(const heads *drawn, int64_t query)
     number total = total_of(powers, drawn->dtype);
     number inverse = within(1 / total.real, total.error / (total.real * total.real), drawn->dtype);
     for (int64_t key = 0; key < keys; key++)
-        row[key] = times(row[key], inverse, drawn->dtype);
+        row[key] = as_factor(times(row[key], inverse, drawn->dtype), drawn->dtype);
 }
 
 /* result = matrix right, in each head. `matrix` is [B, H, L, S], or is read as its transpose. */
@@ -194,6 +194,9 @@ void check_attention(conform_trial *trial)
 {
     heads drawn = {0};
     draw_heads(trial, &drawn);
+    /* Whether a NaN shows in a query that sees no key is left open. */
+    if (!drawn.forward.inputs[MASK] && drawn.parameters.diagonal >= 0)
+        plant_nan(trial, drawn.forward.inputs[Q]);
     submit_forward(trial, &drawn, one_in(trial, 2));
 }
 
@@ -209,7 +212,11 @@ static void differentiate_scores(const heads *drawn, const request *call, int64_
         int64_t position = query * drawn->sizes[KEYS] + key;
         number dweight = dot(dy, 1, rows_for(drawn, V, query) + key * width, 1, width, dtype);
         number dscore = times(drawn->weights[position], minus(dweight, shared, dtype), dtype);
-        dscores[position] = times(dscore, exactly(drawn->parameters.scale), dtype);
+        /* A kernel may round before it scales, or after. */
+        number scale = exactly(drawn->parameters.scale);
+        number early = times(as_factor(dscore, dtype), scale, dtype);
+        number late = as_factor(times(dscore, scale, dtype), dtype);
+        dscores[position] = early.error > late.error ? early : late;
     }
 }
 

@@ -5,13 +5,14 @@ static const struct {
     conform_op listed;
     void (*check)(conform_trial *trial);
 } checks[] = {
+    {{CONFORM_DEVICE, DEVICE_CASES}, check_device},
     {{SINGA_OP_COPY, 128}, check_copy},
     {{SINGA_OP_FILL, 32}, check_fill},
     {{SINGA_OP_RANDOM, 16}, check_random},
     {{SINGA_OP_POINTWISE, POINTWISE_CASES}, check_pointwise},
     {{SINGA_OP_REDUCE, 96}, check_reduce},
     {{SINGA_OP_ARG_REDUCE, 48}, check_arg_reduce},
-    {{SINGA_OP_MATMUL, 96}, check_matmul},
+    {{SINGA_OP_MATMUL, 128}, check_matmul},
     {{SINGA_OP_GATHER, 48}, check_gather},
     {{SINGA_OP_SCATTER, 48}, check_scatter},
     {{SINGA_OP_SCAN, 64}, check_scan},
@@ -36,6 +37,8 @@ static const struct {
     {{SINGA_OP_RECURRENT, 32}, check_recurrent},
     {{SINGA_OP_RECURRENT_GRADIENT, 32}, check_recurrent_gradient},
     {{SINGA_OP_SPARSE_MATMUL, 48}, check_sparse_matmul},
+    {{SINGA_OP_RESPONSE_NORM, 32}, check_response_norm},
+    {{SINGA_OP_RESPONSE_NORM_GRADIENT, 32}, check_response_norm_gradient},
 };
 
 const char *conform_name(singa_op op)
@@ -56,7 +59,7 @@ conform_result conform_run(singa_scope *scope, singa_op op, int case_number,
         row++;
 
     conform_trial current = begin_trial(scope, (uint64_t)op << 32 | (uint32_t)case_number);
-    current.number = case_number;
+    number_trial(&current, case_number);
     current.announce = announce;
     if (singa_scope_status(scope) != SINGA_OK) {
         conclude(&current, CONFORM_FAILED, "%s", singa_scope_error(scope));

@@ -28,7 +28,7 @@ typedef struct conform_op {
 /* The op's name, or "device". */
 const char *conform_name(singa_op op);
 
-/* The ops in the order of their numbers, then NULL. */
+/* The device, the ops in the order of their numbers, then NULL. */
 const conform_op *conform_op_at(size_t index);
 
 /* Runs one case. A strict scope tests its plugin's own kernels, and any other tests fallback too.

@@ -32,8 +32,9 @@ static singa_window draw_window(conform_trial *trial)
 {
     static const struct {
         int64_t kernel, stride, pad;
-    } common[] = {{3, 1, 1}, {3, 1, 1}, {3, 1, 0}, {3, 2, 1}, {1, 1, 0}, {1, 2, 0}, {5, 1, 2}};
-    bool is_common = one_in(trial, 2);
+    } common[] = {{3, 1, 1}, {3, 1, 1}, {3, 1, 0}, {3, 2, 1},
+                  {1, 1, 0}, {1, 2, 0}, {5, 1, 2}, {7, 2, 3}};
+    bool is_common = trial->plain || one_in(trial, 3);
     int64_t row = draw_between(trial, 0, LENGTH(common) - 1);
     singa_window window = {0};
     for (int side = 0; side < 2; side++) {
@@ -60,6 +61,8 @@ static int64_t output_size(const singa_window *window, int side)
 static int64_t draw_channels(conform_trial *trial, int64_t groups)
 {
     static const int64_t common[] = {1, 3, 16, 32, 64};
+    if (trial->plain)
+        return groups > 1 ? groups : draw_width(trial, 128);
     if (groups > 1)
         return groups * draw_size(trial, 17);
     return one_in(trial, 2) ? DRAW_FROM(trial, common) : draw_size(trial, 129);
@@ -75,9 +78,11 @@ static convolution draw_convolution(conform_trial *trial)
     singa_shape y;
     int64_t groups = 0;
     int64_t work = 0;
+    /* Chosen once, or the limit on work would favour groups. Large ones would be too wide. */
+    bool grouped = trial->large ? unusual(trial, 4) : one_in(trial, 6);
     do {
         window = draw_window(trial);
-        groups = one_in(trial, 8) ? draw_size(trial, 17) : 1;
+        groups = grouped ? draw_width(trial, trial->plain ? 64 : 17) : 1;
         int64_t batch = draw_size(trial, trial->large ? 17 : 5);
         int64_t inputs = groups > 1 && one_in(trial, 2) ? groups : draw_channels(trial, groups);
         int64_t outputs = groups > 1 && one_in(trial, 2) ? groups : draw_channels(trial, groups);
@@ -93,7 +98,7 @@ static convolution draw_convolution(conform_trial *trial)
 
     describe(trial, "groups %d", (int)groups);
     describe_window(trial, &window);
-    axis_order order = one_in(trial, 8) ? ROW_MAJOR : CHANNELS_LAST;
+    axis_order order = unusual(trial, 6) ? ROW_MAJOR : CHANNELS_LAST;
     return (convolution){{.groups = (int32_t)groups, .window = window},
                          {{"x", dtype, x, .order = order},
                           {"weight", dtype, .shape = weight},
@@ -158,6 +163,26 @@ static void walk_products(const walk *products, const convolution *drawn)
     }
 }
 
+/* A kernel may multiply a NaN in x by zeros that it has put around or between the values of dy.
+ * So in that channel of the weight's gradient, only the NaNs that the formula gives are asked for.
+ */
+static void let_nan_spread(const operand *x, operand *dweight, int64_t groups)
+{
+    lines channels = lines_along(x->form.shape, 1);
+    lines taps = lines_along(dweight->form.shape, 1);
+    for (int64_t position = 0; position < x->count; position++) {
+        if (!isnan(x->values[position].real))
+            continue;
+        int64_t channel = position / channels.step % channels.length;
+        int64_t first = channel / taps.length * (taps.count / groups);
+        for (int64_t line = first; line < first + taps.count / groups; line++) {
+            number *tap = &dweight->expected[position_in(taps, line, channel % taps.length)];
+            if (!isnan(tap->real))
+                *tap = anything();
+        }
+    }
+}
+
 static void check_convolution(conform_trial *trial, singa_op op, walk products)
 {
     convolution drawn = draw_convolution(trial);
@@ -169,6 +194,7 @@ static void check_convolution(conform_trial *trial, singa_op op, walk products)
     form result = drawn.forms[products.result];
     operand *bias = NULL;
     if (products.result == WEIGHT) {
+        plant_nan(trial, call.inputs[1]);
         call.outputs[0] = draw_output(trial, result);
     } else {
         /* Only the image has special values: a kernel may multiply a weight by the padding. */
@@ -179,13 +205,17 @@ static void check_convolution(conform_trial *trial, singa_op op, walk products)
         drawn.parameters.activation = draw_epilogue(trial, &call, result);
     }
 
+    draw_tf32(trial, &call);
+
     products.sums = allocate(trial, call.outputs[0]->count, sizeof *products.sums);
     walk_products(&products, &drawn);
     lines channels = lines_along(result.shape, 1);
     for (int64_t position = 0; position < call.outputs[0]->count; position++)
         expect_epilogue(&call, drawn.parameters.activation, position,
-                        total_of(products.sums[position], result.dtype),
+                        total_of_products(&call, products.sums[position]),
                         bias ? &bias->values[position / channels.step % channels.length] : NULL);
+    if (products.result == WEIGHT)
+        let_nan_spread(call.inputs[1], call.outputs[0], drawn.parameters.groups);
     submit(trial, &call);
 }
 

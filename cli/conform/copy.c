@@ -14,9 +14,13 @@ void check_copy(conform_trial *trial)
     axis_order order = (axis_order)draw_between(trial, ROW_MAJOR, TRANSPOSED);
     operand *x = draw_input(trial, (form){"x", from, shape, .order = order});
     refill_widely(trial, x);
+    add_subnormals(trial, x);
     operand *y = draw_output(trial, (form){"y", to, .shape = shape});
     for (int64_t position = 0; position < y->count; position++)
         y->expected[position] = convert(x->values[position], from, to);
+    y->if_flushed = from == to ? NULL : allocate(trial, y->count, sizeof *y->if_flushed);
+    for (int64_t position = 0; y->if_flushed && position < y->count; position++)
+        y->if_flushed[position] = convert(flushed(x->values[position], from), from, to);
     submit(trial, &(request){.op = SINGA_OP_COPY, .inputs = {x}, .outputs = {y}});
 }
 

@@ -20,7 +20,7 @@ static singa_function draw_activation(conform_trial *trial)
     if (!has_part(trial, WITH_ACTIVATION))
         return SINGA_FN_NONE;
     const function_traits *drawn = traits_of(SINGA_FN_RELU);
-    if (one_in(trial, 3)) {
+    if (one_in(trial, trial->plain ? 6 : 3)) {
         do
             drawn = &DRAW_FROM(trial, functions);
         while (!drawn->unary || !drawn->smooth);

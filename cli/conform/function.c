@@ -1,8 +1,9 @@
 /* What each function of a pointwise program means, and how errors pass through it. */
 #include "number.h"
 
-/* What good vector math libraries promise, with room for the reference's own error in float64. */
-enum { LIBRARY = 4 };
+/* What OpenCL promises, which is the least among the backends' platforms. LIBRARY has room for the
+ * reference's own error in float64, and COMPOSED for an exponential and then a division. */
+enum { LIBRARY = 6, COMPOSED = 8, LOOSE = 16 };
 
 static double negate(double a)
 {
@@ -68,10 +69,10 @@ const function_traits functions[FUNCTION_COUNT] = {
     {SINGA_FN_EXPM1, .unary = expm1, .roundings = LIBRARY, .smooth = true},
     {SINGA_FN_LOG, .unary = log, .roundings = LIBRARY},
     {SINGA_FN_LOG1P, .unary = log1p, .roundings = LIBRARY},
-    {SINGA_FN_SQRT, .unary = sqrt},
-    {SINGA_FN_RSQRT, .unary = reciprocal_root, .roundings = 2},
-    {SINGA_FN_RECIPROCAL, .unary = reciprocal},
-    {SINGA_FN_ERF, .unary = erf, .roundings = LIBRARY, .smooth = true},
+    {SINGA_FN_SQRT, .unary = sqrt, .roundings = DIVISION},
+    {SINGA_FN_RSQRT, .unary = reciprocal_root, .roundings = LIBRARY},
+    {SINGA_FN_RECIPROCAL, .unary = reciprocal, .roundings = DIVISION},
+    {SINGA_FN_ERF, .unary = erf, .roundings = LOOSE, .smooth = true},
     {SINGA_FN_SIN, .unary = sin, .roundings = LIBRARY},
     {SINGA_FN_COS, .unary = cos, .roundings = LIBRARY},
     {SINGA_FN_TAN, .unary = tan, .roundings = LIBRARY},
@@ -84,16 +85,16 @@ const function_traits functions[FUNCTION_COUNT] = {
     {SINGA_FN_ASINH, .unary = asinh, .roundings = LIBRARY, .smooth = true},
     {SINGA_FN_ACOSH, .unary = acosh, .roundings = LIBRARY},
     {SINGA_FN_ATANH, .unary = atanh, .roundings = LIBRARY},
-    {SINGA_FN_SIGMOID, .unary = sigmoid, .roundings = LIBRARY, .smooth = true},
-    {SINGA_FN_SILU, .unary = silu, .roundings = LIBRARY, .smooth = true},
-    {SINGA_FN_GELU, .unary = gelu, .roundings = LIBRARY, .smooth = true},
-    {SINGA_FN_GELU_TANH, .unary = gelu_tanh, .roundings = LIBRARY, .smooth = true},
+    {SINGA_FN_SIGMOID, .unary = sigmoid, .roundings = COMPOSED, .smooth = true},
+    {SINGA_FN_SILU, .unary = silu, .roundings = COMPOSED, .smooth = true},
+    {SINGA_FN_GELU, .unary = gelu, .roundings = COMPOSED, .smooth = true},
+    {SINGA_FN_GELU_TANH, .unary = gelu_tanh, .roundings = COMPOSED, .smooth = true},
     {SINGA_FN_ADD, .integers = true, .smooth = true},
     {SINGA_FN_SUB, .integers = true, .smooth = true},
     {SINGA_FN_MUL, .integers = true, .smooth = true},
-    {SINGA_FN_DIV, .integers = true},
+    {SINGA_FN_DIV, .integers = true, .roundings = DIVISION},
     {SINGA_FN_FMOD, .integers = true},
-    {SINGA_FN_POW, .integers = true, .roundings = LIBRARY},
+    {SINGA_FN_POW, .integers = true, .roundings = LOOSE},
     {SINGA_FN_MIN, .integers = true, .smooth = true},
     {SINGA_FN_MAX, .integers = true, .smooth = true},
     {SINGA_FN_EQ, .integers = true},
@@ -249,7 +250,7 @@ number evaluate(singa_function function, singa_dtype dtype, const number *operan
 
     number result = exactly(evaluate_real(function, a.real, b.real));
     int roundings = traits_of(function)->roundings;
-    if (roundings > 0) {
+    if (roundings > (dtype == SINGA_FLOAT64 ? DIVISION : 0)) {
         /* GELU adds 1 to a value near -1, so its error follows the operand, as in PyTorch. */
         bool cancels = function == SINGA_FN_GELU || function == SINGA_FN_GELU_TANH;
         double scale = fabs(cancels ? a.real : result.real);

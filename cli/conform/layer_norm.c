@@ -66,10 +66,8 @@ static void draw_rows(conform_trial *trial, rows *drawn, bool with_nan)
         describe(trial, "; x is far from 0");
         refill(trial, drawn->x, 999, 1001);
     }
-    if (with_nan && drawn->x->count > 0) {
-        drawn->x->values[draw_between(trial, 0, drawn->x->count - 1)] = exactly(NAN);
-        settle(drawn->x);
-    }
+    if (with_nan)
+        plant_nan(trial, drawn->x);
     drawn->weight = draw_input(trial, vector_form(drawn, "weight"));
     drawn->inverse = allocate(trial, drawn->count, sizeof *drawn->inverse);
     drawn->standard = allocate(trial, drawn->x->count, sizeof *drawn->standard);
@@ -95,7 +93,7 @@ static bool submit_forward(conform_trial *trial, const rows *drawn, request *cal
 void check_layer_norm(conform_trial *trial)
 {
     rows drawn = {0};
-    draw_rows(trial, &drawn, trial->special);
+    draw_rows(trial, &drawn, true);
     submit_forward(
         trial, &drawn,
         &(request){REQUEST(SINGA_OP_LAYER_NORM, drawn.parameters), .keep_state = one_in(trial, 2)});
@@ -149,6 +147,7 @@ void check_layer_norm_gradient(conform_trial *trial)
     request call = {REQUEST(SINGA_OP_LAYER_NORM_GRADIENT, drawn.parameters),
                     .inputs = {draw_input(trial, matrix_form(&drawn, "dy")), drawn.x, drawn.weight},
                     .state = forward.state};
+    plant_nan(trial, call.inputs[0]);
     drawn.parameters.activation = draw_epilogue(trial, &call, matrix_form(&drawn, "dx"));
     call.outputs[1] = draw_output(trial, vector_form(&drawn, "dweight"));
     call.outputs[2] = draw_output(trial, vector_form(&drawn, "dbias"));

@@ -55,7 +55,7 @@ static batch draw_batch(conform_trial *trial, bool frozen)
     do
         wanted.shape = draw_shape(trial, 2, 5);
     while (!frozen && lines_along(wanted.shape, 1).count < 2);
-    wanted.order = one_in(trial, 8) ? ROW_MAJOR : CHANNELS_LAST;
+    wanted.order = unusual(trial, 6) ? ROW_MAJOR : CHANNELS_LAST;
     drawn.x = draw_input(trial, wanted);
     drawn.channels = lines_along(wanted.shape, 1);
     if (singa_dtype_size(wanted.dtype) > 2 && one_in(trial, 5)) {
@@ -181,6 +181,8 @@ void check_batch_norm_gradient(conform_trial *trial)
     request call = {REQUEST(SINGA_OP_BATCH_NORM_GRADIENT, drawn.parameters),
                     .inputs = {draw_input(trial, image_form(&drawn, "dy")), drawn.x, drawn.weight}};
     draw_statistics(trial, &drawn, true, &call.inputs[3]);
+    if (!drawn.parameters.frozen)
+        plant_nan(trial, call.inputs[0]);
     if (trial->number % 2) {
         call.inputs[SINGA_INPUT_GRADIENT_GATE] = draw_input(trial, image_form(&drawn, "gate"));
         sprinkle(trial, call.inputs[SINGA_INPUT_GRADIENT_GATE]);

@@ -83,6 +83,27 @@ number with_either_zero(number value)
     return value;
 }
 
+number as_factor(number value, singa_dtype dtype)
+{
+    if (singa_dtype_size(dtype) != 2 || !isfinite(value.real))
+        return value;
+    narrow_format format = format_of(dtype);
+    double least_normal = ldexp(1, 1 - format.bias);
+    value.error +=
+        ldexp(fmax(fabs(value.real) + value.error, least_normal), -format.fraction_bits - 1);
+    return value;
+}
+
+bool may_flush(double real, singa_dtype dtype)
+{
+    return (dtype == SINGA_FLOAT32 || dtype == SINGA_BFLOAT16) && real != 0 && fabs(real) < FLT_MIN;
+}
+
+number flushed(number value, singa_dtype dtype)
+{
+    return may_flush(value.real, dtype) ? exactly(copysign(0, value.real)) : value;
+}
+
 static int64_t truncate_saturating(double real)
 {
     if (isnan(real))

@@ -40,6 +40,13 @@ number within(double real, double error, singa_dtype dtype);
 /* A value whose sign does not count if it is zero. */
 number with_either_zero(number value);
 
+/* A value on its way into a matrix product, for which a kernel may round it to a 16-bit dtype. */
+number as_factor(number value, singa_dtype dtype);
+
+/* A device may take a subnormal float32 or bfloat16 for zero. */
+bool may_flush(double real, singa_dtype dtype);
+number flushed(number value, singa_dtype dtype);
+
 /* As by COPY. */
 number convert(number value, singa_dtype from, singa_dtype to);
 
@@ -97,6 +104,9 @@ typedef struct function_traits {
     int roundings; /* the relative error allowed, in epsilons; 0 asks for correct rounding */
     double (*unary)(double a);
 } function_traits;
+
+/* The roundings of a float32 division or square root. In float64 they are correctly rounded. */
+enum { DIVISION = 3 };
 
 enum { FUNCTION_COUNT = 50 };
 extern const function_traits functions[FUNCTION_COUNT];

@@ -44,7 +44,7 @@ static const function_traits *draw_function(conform_trial *trial, singa_dtype dt
         return traits_of(DRAW_FROM(trial, arithmetic));
     for (;;) {
         const function_traits *drawn = &DRAW_FROM(trial, functions);
-        bool partial = drawn->roundings > 0 && !drawn->smooth;
+        bool partial = drawn->roundings > DIVISION && !drawn->smooth;
         if ((dtype == SINGA_INT64 ? drawn->integers : exact || drawn->smooth) && !partial)
             return drawn;
     }
@@ -121,7 +121,8 @@ static void describe_program(conform_trial *trial, const program *built)
     }
 }
 
-static number interpret(const program *built, operand *const *inputs, int64_t position)
+static number interpret(const program *built, operand *const *inputs, int64_t position,
+                        bool flushes)
 {
     number values[SINGA_MAX_INSTRUCTIONS];
     number result = {0};
@@ -140,9 +141,26 @@ static number interpret(const program *built, operand *const *inputs, int64_t po
             result = convert(operands[0], built->types[first], dtype);
         else
             result = evaluate(instruction->function, dtype, operands);
-        values[value] = result;
+        values[value] = flushes ? flushed(result, built->types[value]) : result;
     }
     return result;
+}
+
+static void expect_results(conform_trial *trial, const program *built, const request *call)
+{
+    singa_dtype type = built->types[built->parameters.count - 1];
+    operand *y = call->outputs[0];
+    y->if_flushed = allocate(trial, y->count, sizeof *y->if_flushed);
+    for (int64_t position = 0; position < y->count; position++) {
+        number *expected = &y->expected[position];
+        *expected = convert(interpret(built, call->inputs, position, false), type, y->form.dtype);
+        bool differs = false;
+        for (int slot = 0; slot < built->input_count; slot++)
+            differs |= may_flush(call->inputs[slot]->values[position].real, type);
+        y->if_flushed[position] =
+            differs ? convert(interpret(built, call->inputs, position, true), type, y->form.dtype)
+                    : *expected;
+    }
 }
 
 void check_pointwise(conform_trial *trial)
@@ -150,11 +168,11 @@ void check_pointwise(conform_trial *trial)
     static const char *const names[SINGA_MAX_PROGRAM_INPUTS] = {"x0", "x1", "x2", "x3",
                                                                 "x4", "x5", "x6", "x7"};
     program built = {0};
-    bool lone = trial->number % 3 != 2;
+    bool lone = trial->number % 5 != 4;
     /* Splitting the work does not depend on the function, so few of these need to be large. */
     trial->large &= !lone || one_in(trial, 4);
     if (lone)
-        draw_lone_function(trial, &built, trial->number - trial->number / 3);
+        draw_lone_function(trial, &built, trial->number - trial->number / 5);
     else
         draw_program(trial, &built);
     describe_program(trial, &built);
@@ -177,12 +195,12 @@ void check_pointwise(conform_trial *trial)
         else
             sprinkle(trial, call.inputs[slot]);
     }
+    if (lone)
+        add_subnormals(trial, call.inputs[draw_between(trial, 0, built.input_count - 1)]);
     shared.name = "y";
     shared.dtype = !lone && one_in(trial, 3) ? draw_dtype(trial) : type;
     operand *y = aliased >= 0 ? overwrite(trial, call.inputs[aliased]) : draw_output(trial, shared);
-    for (int64_t position = 0; position < y->count; position++)
-        y->expected[position] =
-            convert(interpret(&built, call.inputs, position), type, y->form.dtype);
     call.outputs[0] = y;
+    expect_results(trial, &built, &call);
     submit(trial, &call);
 }

@@ -47,7 +47,7 @@ static int64_t output_size(const singa_pool_parameters *parameters, int side)
 static singa_window draw_window(conform_trial *trial)
 {
     enum { HALVING, OVERLAPPING, GLOBAL };
-    int64_t kind = draw_between(trial, 0, 5);
+    int64_t kind = draw_between(trial, 0, trial->plain ? GLOBAL : 6);
     singa_window window = {.dilation = {1, 1}, .stride = {2, 2}};
     for (int side = 0; side < 2; side++) {
         window.image[side] = draw_size(trial, kind == GLOBAL ? WIDEST_KERNEL : 33);
@@ -75,7 +75,7 @@ static void draw_pool(conform_trial *trial, singa_pool_parameters *parameters, r
     enum { SMALL_BUDGET = 6000, LARGE_BUDGET = 100000 };
     static const char *const names[] = {"max", "average", "padded average"};
     parameters->pooling = (singa_pooling)(trial->number % 4 % 3);
-    parameters->ceil_mode = one_in(trial, 3);
+    parameters->ceil_mode = unusual(trial, 2);
     do
         parameters->window = draw_window(trial);
     while (output_size(parameters, 0) == 0 || output_size(parameters, 1) == 0);
@@ -84,12 +84,12 @@ static void draw_pool(conform_trial *trial, singa_pool_parameters *parameters, r
 
     const int64_t *image = parameters->window.image;
     int64_t planes = (trial->large ? LARGE_BUDGET : SMALL_BUDGET) / (image[0] * image[1]);
-    int64_t channels = draw_size(trial, planes < 129 ? planes : 129);
+    int64_t channels = draw_width(trial, planes < 129 ? planes : 129);
     int64_t batch =
         trial->large ? planes / channels : draw_size(trial, planes < 3 * channels ? 1 : 3);
     form wanted = {"x", draw_float_dtype(trial),
                    .shape = SINGA_SHAPE(trial->empty ? 0 : batch, channels, image[0], image[1])};
-    wanted.order = one_in(trial, 8) ? ROW_MAJOR : CHANNELS_LAST;
+    wanted.order = unusual(trial, 6) ? ROW_MAJOR : CHANNELS_LAST;
     call->inputs[0] = draw_input(trial, wanted);
     sprinkle(trial, call->inputs[0]);
     wanted.name = "y";

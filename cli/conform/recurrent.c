@@ -36,8 +36,8 @@ static void draw_layer_sizes(conform_trial *trial, layer *drawn)
     do {
         sizes[TIMES] = draw_size(trial, 10);
         sizes[BATCH] = draw_size(trial, 65);
-        sizes[INPUTS] = draw_size(trial, 65);
-        sizes[WIDTH] = draw_size(trial, 129);
+        sizes[INPUTS] = draw_width(trial, 65);
+        sizes[WIDTH] = draw_width(trial, 129);
         /* A gate costs the reference about as much as 32 products. */
         work = sizes[TIMES] * sizes[BATCH] * drawn->gates * sizes[WIDTH] *
                (sizes[INPUTS] + sizes[WIDTH] + 32);
@@ -190,7 +190,7 @@ static number run_unit(const layer *drawn, int64_t row, int64_t column, number *
     case SINGA_CELL_TANH:
         return squash(drawn, gates[0], false);
     default:
-        return within(fmax(gates[0].real, 0), gates[0].error, dtype);
+        return within(gates[0].real < 0 ? 0 : gates[0].real, gates[0].error, dtype);
     }
 }
 
@@ -214,7 +214,8 @@ static void run_sequence(const layer *drawn, int64_t sequence)
     number *c = begin_state(drawn, call->outputs[2], call->inputs[SINGA_RECURRENT_C], sequence);
     for (int64_t step = 0; step < length_of(drawn, sequence); step++) {
         int64_t row = row_at(drawn, sequence, step);
-        memcpy(drawn->old_h + row * width, h, (size_t)width * sizeof *h);
+        for (int64_t column = 0; column < width; column++)
+            drawn->old_h[row * width + column] = as_factor(h[column], drawn->dtype);
         for (int64_t column = 0; column < width; column++)
             h[column] = run_unit(drawn, row, column, c ? &c[column] : &(number){0});
         memcpy(call->outputs[0]->expected + row * width, h, (size_t)width * sizeof *h);
@@ -238,6 +239,8 @@ void check_recurrent(conform_trial *trial)
 {
     layer drawn = {0};
     draw_layer(trial, &drawn);
+    if (!drawn.forward.inputs[SINGA_RECURRENT_LENGTHS])
+        plant_nan(trial, drawn.forward.inputs[SINGA_RECURRENT_X]);
     submit_forward(trial, &drawn, one_in(trial, 2));
 }
 
@@ -298,8 +301,9 @@ static void differentiate_unit(const layer *drawn, int64_t position, number y, n
     for (int gate = 0; gate < drawn->gates; gate++) {
         int64_t place = (position / width * drawn->gates + gate) * width + position % width;
         bool reset = drawn->parameters.cell == SINGA_CELL_GRU && gate == 2;
-        drawn->from_input[place] = parts[gate];
-        drawn->from_hidden[place] = reset ? times(parts[gate], gates[0], dtype) : parts[gate];
+        drawn->from_input[place] = as_factor(parts[gate], dtype);
+        drawn->from_hidden[place] =
+            as_factor(reset ? times(parts[gate], gates[0], dtype) : parts[gate], dtype);
     }
 }
 

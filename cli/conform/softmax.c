@@ -68,6 +68,7 @@ void check_softmax_gradient(conform_trial *trial)
     form wanted = {.name = "dy"};
     singa_softmax_parameters parameters = draw_softmax(trial, &wanted);
     operand *dy = draw_input(trial, wanted);
+    plant_nan(trial, dy);
     operand *y = draw_logits(trial, (form){"y", wanted.dtype, wanted.shape, .distinct = true});
     y->values = softmax_of(trial, y, parameters.axis, parameters.logarithm);
     settle(y);

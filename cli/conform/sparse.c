@@ -64,6 +64,8 @@ void check_sparse_matmul(conform_trial *trial)
     int64_t sizes[3]; /* M, K and N */
     for (size_t index = 0; index < LENGTH(sizes); index++)
         sizes[index] = trial->large ? draw_between(trial, 60, 200) : draw_size(trial, 65);
+    if (trial->plain)
+        sizes[2] = draw_width(trial, 128);
     if (trial->empty)
         sizes[draw_between(trial, 0, 2)] = 0;
     bool transposed = trial->number / 8 % 2;

@@ -51,10 +51,11 @@ static void draw_update(conform_trial *trial, update *drawn, int moments)
     for (int index = 0; index < drawn->count; index++) {
         form wanted = {"gradient", drawn->dtype, .shape = draw_shape(trial, 0, 4)};
         trial->large = trial->empty = false;
-        wanted.order = one_in(trial, 6) ? CHANNELS_LAST : ROW_MAJOR;
+        wanted.order = unusual(trial, 5) ? CHANNELS_LAST : ROW_MAJOR;
         operand *gradient = draw_input(trial, wanted);
         if (drawn->skipped)
             refill_widely(trial, gradient);
+        plant_nan(trial, gradient);
         drawn->call.inputs[SINGA_INPUT_GRADIENTS + index] = gradient;
         wanted.distinct = true;
         for (int kind = 0; kind <= moments; kind++) {

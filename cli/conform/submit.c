@@ -1,53 +1,13 @@
-/* Makes a case's call, and judges what it did to memory. */
+/* Makes a case's call: once to judge its results, and perhaps again to compare their bits. */
 #include "trial.h"
 
-#include <inttypes.h>
+#include <singa/ops.h>
+
 #include <stdio.h>
 #include <string.h>
 
-static void report_mismatch(conform_trial *trial, const operand *output, int64_t position,
-                            number actual)
-{
-    singa_shape index = index_of(output->form.shape, position);
-    number expected = output->expected[position];
-    if (singa_dtype_is_float(output->form.dtype))
-        conclude(trial, CONFORM_FAILED, "%s%s is %.17g, not within %.3g of %.17g",
-                 output->form.name, singa_format_shape(index).text, actual.real, expected.error,
-                 expected.real);
-    else
-        conclude(trial, CONFORM_FAILED, "%s%s is %" PRId64 ", not %" PRId64, output->form.name,
-                 singa_format_shape(index).text, actual.whole, expected.whole);
-}
-
-void inspect(conform_trial *trial, const operand *subject)
-{
-    singa_dtype dtype = subject->form.dtype;
-    size_t size = singa_dtype_size(dtype);
-    size_t bytes = (size_t)subject->memory_count * size;
-    const unsigned char *before = subject->image;
-    unsigned char *after = allocate(trial, subject->memory_count, size);
-    if (singa_read(trial->scope, subject->memory, after, bytes) != SINGA_OK) {
-        conclude(trial, CONFORM_FAILED, "%s", singa_scope_error(trial->scope));
-        return;
-    }
-    for (int64_t position = 0; subject->expected && position < subject->count; position++) {
-        int64_t place = subject->places[position];
-        number actual = load_element(after, place, dtype);
-        if (!matches(subject->expected[position], actual, dtype)) {
-            report_mismatch(trial, subject, position, actual);
-            return;
-        }
-        memcpy(after + place * size, before + place * size, size);
-    }
-    if (memcmp(after, before, bytes) == 0)
-        return;
-    size_t byte = 0;
-    while (after[byte] == before[byte])
-        byte++;
-    conclude(trial, CONFORM_FAILED, "a stray write to %s %s, %" PRId64 " elements from its start",
-             subject->expected ? "the memory around" : "the input", subject->form.name,
-             (int64_t)(byte / size) - subject->offset);
-}
+/* The second run of a kernel keeps its packed input, and the second replay is captured. */
+typedef enum repetition { SECOND_RUN, FIRST_REPLAY, SECOND_REPLAY, REPETITIONS } repetition;
 
 static int upload_all(conform_trial *trial, operand *const *operands, singa_tensor **tensors)
 {
@@ -60,19 +20,8 @@ static int upload_all(conform_trial *trial, operand *const *operands, singa_tens
     return count;
 }
 
-static void note_implementation(conform_trial *trial, singa_op op)
-{
-    char *name = trial->result.implementation;
-    name[0] = '\0';
-    const singa_profile_row *row = NULL;
-    for (size_t index = 0; (row = singa_profile_at(trial->scope, index)); index++) {
-        if (strcmp(row->op, singa_op_name(op)) == 0 &&
-            strcmp(row->plugin, singa_scope_backend(trial->scope)) == 0)
-            snprintf(name, sizeof trial->result.implementation, "%s", row->implementation);
-    }
-}
-
-static singa_status apply(conform_trial *trial, request *call)
+/* Returns the saved state. */
+static singa_tensor *apply(conform_trial *trial, const request *call)
 {
     singa_tensor *inputs[SINGA_MAX_OPERANDS];
     singa_tensor *outputs[SINGA_MAX_OPERANDS];
@@ -88,14 +37,26 @@ static singa_status apply(conform_trial *trial, request *call)
         .keep_state = call->keep_state,
         .state = call->state,
     };
-    singa_profile_start(trial->scope);
+    bool allowed = singa_set_tf32(trial->scope, call->allows_tf32);
     singa_apply(trial->scope, &applied);
-    singa_status status = singa_sync(trial->scope);
-    singa_profile_stop(trial->scope);
-    note_implementation(trial, call->op);
-    call->state = applied.state;
-    return status;
+    singa_set_tf32(trial->scope, allowed);
+    return applied.state;
 }
+
+static void note_implementation(conform_trial *trial, singa_op op)
+{
+    char *name = trial->result.implementation;
+    name[0] = '\0';
+    const singa_profile_row *row = NULL;
+    for (size_t index = 0; (row = singa_profile_at(trial->scope, index)); index++) {
+        if (strcmp(row->op, singa_op_name(op)) == 0 &&
+            strcmp(row->plugin, singa_scope_backend(trial->scope)) == 0)
+            snprintf(name, sizeof trial->result.implementation, "%s",
+                     *row->implementation ? row->implementation : "unnamed");
+    }
+}
+
+/* ---- Declined calls ---- */
 
 static bool is_strict(singa_scope *scope)
 {
@@ -104,19 +65,100 @@ static bool is_strict(singa_scope *scope)
     return strict;
 }
 
-bool submit(conform_trial *trial, request *call)
+static bool is_essential_dtype(singa_dtype dtype)
 {
-    if (trial->announce)
-        trial->announce(trial->result.description);
-    singa_status status = apply(trial, call);
-    if (status == SINGA_ERROR_UNSUPPORTED && is_strict(trial->scope))
-        conclude(trial, CONFORM_DECLINED, "%s", singa_scope_error(trial->scope));
-    else if (call->faults && status == SINGA_OK)
-        conclude(trial, CONFORM_FAILED, "a bad index or label went unreported");
-    else if (status != (call->faults ? SINGA_ERROR_ARGUMENT : SINGA_OK))
-        conclude(trial, CONFORM_FAILED, "%s", singa_scope_error(trial->scope));
-    singa_scope_clear_error(trial->scope);
+    return dtype == SINGA_FLOAT32 || dtype == SINGA_INT64;
+}
 
+/* A base op on dense operands of the dtypes that every model needs. */
+static bool is_essential(const conform_trial *trial, const request *call)
+{
+    bool essential = trial->tidy && call->op < SINGA_OP_CONV;
+    for (int slot = 0; slot < SINGA_MAX_OPERANDS; slot++) {
+        essential &= !call->inputs[slot] || is_essential_dtype(call->inputs[slot]->form.dtype);
+        essential &= !call->outputs[slot] || is_essential_dtype(call->outputs[slot]->form.dtype);
+    }
+    const singa_pointwise_parameters *program = call->parameters;
+    for (int index = 0; call->op == SINGA_OP_POINTWISE && index < program->count; index++)
+        essential &= is_essential_dtype(program->instructions[index].dtype);
+    return essential;
+}
+
+/* Only fallback can tell: the plugin may take the call in another form, or name one that does. */
+static bool needs_the_host(conform_trial *trial, const request *call)
+{
+    singa_scope *scope = trial->scope;
+    int64_t earlier = singa_scope_statistic(scope, SINGA_HOST_FALLBACKS);
+    singa_scope_set_strict(scope, false);
+    apply(trial, call);
+    singa_scope_set_strict(scope, true);
+    return singa_sync(scope) == SINGA_ERROR_UNSUPPORTED ||
+           singa_scope_statistic(scope, SINGA_HOST_FALLBACKS) != earlier;
+}
+
+static void conclude_declined(conform_trial *trial, const request *call)
+{
+    char reason[sizeof trial->result.reason];
+    snprintf(reason, sizeof reason, "%s", singa_scope_error(trial->scope));
+    singa_scope_clear_error(trial->scope);
+    if (is_essential(trial, call) && needs_the_host(trial, call))
+        conclude(trial, CONFORM_FAILED,
+                 "a backend must take dense float32 and int64 base ops, or name a fallback; %s",
+                 reason);
+    conclude(trial, CONFORM_DECLINED, "%s", reason);
+}
+
+/* ---- Repeating ---- */
+
+static void *read_memory(conform_trial *trial, const operand *output)
+{
+    void *bytes = allocate(trial, 1, memory_bytes(output));
+    singa_read(trial->scope, output->memory, bytes, memory_bytes(output));
+    return bytes;
+}
+
+static singa_plan *record(conform_trial *trial, const request *call)
+{
+    singa_plan_options options = SINGA_PLAN_DEFAULTS;
+    options.fuse = false;
+    singa_record_begin(trial->scope);
+    apply(trial, call);
+    return singa_record_end(trial->scope, &options);
+}
+
+static void repeat(conform_trial *trial, const request *call)
+{
+    static const char *const names[] = {"a second run", "a replay", "a second replay"};
+    singa_scope *scope = trial->scope;
+    operand *const *outputs = call->outputs;
+    const void *first[SINGA_MAX_OPERANDS] = {0};
+    for (int slot = 0; slot < SINGA_MAX_OPERANDS && outputs[slot]; slot++)
+        first[slot] = read_memory(trial, outputs[slot]);
+    singa_plan *plan = record(trial, call);
+    for (repetition turn = 0; turn < REPETITIONS; turn++) {
+        for (int slot = 0; slot < SINGA_MAX_OPERANDS && first[slot]; slot++)
+            singa_write(scope, outputs[slot]->memory, outputs[slot]->image,
+                        memory_bytes(outputs[slot]));
+        if (turn == SECOND_RUN)
+            apply(trial, call);
+        else
+            singa_replay(scope, plan);
+        for (int slot = 0; slot < SINGA_MAX_OPERANDS && first[slot]; slot++) {
+            const void *again = read_memory(trial, outputs[slot]);
+            if (singa_scope_status(scope) != SINGA_OK)
+                conclude(trial, CONFORM_FAILED, "in %s: %s", names[turn], singa_scope_error(scope));
+            if (memcmp(first[slot], again, memory_bytes(outputs[slot])) != 0)
+                conclude(trial, CONFORM_FAILED, "%s gave other bits in %s", names[turn],
+                         outputs[slot]->form.name);
+        }
+    }
+    singa_plan_destroy(plan);
+}
+
+/* ---- Judging ---- */
+
+static void inspect_all(conform_trial *trial, const request *call)
+{
     for (int slot = 0; slot < SINGA_MAX_OPERANDS; slot++) {
         if (trial->result.outcome != CONFORM_PASSED)
             break;
@@ -128,5 +170,31 @@ bool submit(conform_trial *trial, request *call)
         if (call->inputs[slot] && !call->inputs[slot]->expected)
             inspect(trial, call->inputs[slot]);
     }
+}
+
+bool submit(conform_trial *trial, request *call)
+{
+    singa_scope *scope = trial->scope;
+    if (trial->announce)
+        trial->announce(trial->result.description);
+    singa_profile_start(scope);
+    singa_tensor *state = apply(trial, call);
+    singa_status status = singa_sync(scope);
+    singa_profile_stop(scope);
+    note_implementation(trial, call->op);
+
+    if (status == SINGA_ERROR_UNSUPPORTED && is_strict(scope))
+        conclude_declined(trial, call);
+    else if (call->faults && status == SINGA_OK)
+        conclude(trial, CONFORM_FAILED, "a bad index or label went unreported");
+    else if (status != (call->faults ? SINGA_ERROR_ARGUMENT : SINGA_OK))
+        conclude(trial, CONFORM_FAILED, "%s", singa_scope_error(scope));
+    singa_scope_clear_error(scope);
+
+    inspect_all(trial, call);
+    if (trial->repeats && trial->result.outcome == CONFORM_PASSED && !call->faults &&
+        *trial->result.implementation)
+        repeat(trial, call);
+    call->state = state;
     return trial->result.outcome == CONFORM_PASSED;
 }

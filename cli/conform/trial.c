@@ -19,11 +19,22 @@ conform_trial begin_trial(singa_scope *scope, uint64_t seed)
     conform_trial begun = {.scope = scope, .random_state = seed};
     begun.random_state = draw_bits(&begun);
     begun.tidy = one_in(&begun, 2);
-    begun.large = one_in(&begun, 20);
     begun.empty = one_in(&begun, 40);
     begun.ties = one_in(&begun, 5);
     begun.special = one_in(&begun, 4);
     return begun;
+}
+
+/* By number, so that every op has its share in each round. The periods are primes, and thus in no
+ * step with the forms that the ops choose by number. */
+void number_trial(conform_trial *trial, int case_number)
+{
+    trial->number = case_number;
+    trial->plain = case_number % 7 == 1 || case_number % 7 == 4;
+    trial->large = case_number % 13 == 1;
+    trial->repeats = case_number % 11 == 1 || case_number % 11 == 4;
+    trial->tidy = trial->plain || one_in(trial, 3);
+    trial->empty &= !trial->plain && !trial->large;
 }
 
 void end_trial(conform_trial *trial)
@@ -94,8 +105,15 @@ bool one_in(conform_trial *trial, int odds)
     return draw_between(trial, 1, odds) == 1;
 }
 
+bool unusual(conform_trial *trial, int odds)
+{
+    return !trial->plain && one_in(trial, odds);
+}
+
 singa_dtype draw_dtype(conform_trial *trial)
 {
+    if (trial->plain)
+        return draw_float_dtype(trial);
     if (one_in(trial, 3))
         return SINGA_FLOAT32;
     return (singa_dtype)draw_between(trial, SINGA_FLOAT32, SINGA_BOOL);
@@ -105,7 +123,19 @@ singa_dtype draw_float_dtype(conform_trial *trial)
 {
     static const singa_dtype others[] = {SINGA_FLOAT64, SINGA_FLOAT64, SINGA_FLOAT16,
                                          SINGA_BFLOAT16};
+    static const singa_dtype narrow[] = {SINGA_BFLOAT16, SINGA_BFLOAT16, SINGA_FLOAT16};
+    if (trial->plain)
+        return one_in(trial, 3) ? DRAW_FROM(trial, narrow) : SINGA_FLOAT32;
     return one_in(trial, 4) ? DRAW_FROM(trial, others) : SINGA_FLOAT32;
+}
+
+/* The sizes rise, and the first always fits. */
+static int64_t draw_fitting(conform_trial *trial, const int64_t *sizes, size_t count, int64_t limit)
+{
+    size_t fitting = 1;
+    while (fitting < count && sizes[fitting] <= limit)
+        fitting++;
+    return sizes[draw_between(trial, 0, (int64_t)fitting - 1)];
 }
 
 int64_t draw_size(conform_trial *trial, int64_t limit)
@@ -113,10 +143,14 @@ int64_t draw_size(conform_trial *trial, int64_t limit)
     static const int64_t sizes[] = {1,  1,  2,  3,  4,  5,   6,   7,   8,   9,
                                     10, 13, 15, 16, 17, 24,  31,  32,  33,  47,
                                     48, 63, 64, 65, 97, 127, 128, 129, 257, 521};
-    int64_t fitting = 1;
-    while (fitting < (int64_t)LENGTH(sizes) && sizes[fitting] <= limit)
-        fitting++;
-    return sizes[draw_between(trial, 0, fitting - 1)];
+    return draw_fitting(trial, sizes, LENGTH(sizes), limit);
+}
+
+int64_t draw_width(conform_trial *trial, int64_t limit)
+{
+    static const int64_t widths[] = {8, 16, 16, 24, 32, 32, 48, 64, 64, 128, 256, 512};
+    return trial->plain ? draw_fitting(trial, widths, LENGTH(widths), limit)
+                        : draw_size(trial, limit);
 }
 
 singa_axes draw_permutation(conform_trial *trial, int count)
@@ -146,10 +180,22 @@ singa_shape draw_sizes(conform_trial *trial, int rank, int64_t budget)
     return shape;
 }
 
+/* Rows of features, or images. Either way axis 1 is the one that libraries want round. */
+static singa_shape draw_plain_shape(conform_trial *trial, int rank, int64_t budget)
+{
+    int64_t width = draw_width(trial, trial->large ? budget : budget / 16);
+    singa_shape others = draw_sizes(trial, rank - 1, budget / width);
+    return rank == 2 ? SINGA_SHAPE(others.sizes[0], width)
+                     : SINGA_SHAPE(others.sizes[0], width, others.sizes[1], others.sizes[2]);
+}
+
 singa_shape draw_shape(conform_trial *trial, int least_rank, int most_rank)
 {
     int rank = (int)draw_between(trial, least_rank, most_rank);
-    singa_shape shape = draw_sizes(trial, rank, trial->large ? LARGE_BUDGET : SMALL_BUDGET);
+    int64_t budget = trial->large ? LARGE_BUDGET : SMALL_BUDGET;
+    if (trial->plain && most_rank >= 2)
+        return draw_plain_shape(trial, most_rank >= 4 && rank > 2 ? 4 : 2, budget);
+    singa_shape shape = draw_sizes(trial, rank, budget);
     if (trial->empty && rank > 0)
         shape.sizes[draw_axis(trial, shape)] = 0;
     return shape;

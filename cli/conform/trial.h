@@ -12,6 +12,8 @@ typedef struct conform_trial {
     int number;
     uint64_t random_state;
     bool tidy;    /* every operand is dense and in the order that kernels like */
+    bool plain;   /* tidy, with the dtypes, windows and round widths that libraries ask for */
+    bool repeats; /* each call is made again, and replayed, and must give the same bits */
     bool large;   /* enough work for threads and cache blocks */
     bool empty;   /* draw_shape gives an axis of size 0 */
     bool ties;    /* values come from a coarse grid */
@@ -22,6 +24,8 @@ typedef struct conform_trial {
 } conform_trial;
 
 conform_trial begin_trial(singa_scope *scope, uint64_t seed);
+/* Makes the trial a numbered case, of the kind that its number says. */
+void number_trial(conform_trial *trial, int case_number);
 void end_trial(conform_trial *trial);
 
 /* Zeroed memory that lasts until the trial ends. Ends the process if there is none. */
@@ -41,12 +45,17 @@ double draw_real(conform_trial *trial, double low, double high);
 bool one_in(conform_trial *trial, int odds);
 #define DRAW_FROM(trial, array) ((array)[draw_between(trial, 0, LENGTH(array) - 1)])
 
+/* One in so many trials that are not plain. */
+bool unusual(conform_trial *trial, int odds);
+
 /* Both favour float32. */
 singa_dtype draw_dtype(conform_trial *trial);
 singa_dtype draw_float_dtype(conform_trial *trial);
 
 /* From 1 to `limit`, favouring primes and the neighbours of vector widths. */
 int64_t draw_size(conform_trial *trial, int64_t limit);
+/* The same, but in a plain trial a multiple of 8, and most often of 16. */
+int64_t draw_width(conform_trial *trial, int64_t limit);
 /* With at most `budget` elements, and near that many if the trial is large. */
 singa_shape draw_sizes(conform_trial *trial, int rank, int64_t budget);
 singa_shape draw_shape(conform_trial *trial, int least_rank, int most_rank);
@@ -98,6 +107,9 @@ typedef struct operand {
     int64_t count;
     number *values;   /* row-major, before the call */
     number *expected; /* after it, or NULL if the call must not write here */
+    /* Unless NULL, the results of a device that takes subnormal operands for zero. Those are right
+     * too, and so is a zero for a subnormal result. */
+    number *if_flushed;
 
     /* The elements lie among poison, in a memory of which the operand is a view. */
     singa_axes nesting; /* the axes, from the outermost in memory */
@@ -124,11 +136,14 @@ operand *feed_back(conform_trial *trial, const operand *output);
 
 /* Stores changed values, rounding them to the dtype and repeating them along broadcast axes. */
 void settle(operand *input);
-/* These three draw new values, and settle them. */
+/* These draw new values, and settle them. */
 void refill(conform_trial *trial, operand *input, double low, double high);
-void refill_widely(conform_trial *trial,
-                   operand *input); /* of every magnitude, and the edge cases */
+/* Of every magnitude and the edge cases, but for subnormals that a device may flush. */
+void refill_widely(conform_trial *trial, operand *input);
+void add_subnormals(conform_trial *trial, operand *input);
+/* In a special trial: some special values, or one NaN. */
 void sprinkle(conform_trial *trial, operand *input);
+void plant_nan(conform_trial *trial, operand *input);
 
 /* Puts the operand on the device, once. NULL stays NULL. */
 singa_tensor *upload(conform_trial *trial, operand *input);
@@ -143,6 +158,7 @@ typedef struct request {
     operand *outputs[SINGA_MAX_OPERANDS];
     bool faults; /* the call must report a bad index, and may then give any result */
     bool keep_state;
+    bool allows_tf32;
     singa_tensor *state;
 } request;
 
@@ -152,6 +168,7 @@ typedef struct request {
 /* Makes the call and checks every operand's memory. Returns whether the trial has passed so far. */
 bool submit(conform_trial *trial, request *call);
 
+size_t memory_bytes(const operand *subject);
 /* Checks an operand's memory: its expected values, and the old bits everywhere else. */
 void inspect(conform_trial *trial, const operand *subject);
 
@@ -167,6 +184,10 @@ void expect_epilogue(const request *call, singa_function activation, int64_t pos
 
 /* ---- Shared by two families ---- */
 
+/* Now and then allows TF32 in a product or a convolution, whose sums then have its error. */
+void draw_tf32(conform_trial *trial, request *call);
+number total_of_products(const request *call, sum products);
+
 /* In one case of eight, puts an index outside [0, length) among the values. Returns whether. */
 bool plant_bad_index(conform_trial *trial, operand *index, int64_t length);
 
@@ -174,8 +195,9 @@ void describe_window(conform_trial *trial, const singa_window *window);
 
 /* ---- The checks, in a file for each family ---- */
 
-/* Each function alone in four rounds of dtypes, and half as many longer programs. */
-enum { POINTWISE_CASES = 6 * FUNCTION_COUNT };
+/* Each function alone in four rounds of dtypes, and a quarter as many longer programs, which are
+ * few because a device compiles each one. */
+enum { POINTWISE_CASES = 5 * FUNCTION_COUNT };
 
 void check_copy(conform_trial *trial);
 void check_fill(conform_trial *trial);
@@ -208,5 +230,11 @@ void check_attention_gradient(conform_trial *trial);
 void check_recurrent(conform_trial *trial);
 void check_recurrent_gradient(conform_trial *trial);
 void check_sparse_matmul(conform_trial *trial);
+void check_response_norm(conform_trial *trial);
+void check_response_norm_gradient(conform_trial *trial);
+
+/* Each promise of the Device contract, twice. */
+enum { DEVICE_CHECKS = 15, DEVICE_CASES = 2 * DEVICE_CHECKS };
+void check_device(conform_trial *trial);
 
 #endif

@@ -81,8 +81,28 @@ void refill_widely(conform_trial *trial, operand *input)
 {
     bool real = singa_dtype_is_float(input->form.dtype);
     for (int64_t position = 0; position < input->count; position++)
-        input->values[position] =
-            real ? exactly(draw_any_real(trial)) : integer(draw_any_integer(trial));
+        input->values[position] = real ? flushed(exactly(draw_any_real(trial)), input->form.dtype)
+                                       : integer(draw_any_integer(trial));
+    settle(input);
+}
+
+void add_subnormals(conform_trial *trial, operand *input)
+{
+    if (!singa_dtype_is_float(input->form.dtype))
+        return;
+    double least_normal = input->form.dtype == SINGA_FLOAT64 ? DBL_MIN : FLT_MIN;
+    for (int64_t placed = 0; placed < input->count / 64; placed++) {
+        number value = exactly(draw_real(trial, -1, 1) * least_normal);
+        input->values[draw_between(trial, 0, input->count - 1)] = value;
+    }
+    settle(input);
+}
+
+void plant_nan(conform_trial *trial, operand *input)
+{
+    if (!trial->special || input->count == 0)
+        return;
+    input->values[draw_between(trial, 0, input->count - 1)] = exactly(NAN);
     settle(input);
 }
 

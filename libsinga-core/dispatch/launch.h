@@ -35,6 +35,12 @@ bool pack_input(struct failure *failure, void *queue, const struct step *step,
                 singa_buffer *packed);
 void packed_copies_free(struct storage *storage);
 
+/* guard.c. The room to leave on each side of scratch or saved state: 0 unless the scope is strict.
+ * A guarded launch poisons both with their guards, and fails if the kernel changes a guard. */
+size_t guard_bytes(const singa_scope *scope, size_t bytes);
+bool launch_guarded(singa_scope *scope, const struct step *step, size_t scratch_bytes,
+                    size_t saved_bytes);
+
 /* profile.c */
 struct stopwatch {
     void *timer; /* the device's own, if it has any */

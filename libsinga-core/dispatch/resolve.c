@@ -49,24 +49,41 @@ static void run_now(struct call *call, struct kernel *kernel)
 
     struct block *scratch = NULL;
     size_t scratch_bytes = launch_scratch_bytes(scope->device, kernel);
+    size_t guard = guard_bytes(scope, scratch_bytes);
     if (scratch_bytes) {
-        scratch = block_acquire(&scope->failure, scope->device, scratch_bytes);
+        scratch = block_acquire(&scope->failure, scope->device, scratch_bytes + 2 * guard);
         if (!scratch)
             return;
-        step.arguments.scratch.handle = scratch->handle;
+        step.arguments.scratch = (singa_buffer){.handle = scratch->handle, .offset = guard};
     }
-    launch(scope, &step);
+    size_t saved_bytes = call->keep_state ? kernel->prepared.state_bytes : 0;
+    if (scope->strict)
+        launch_guarded(scope, &step, scratch_bytes, saved_bytes);
+    else
+        launch(scope, &step);
     block_release(scope->device, scratch);
+}
+
+static singa_tensor *create_state(singa_scope *scope, struct kernel *kernel)
+{
+    size_t bytes = kernel->prepared.state_bytes;
+    size_t guard = guard_bytes(scope, bytes);
+    singa_tensor *state =
+        singa_empty(scope, SINGA_UINT8, SINGA_SHAPE((int64_t)(bytes + 2 * guard)));
+    if (!state)
+        return NULL;
+    state->view.offset = (int64_t)guard;
+    state->view.shape = SINGA_SHAPE((int64_t)bytes);
+    state->view.storage->saved_by = kernel_retain(kernel);
+    return state;
 }
 
 static void execute(struct call *call, struct kernel *kernel)
 {
     if (call->keep_state) {
-        singa_shape bytes = SINGA_SHAPE((int64_t)kernel->prepared.state_bytes);
-        call->state = singa_empty(call->scope, SINGA_UINT8, bytes);
+        call->state = create_state(call->scope, kernel);
         if (!call->state)
             return;
-        call->state->view.storage->saved_by = kernel_retain(kernel);
     }
     for (int slot = 0; slot < call->output_count; slot++)
         if (call->outputs[slot])

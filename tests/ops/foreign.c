@@ -1,8 +1,9 @@
 /* Tensors on the caller's memory, and moves between devices. */
-#include "driver.h"
 #include "refusals.h"
 
 #include <singa/autograd.h>
+
+#include <stdlib.h>
 
 static void count_release(void *user)
 {
@@ -204,7 +205,7 @@ static void a_move_cannot_be_recorded(void)
 
 int main(void)
 {
-    use_plugins_in("tests/plugins/example");
+    setenv("SINGA_PLUGIN_PATH", PLUGIN_FOLDER, true);
     RUN_IN_SCOPE(a_wrapped_tensor_shares_the_callers_memory);
     RUN_IN_SCOPE(any_alignment_and_strides_are_read_and_written);
     RUN_IN_SCOPE(release_comes_once_after_the_last_view);

@@ -2,28 +2,16 @@ check_LTLIBRARIES += tests/ops/libsupport.la
 tests_ops_libsupport_la_SOURCES = \
 	tests/ops/arrays.c \
 	tests/ops/arrays.h \
-	tests/ops/driver.c \
-	tests/ops/driver.h \
 	tests/ops/elementwise_table.h \
 	tests/ops/refusals.h
-tests_ops_libsupport_la_CPPFLAGS = $(CORE_INCLUDES) -DBUILD_FOLDER='"$(abs_top_builddir)"'
 tests_ops_libsupport_la_LIBADD = cli/libconform.la tests/support/libtap.la
 EXTRA_tests_ops_libsupport_la_DEPENDENCIES = plugins/singa-cpu.la
-
-check_LTLIBRARIES += tests/ops/planted/singa-planted.la
-tests_ops_planted_singa_planted_la_SOURCES = tests/ops/planted/plugin.c
-tests_ops_planted_singa_planted_la_LDFLAGS = $(TEST_PLUGIN_LINK_FLAGS)
-tests_ops_planted_singa_planted_la_LIBADD = -lm
 
 OPS_TESTS = \
 	tests/ops/attention \
 	tests/ops/autocast \
 	tests/ops/axes \
 	tests/ops/concat \
-	tests/ops/conform_cpu \
-	tests/ops/conform_fallback \
-	tests/ops/conform_planted \
-	tests/ops/conform_wide \
 	tests/ops/conv_transpose \
 	tests/ops/custom_gradient \
 	tests/ops/elementwise \
@@ -44,17 +32,6 @@ TESTS += $(OPS_TESTS)
 
 tests_ops_axes_LDADD = tests/ops/libsupport.la
 tests_ops_axes_LDFLAGS = $(TEST_LINK_FLAGS)
-tests_ops_conform_cpu_LDADD = tests/ops/libsupport.la
-tests_ops_conform_cpu_LDFLAGS = $(TEST_LINK_FLAGS)
-tests_ops_conform_fallback_LDADD = tests/ops/libsupport.la
-tests_ops_conform_fallback_LDFLAGS = $(TEST_LINK_FLAGS)
-EXTRA_tests_ops_conform_fallback_DEPENDENCIES = tests/plugins/example/singa-example.la
-tests_ops_conform_planted_LDADD = tests/ops/libsupport.la
-tests_ops_conform_planted_LDFLAGS = $(TEST_LINK_FLAGS)
-EXTRA_tests_ops_conform_planted_DEPENDENCIES = tests/ops/planted/singa-planted.la
-tests_ops_conform_wide_LDADD = tests/ops/libsupport.la
-tests_ops_conform_wide_LDFLAGS = $(TEST_LINK_FLAGS)
-EXTRA_tests_ops_conform_wide_DEPENDENCIES = plugins/generic16/singa-cpu.la
 tests_ops_elementwise_LDADD = tests/ops/libsupport.la
 tests_ops_elementwise_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_ops_errors_LDADD = tests/ops/libsupport.la
@@ -89,6 +66,8 @@ tests_ops_custom_gradient_SOURCES = tests/ops/custom_gradient.c $(DIFFERENCES)
 tests_ops_custom_gradient_LDADD = tests/ops/libsupport.la model/libsinga-model.la
 tests_ops_custom_gradient_LDFLAGS = $(TEST_LINK_FLAGS)
 EXTRA_tests_ops_foreign_DEPENDENCIES = tests/plugins/example/singa-example.la
+tests_ops_foreign_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DPLUGIN_FOLDER='"$(abs_top_builddir)/tests/plugins/example/.libs"'
 tests_ops_foreign_LDADD = tests/ops/libsupport.la model/libsinga-model.la
 tests_ops_foreign_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_ops_gradients_SOURCES = tests/ops/gradients.c $(DIFFERENCES)

@@ -1,0 +1,45 @@
+#!/bin/bash
+# The cpu plugin's own kernels, for each instruction set, on one thread and on three.
+# Each setting has a seed of its own, far enough from the others for a long run.
+
+# shellcheck source=tests/conform/common.sh
+. "$TOP_SRCDIR/tests/conform/common.sh"
+
+# The core's decomposition serves local response normalisation. A few cases may all be declined.
+has_kernels_for_every_op() {
+    [ "${TEST_DEPTH-}" = quick ] || none 'SKIP' <(grep -v local_response_norm tap)
+}
+
+# instruction_set NAME THREADS SEED
+instruction_set() {
+    export SINGA_CPU_ISA=$1
+    singa conform --op fill --case 0 --json >json
+    field json device >device
+    grep -q "$1" device || skip "this machine or build lacks the instruction set"
+    conforms --threads "$2" --seed "$3"
+    has_kernels_for_every_op
+}
+
+# 16 generic lanes stand in for AVX-512 on any machine.
+sixteen_lanes() {
+    unset SINGA_CPU_ISA
+    export SINGA_PLUGIN_PATH=$TOP_BUILDDIR/plugins/generic16/.libs
+    conforms --threads 3 --seed 600
+    grep -q 'by .*generic16' tap
+    has_kernels_for_every_op
+}
+
+if [ "$(uname -m)" = aarch64 ]; then
+    names=(neon)
+else
+    names=(baseline avx2 avx512)
+fi
+seed=0
+for name in "${names[@]}"; do
+    for threads in 1 3; do
+        run instruction_set "$name" "$threads" "$seed"
+        seed=$((seed + 100))
+    done
+done
+run sixteen_lanes
+finish
