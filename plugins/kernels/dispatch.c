@@ -223,32 +223,3 @@ const singa_math_vtable kernels_math = {.size = sizeof kernels_math,
                                         .prepare = prepare,
                                         .run = run,
                                         .release = release};
-
-singa_status kernels_open(const kernel_backend *backend, kernel_set **set)
-{
-    const char *style = getenv("SINGA_KERNEL_STYLE");
-    bool forced = style && *style;
-    if (forced && strcmp(style, "cpu") != 0 && strcmp(style, "gpu") != 0)
-        return backend->host->fail(SINGA_ERROR_ARGUMENT,
-                                   "SINGA_KERNEL_STYLE is \"%s\"; it must be cpu or gpu", style);
-    kernel_set *opened = malloc(sizeof *opened);
-    if (!opened)
-        return backend->host->fail(SINGA_ERROR_MEMORY, "no memory for a device");
-    *opened = (kernel_set){.backend = *backend, .lock = PTHREAD_MUTEX_INITIALIZER};
-    device_traits *traits = &opened->backend.traits;
-    if (forced)
-        traits->cpu_style = strcmp(style, "cpu") == 0;
-    if (!traits->cpu_style)
-        traits->vector_width = 1;
-    *set = opened;
-    return SINGA_OK;
-}
-
-void kernels_close(kernel_set *set)
-{
-    if (!set)
-        return;
-    programs_free(set);
-    pthread_mutex_destroy(&set->lock);
-    free(set);
-}

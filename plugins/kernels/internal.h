@@ -20,6 +20,7 @@ typedef struct program_function {
 
 struct kernel_set {
     kernel_backend backend;
+    int64_t most_interpreted;
     pthread_mutex_t lock;
     program *programs; /* the most recently used first */
 };
@@ -33,7 +34,7 @@ void programs_free(kernel_set *set);
 /* ---- Recipes ---- */
 
 enum {
-    MOST_ARGUMENTS = 128,   /* of one launch, with a buffer as two */
+    MOST_ARGUMENTS = 192,   /* of one launch, with a buffer as two */
     MOST_SOURCE_FILES = 32, /* that source_include can remember */
     IMPLEMENTATION_BYTES = sizeof((singa_prepared *)0)->implementation
 };

@@ -27,6 +27,7 @@ KERNELS_SOURCES = \
 	plugins/kernels/recipe.c \
 	plugins/kernels/recipe.h \
 	plugins/kernels/run.c \
+	plugins/kernels/set.c \
 	plugins/kernels/source.c \
 	plugins/kernels/vendor.c
 

@@ -19,6 +19,11 @@ bool recipe_failed(const recipe *plan)
     return plan->status != SINGA_OK;
 }
 
+bool recipe_interprets(const recipe *plan, int64_t count)
+{
+    return count <= plan->set->most_interpreted;
+}
+
 void recipe_decline(recipe *plan, const char *reason)
 {
     if (recipe_failed(plan))
@@ -164,21 +169,31 @@ static int64_t saturated(double value)
     return value <= -0x1p63 ? INT64_MIN : (int64_t)value;
 }
 
+uint64_t value_bits(singa_dtype dtype, double value)
+{
+    if (!singa_dtype_is_float(dtype))
+        return dtype == SINGA_BOOL ? value != 0 : (uint64_t)saturated(value);
+    if (dtype == SINGA_FLOAT64) {
+        uint64_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        return bits;
+    }
+    float nearest = (float)value;
+    uint32_t bits;
+    memcpy(&bits, &nearest, sizeof bits);
+    /* Rounds to odd, as dialect/dtypes.cl explains. */
+    if (dtype != SINGA_FLOAT32 && islessgreater(nearest, value))
+        bits = (bits - (fabsf(nearest) > fabs(value))) | 1;
+    return bits;
+}
+
 void pass_value(recipe *plan, singa_dtype dtype, double value)
 {
-    if (dtype == SINGA_FLOAT64) {
-        PASS_STRUCT(plan, value);
-    } else if (singa_dtype_is_float(dtype)) {
-        float nearest = (float)value;
-        uint32_t bits;
-        memcpy(&bits, &nearest, sizeof bits);
-        /* Rounds to odd, as dialect/dtypes.cl explains. */
-        if (dtype != SINGA_FLOAT32 && islessgreater(nearest, value))
-            bits = (bits - (fabsf(nearest) > fabs(value))) | 1;
-        PASS_STRUCT(plan, bits);
-    } else {
-        pass_long(plan, dtype == SINGA_BOOL ? value != 0 : saturated(value));
-    }
+    uint64_t bits = value_bits(dtype, value);
+    if (singa_dtype_arithmetic(dtype) == SINGA_FLOAT32)
+        pass_int(plan, (int32_t)bits);
+    else
+        pass_long(plan, (int64_t)bits);
 }
 
 static bool arguments_fit(const recipe *plan, const step *launch)

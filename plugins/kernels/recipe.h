@@ -37,6 +37,8 @@ extern const op_row elementwise_ops[], product_ops[], order_ops[], network_ops[]
 
 const device_traits *recipe_device(const recipe *plan);
 bool recipe_failed(const recipe *plan);
+/* Whether so few elements are not worth a program of their own. SINGA_KERNEL_INTERPRET decides. */
+bool recipe_interprets(const recipe *plan, int64_t count);
 
 /* Takes back all that the planner added. The core then copies operands into its own layouts, or
  * decomposes the op. Any float64 operand is declined before planning, if the device lacks it. */
@@ -92,6 +94,8 @@ void source_lanes(source *code, const char *name);
 /* Defines NAME as a pointwise function on the arithmetic type of `dtype`. SINGA_FN_NONE gives its
  * operand back. Declines a function that it does not know. */
 void source_function(source *code, const char *name, singa_function function, singa_dtype dtype);
+/* Whether source_function knows it. */
+bool function_exists(singa_function function, singa_dtype dtype);
 /* "float32" and so on, as in the names of dialect/dtypes.cl. */
 const char *dtype_name(singa_dtype dtype);
 
@@ -113,6 +117,7 @@ void pass_int(recipe *plan, int32_t value);
 void pass_long(recipe *plan, int64_t value);
 /* For a NAME_value: the number that NAME_store turns into `value` as COPY would. */
 void pass_value(recipe *plan, singa_dtype dtype, double value);
+uint64_t value_bits(singa_dtype dtype, double value); /* of that number */
 /* For a struct of 4- and 8-byte members that has no padding. */
 void pass_bytes(recipe *plan, const void *value, size_t bytes);
 #define PASS_STRUCT(plan, value) pass_bytes(plan, &(value), sizeof(value))

@@ -221,16 +221,21 @@ static void include_functions(source *code, singa_dtype type)
     source_print(code, "#undef NUMBER\n#undef LITERAL\n#undef IS_FLOAT32\n");
 }
 
+bool function_exists(singa_function function, singa_dtype dtype)
+{
+    return (size_t)function < sizeof functions / sizeof functions[0] && functions[function].name &&
+           (singa_dtype_is_float(dtype) || functions[function].takes_integers);
+}
+
 void source_function(source *code, const char *name, singa_function function, singa_dtype dtype)
 {
     if (!code)
         return;
-    singa_dtype type = singa_dtype_arithmetic(dtype);
-    if ((size_t)function >= sizeof functions / sizeof functions[0] || !functions[function].name ||
-        (type == SINGA_INT64 && !functions[function].takes_integers)) {
+    if (!function_exists(function, dtype)) {
         recipe_decline(code->plan, "it does not know a pointwise function");
         return;
     }
+    singa_dtype type = singa_dtype_arithmetic(dtype);
     include_functions(code, type);
     source_print(code, "#define %s %s_%s\n", name, dtype_name(type), functions[function].name);
 }

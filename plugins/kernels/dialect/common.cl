@@ -7,6 +7,8 @@
 
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define UNROLL _Pragma("unroll")
+/* For a large function off the hot path. PoCL compiles it once, and a kernel three times. */
+#define OUTLINED static __attribute__((noinline))
 
 /* Each of these shares [0, count) out: over the grid's work-items, over its groups, and over one
  * group's work-items. In the CPU style, a group's share of the first two is contiguous. */
@@ -19,9 +21,11 @@
 #define FOR_EACH(index, count) FOR_SHARE(index, count, LOCAL_ID, GROUP_SIZE)
 #define FOR_EACH_GROUP(index, count) FOR_SHARE(index, count, 0, 1)
 /* On a GPU, a private array stays in registers only if its loops are unrolled. A CPU's compiler
- * does better, and sooner, by vectorising the loop. */
+ * does better by vectorising a whole loop, and wastes its time on a short one, as FOR_UP_TO is. */
 #define UNROLL_ON_GPU
-#define FOR_UP_TO(index, count, most) for (int index = 0; index < (count); index++)
+#define FOR_UP_TO(index, count, most)                                                              \
+    _Pragma("clang loop unroll(disable) vectorize(disable)")                                       \
+    for (int index = 0; index < (count); index++)
 #else
 #define FOR_EACH(index, count)                                                                     \
     for (long index = GROUP_ID * GROUP_SIZE + LOCAL_ID; index < (count);                           \
@@ -29,7 +33,8 @@
 #define FOR_EACH_GROUP(index, count)                                                               \
     for (long index = GROUP_ID; index < (count); index += GROUP_COUNT)
 #define UNROLL_ON_GPU UNROLL
-#define FOR_UP_TO(index, count, most) UNROLL for (int index = 0; index < (most); index++) if (index < (count))
+#define FOR_UP_TO(index, count, most)                                                              \
+    UNROLL for (int index = 0; index < (most); index++) if (index < (count))
 #endif
 #define FOR_EACH_IN_GROUP(index, count)                                                            \
     for (long index = LOCAL_ID; index < (count); index += GROUP_SIZE)

@@ -41,6 +41,5 @@ void plan_fill(recipe *plan, const call *request)
     }
     singa_pointwise_parameters constant = {
         1, {{.function = SINGA_FN_CONSTANT, .dtype = y->dtype, .constant = fill->start}}};
-    add_program(plan, &constant, NULL, 0, y);
-    recipe_name(plan, "constant");
+    add_program(plan, &constant, (const array *[]){NULL}, y);
 }

@@ -1,4 +1,4 @@
-/* POINTWISE. pointwise.c defines EACH_INPUT, EACH_CONSTANT and COMPUTE. A work-item takes a run of
+/* A compiled program. compiled.c defines EACH_INPUT, EACH_CONSTANT and COMPUTE. A work-item takes a run of
  * up to LANES elements along axis 0, whose size in `shape` counts such runs. */
 #define INPUT_PARAMETERS(x) , BUFFER(x), strides x##_steps
 #define CONSTANT_PARAMETER(type, name) , type name

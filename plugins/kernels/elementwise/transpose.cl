@@ -1,0 +1,34 @@
+/* COPY where y's elements are consecutive along axis 0, the columns, and x's along axis 1, the
+ * rows. Both are touched in their own order. `shape` counts tiles along those two axes. */
+KERNEL void transpose(BUFFER(y), BUFFER(x), axes shape, strides y_steps, strides x_steps,
+                      long tiles, long rows, long columns)
+{
+    /* The odd length puts the elements of a column in different banks. */
+    SHARED y_stored tile[TILE][TILE + 1];
+    FOR_EACH_GROUP(number, tiles) {
+        coordinates corner = coordinates_of(&shape, number);
+        corner.of[0] *= TILE;
+        corner.of[1] *= TILE;
+        int width = (int)min(columns - corner.of[0], (long)TILE);
+        int height = (int)min(rows - corner.of[1], (long)TILE);
+        const GLOBAL x_stored *x = ADDRESS(x_stored, x) + offset_at(&corner, &x_steps);
+        GLOBAL y_stored *y = ADDRESS(y_stored, y) + offset_at(&corner, &y_steps);
+
+        UNROLL_ON_GPU
+        for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {
+            int column = (first + LOCAL_ID) / TILE;
+            int row = (first + LOCAL_ID) % TILE;
+            if (row < height && column < width)
+                tile[row][column] = y_from_x(x[column * x_steps.of[0] + row]);
+        }
+        BARRIER();
+        UNROLL_ON_GPU
+        for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {
+            int row = (first + LOCAL_ID) / TILE;
+            int column = (first + LOCAL_ID) % TILE;
+            if (row < height && column < width)
+                y[row * y_steps.of[1] + column] = tile[row][column];
+        }
+        BARRIER();
+    }
+}
