@@ -7,10 +7,11 @@
 
 static uint8_t *draw_bytes(conform_trial *trial, int64_t count)
 {
-    uint8_t *bytes = allocate(trial, count, 1);
-    for (int64_t index = 0; index < count; index++)
-        bytes[index] = (uint8_t)draw_bits(trial);
-    return bytes;
+    int64_t word_count = count / (int64_t)sizeof(uint64_t) + 1;
+    uint64_t *words = allocate(trial, word_count, sizeof *words);
+    for (int64_t index = 0; index < word_count; index++)
+        words[index] = draw_bits(trial);
+    return (uint8_t *)words;
 }
 
 static singa_tensor *bytes_from(conform_trial *trial, const uint8_t *bytes, int64_t count)
@@ -103,8 +104,17 @@ void check_empty_buffers(conform_trial *trial)
     singa_tensor *no_rows = singa_slice(scope, full, 0, SIDE, SIDE, 1);
     singa_write(scope, no_rows, NULL, 0);
     singa_assign(scope, no_rows, singa_add(scope, no_rows, no_rows));
-    expect_contents(trial, singa_matmul(scope, no_columns, no_rows),
-                    allocate(trial, CELLS, sizeof(float)), "a product over no terms is not zero");
+    singa_tensor *product = matrix_from(scope, values);
+    singa_apply(scope, &(singa_call){.size = sizeof(singa_call),
+                                     .op = SINGA_OP_MATMUL,
+                                     .parameters = &(singa_matmul_parameters){0},
+                                     .parameter_size = sizeof(singa_matmul_parameters),
+                                     .input_count = 2,
+                                     .output_count = 1,
+                                     .inputs = (singa_tensor *[]){no_columns, no_rows},
+                                     .outputs = &product});
+    expect_contents(trial, product, allocate(trial, CELLS, sizeof(float)),
+                    "a product over no terms is not zero");
     expect_contents(trial, full, values, "writing to an empty slice changed the tensor");
 }
 

@@ -46,6 +46,7 @@ void check_early_free(conform_trial *trial)
     const float *values = draw_floats(trial, CELLS);
     singa_mark mark = singa_scope_mark(scope);
     singa_tensor *x = matrix_from(scope, values);
+    singa_sync(scope);
     occupy_queue(trial);
     singa_tensor *y = singa_scope_unwind(scope, mark, singa_add(scope, x, x));
     /* The core would otherwise keep x's memory in its cache. */

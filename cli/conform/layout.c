@@ -4,6 +4,8 @@
 #include <singa/ops.h>
 
 #include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
 
 /* Elements of poison on each side. So many keep the allocation's alignment in any dtype. */
 enum { GUARD = 256 };
@@ -94,9 +96,11 @@ static operand *make_operand(conform_trial *trial, form wanted)
     /* A NaN in any float. It differs between operands, or copying one guard band over another
      * would go unseen. */
     uint64_t poison = ~(uint64_t)(++trial->operand_count % 127);
-    made->image = allocate(trial, made->memory_count, singa_dtype_size(wanted.dtype));
-    for (int64_t place = 0; place < made->memory_count; place++)
-        store_bits(made->image, place, wanted.dtype, poison);
+    size_t bytes = memory_bytes(made);
+    char *image = made->image = allocate(trial, 1, bytes);
+    store_bits(image, 0, wanted.dtype, poison);
+    for (size_t filled = singa_dtype_size(wanted.dtype); filled < bytes; filled *= 2)
+        memcpy(image + filled, image, MIN(filled, bytes - filled));
     return made;
 }
 

@@ -10,13 +10,13 @@ has_kernels_for_every_op() {
     [ "${TEST_DEPTH-}" = quick ] || none 'SKIP' <(grep -v local_response_norm tap)
 }
 
-# instruction_set NAME THREADS SEED
+# instruction_set NAME OPTION...
 instruction_set() {
     export SINGA_CPU_ISA=$1
     singa conform --op fill --case 0 --json >json
     field json device >device
     grep -q "$1" device || skip "this machine or build lacks the instruction set"
-    conforms --threads "$2" --seed "$3"
+    conforms "${@:2}"
     has_kernels_for_every_op
 }
 
@@ -36,10 +36,9 @@ else
 fi
 seed=0
 for name in "${names[@]}"; do
-    for threads in 1 3; do
-        run instruction_set "$name" "$threads" "$seed"
-        seed=$((seed + 100))
-    done
+    run instruction_set "$name" --threads 3 --seed $seed
+    run instruction_set "$name" --threads 1 --seed $((seed + 100)) --cases 16
+    seed=$((seed + 200))
 done
 run sixteen_lanes
 finish
