@@ -70,17 +70,17 @@ static bool is_essential_dtype(singa_dtype dtype)
     return dtype == SINGA_FLOAT32 || dtype == SINGA_INT64;
 }
 
-/* A base op on dense operands of the dtypes that every model needs. */
+/* What an ordinary training step needs, and cannot afford to send through the host. */
 static bool is_essential(const conform_trial *trial, const request *call)
 {
-    bool essential = trial->tidy && call->op < SINGA_OP_CONV;
+    bool essential = trial->tidy && call->op <= SINGA_OP_SCATTER;
     for (int slot = 0; slot < SINGA_MAX_OPERANDS; slot++) {
         essential &= !call->inputs[slot] || is_essential_dtype(call->inputs[slot]->form.dtype);
         essential &= !call->outputs[slot] || is_essential_dtype(call->outputs[slot]->form.dtype);
     }
     const singa_pointwise_parameters *program = call->parameters;
     for (int index = 0; call->op == SINGA_OP_POINTWISE && index < program->count; index++)
-        essential &= is_essential_dtype(program->instructions[index].dtype);
+        essential &= program->instructions[index].dtype == SINGA_FLOAT32;
     return essential;
 }
 
@@ -103,7 +103,7 @@ static void conclude_declined(conform_trial *trial, const request *call)
     singa_scope_clear_error(trial->scope);
     if (is_essential(trial, call) && needs_the_host(trial, call))
         conclude(trial, CONFORM_FAILED,
-                 "a backend must take dense float32 and int64 base ops, or name a fallback; %s",
+                 "training needs this base op, so take it or name a fallback; %s",
                  reason);
     conclude(trial, CONFORM_DECLINED, "%s", reason);
 }

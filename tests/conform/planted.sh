@@ -103,7 +103,7 @@ run caught "unsteady bit" "a second run gave other bits in y" --op matmul --case
 run caught "unsteady bit" "a later run of a" --op device --case 10
 run caught "silent fault" "went unreported" --op scatter --cases 24
 run caught "cleared fault" "and then a good one, went unreported" --op device --case 11
-run caught "no reduce" "must take dense float32 and int64 base ops" --op reduce --cases 12
+run caught "no reduce" "training needs this base op" --op reduce --cases 12
 
 run caught "upload of whole words" "a round trip changed" --op device --case 0
 run caught "download of whole words" "wrote past them" --op device --case 0
