@@ -15,6 +15,15 @@ static double (*const from_libm[])(double) = {
     [SINGA_FN_ACOSH] = acosh, [SINGA_FN_ATANH] = atanh,
 };
 
+/* A negative power of anything but 1 or -1 is a fraction, or a division by zero. */
+static uint64_t integer_power(int64_t base, int64_t exponent)
+{
+    uint64_t result = exponent >= 0 || base == 1 || base == -1;
+    for (uint64_t bits = exponent, square = base; bits; bits >>= 1, square *= square)
+        result *= bits & 1 ? square : 1;
+    return result;
+}
+
 /* These two read best as tables, one function a line. */
 /* clang-format off */
 static double evaluate_real(singa_function function, double a, double b, double c)
@@ -67,6 +76,7 @@ static uint64_t evaluate_integer(singa_function function, int64_t a, int64_t b, 
     case SINGA_FN_MUL:  return wrapping * b;
     case SINGA_FN_DIV:  return b == 0 || b == -1 ? wrapping * b : (uint64_t)(a / b);
     case SINGA_FN_FMOD: return b == 0 || b == -1 ? 0 : a % b;
+    case SINGA_FN_POW:  return integer_power(a, b);
     case SINGA_FN_MIN:  return a < b ? a : b;
     case SINGA_FN_MAX:  return a > b ? a : b;
     case SINGA_FN_EQ:   return a == b;

@@ -99,13 +99,11 @@ static bool accepts(const singa_request *request, const parameters *given)
     if (request->op == SINGA_OP_MATMUL)
         return x[0]->dtype == SINGA_FLOAT32 && !given->matmul.activation && !x[SINGA_INPUT_BIAS] &&
                !x[SINGA_INPUT_RESIDUAL] && !x[SINGA_INPUT_GATE];
-    if (request->op == SINGA_OP_SCAN)
-        return !given->scan.exclusive || given->scan.reduction <= SINGA_REDUCE_PRODUCT;
-    for (int k = 0; request->op == SINGA_OP_POINTWISE && k < given->pointwise.count; k++) {
-        singa_instruction step = given->pointwise.instructions[k];
-        if (!can_hold(step.dtype) || (step.function == SINGA_FN_POW && step.dtype == SINGA_INT64))
+    if (request->op == SINGA_OP_SCAN && given->scan.exclusive)
+        return x[0]->dtype == singa_dtype_arithmetic(x[0]->dtype); /* which its identity has */
+    for (int k = 0; request->op == SINGA_OP_POINTWISE && k < given->pointwise.count; k++)
+        if (!can_hold(given->pointwise.instructions[k].dtype))
             return false;
-    }
     return true;
 }
 
