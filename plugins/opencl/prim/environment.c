@@ -51,23 +51,46 @@ static singa_prim_status complete_options(singa_prim_environment_options *option
     return status;
 }
 
-static singa_prim_status choose_path(singa_prim_environment *environment, singa_prim_path path)
+/* An option that is automatic (0) or one of two choices (1 and 2), with a variable to match. */
+typedef struct setting {
+    const char *option;
+    const char *variable;
+    const char *choices[2];
+} setting;
+
+static singa_prim_status read_setting(setting names, int given, int *chosen)
 {
-    const char *name = getenv("SINGA_PRIM_PATH");
-    if (path == SINGA_PRIM_PATH_TILES || path == SINGA_PRIM_PATH_CHUNKS)
-        environment->path = path;
-    else if (path != SINGA_PRIM_PATH_AUTOMATIC)
-        return PRIM_REFUSE("there is no path %d", (int)path);
-    else if (!name || !*name)
-        environment->path =
-            environment->capabilities.is_cpu ? SINGA_PRIM_PATH_CHUNKS : SINGA_PRIM_PATH_TILES;
-    else if (strcmp(name, "tiles") == 0)
-        environment->path = SINGA_PRIM_PATH_TILES;
-    else if (strcmp(name, "chunks") == 0)
-        environment->path = SINGA_PRIM_PATH_CHUNKS;
-    else
-        return PRIM_REFUSE("SINGA_PRIM_PATH is '%s'; it can be tiles or chunks", name);
+    const char *text = getenv(names.variable);
+    if (given < 0 || given > 2)
+        return PRIM_REFUSE("the option `%s` cannot be %d", names.option, given);
+    if (given > 0)
+        *chosen = given;
+    else if (text && strcmp(text, names.choices[0]) == 0)
+        *chosen = 1;
+    else if (text && strcmp(text, names.choices[1]) == 0)
+        *chosen = 2;
+    else if (text && *text)
+        return PRIM_REFUSE("%s is '%s'; it can be %s or %s", names.variable, text, names.choices[0],
+                           names.choices[1]);
     return SINGA_PRIM_OK;
+}
+
+static singa_prim_status read_settings(singa_prim_environment *environment,
+                                       const singa_prim_environment_options *options)
+{
+    const singa_prim_capabilities *device = &environment->capabilities;
+    /* PoCL has a cache of its own, and compiles every kernel a second time to make a binary. */
+    bool is_pocl = strcmp(device->platform, "Portable Computing Language") == 0;
+    int cache = is_pocl ? SINGA_PRIM_CACHE_OFF : SINGA_PRIM_CACHE_ON;
+    int path = device->is_cpu ? SINGA_PRIM_PATH_CHUNKS : SINGA_PRIM_PATH_TILES;
+    singa_prim_status status = read_setting(
+        (setting){"path", "SINGA_PRIM_PATH", {"tiles", "chunks"}}, options->path, &path);
+    if (!status)
+        status = read_setting((setting){"cache", "SINGA_PRIM_CACHE", {"on", "off"}}, options->cache,
+                              &cache);
+    environment->path = path;
+    environment->uses_disk_cache = cache == SINGA_PRIM_CACHE_ON;
+    return status;
 }
 
 static singa_prim_status take_context(singa_prim_environment *environment, cl_context given)
@@ -105,11 +128,10 @@ static singa_prim_status set_up(singa_prim_environment *environment,
                                 const singa_prim_environment_options *options)
 {
     environment->device = options->device;
-    environment->uses_disk_cache = !options->no_disk_cache;
     environment->capabilities = SINGA_PRIM_CAPABILITIES_DEFAULTS;
     singa_prim_status status = singa_prim_describe(options->device, &environment->capabilities);
     if (!status)
-        status = choose_path(environment, options->path);
+        status = read_settings(environment, options);
     if (!status)
         status = take_context(environment, options->context);
     if (!status)

@@ -75,6 +75,13 @@ typedef enum singa_prim_path {
     SINGA_PRIM_PATH_CHUNKS = 2     /* for CPUs: each work-item takes a contiguous chunk */
 } singa_prim_path;
 
+/* Whether built programs are kept on disk. SINGA_CACHE_MB bounds the cache, and 0 turns it off. */
+typedef enum singa_prim_cache {
+    SINGA_PRIM_CACHE_AUTOMATIC = 0, /* $SINGA_PRIM_CACHE (on or off), or else on except for PoCL */
+    SINGA_PRIM_CACHE_ON = 1,
+    SINGA_PRIM_CACHE_OFF = 2
+} singa_prim_cache;
+
 typedef struct singa_prim_environment_options {
     size_t size;
     /* Objects to adopt, which are retained. Each implies those below it; the rest are made. */
@@ -87,7 +94,7 @@ typedef struct singa_prim_environment_options {
     size_t device_index;
     cl_command_queue_properties queue_properties; /* for a queue that is made here */
     singa_prim_path path;
-    bool no_disk_cache; /* as does SINGA_CACHE_MB=0 */
+    singa_prim_cache cache;
 } singa_prim_environment_options;
 
 #define SINGA_PRIM_ENVIRONMENT_DEFAULTS singa_prim_environment_defaults()
