@@ -1,5 +1,5 @@
-/* Fallback. In order: the device's own kernel; the same on converted operands; a plugin in the same
- * memory; the op's decomposition; a round trip through the host. */
+/* Fallback. In order: the device's own kernel; a plugin in the same memory; each of the two on
+ * converted operands; the op's decomposition; a round trip through the host. */
 #include "dispatch/launch.h"
 #include "graph/graph.h"
 #include "ops/op.h"
@@ -212,18 +212,21 @@ static bool may_ask(const struct call *call, const struct device *device)
     return forward && forward->device == device;
 }
 
-static bool try_device(struct call *call, struct device *device)
+/* `second` shares the memory of `first`, or is NULL. */
+static bool try_devices(struct call *call, struct device *first, struct device *second)
 {
-    if (!may_ask(call, device))
-        return false;
-    if (try_as_given(call, device))
-        return true;
+    struct device *const devices[] = {first, second};
+    for (size_t index = 0; index < COUNT_OF(devices); index++)
+        if (may_ask(call, devices[index]) && try_as_given(call, devices[index]))
+            return true;
     /* Conversions are copies, so a copy cannot lean on them. */
     if (call->op == SINGA_OP_COPY)
         return false;
     for (int conversion = REARRANGE; conversion <= EVERY_CONVERSION; conversion++)
-        if (try_converted(call, device, (enum conversion)conversion))
-            return true;
+        for (size_t index = 0; index < COUNT_OF(devices); index++)
+            if (may_ask(call, devices[index]) &&
+                try_converted(call, devices[index], (enum conversion)conversion))
+                return true;
     return false;
 }
 
@@ -258,7 +261,7 @@ static void go_through_host(struct call *call)
     bool is_last_resort = strcmp(name, HOST_BACKEND) == 0 || strcmp(name, NO_BACKEND) == 0;
     struct failure cause = {0};
     struct device *host = is_last_resort ? NULL : device_host(&cause, device);
-    if (!host || !try_device(call, host)) {
+    if (!host || !try_devices(call, host, NULL)) {
         report_declined(call, cause.status ? ", and the host cannot stand in: " : "");
         failure_append(&call->scope->failure, "%s", cause.message);
     } else if (device->fallback_policy == FALLBACK_WARN &&
@@ -303,7 +306,7 @@ void call_resolve(struct call *call)
             report_declined(call, "");
         return;
     }
-    if (try_device(call, device) || try_device(call, device->fallback))
+    if (try_devices(call, device, device->fallback))
         return;
     if (!definition->base || call_has_epilogue(call))
         decompose(call);

@@ -1,7 +1,8 @@
 /* Replaces a producer and its only consumer by one node, when a rule in merge.c offers one, the
- * order of reads and writes allows it, and the plugin has a kernel for it. */
+ * order of reads and writes allows it, and a plugin has a kernel for it. */
 #include "dispatch/launch.h"
 #include "graph/graph.h"
+#include "ops/program.h"
 
 /* Epilogues come first, since they need the consumer while it is still a single function. */
 static merge_rule *const rules[] = {merge_into_epilogue, merge_into_gate, merge_programs};
@@ -45,8 +46,18 @@ static bool operands_are_separate(struct node *node)
     return true;
 }
 
-static bool prepare(singa_scope *scope, struct node *node, const struct kernel *replaced)
+/* Work may pass to another plugin only if that can change no bit of its result. */
+static bool may_run_on(const struct node *node, const struct device *device)
 {
+    return node->kernel->device == device || node->op == SINGA_OP_COPY ||
+           node->op == SINGA_OP_FILL ||
+           (node->op == SINGA_OP_POINTWISE && program_is_exact(&node->parameters.pointwise));
+}
+
+static bool prepare(singa_scope *scope, struct node *node, const struct node *producer,
+                    const struct node *consumer)
+{
+    const struct kernel *replaced = (node->op == producer->op ? producer : consumer)->kernel;
     struct signature signature = {.op = node->op,
                                   .parameters = &node->parameters,
                                   .allow_tf32 = replaced->allow_tf32,
@@ -59,7 +70,10 @@ static bool prepare(singa_scope *scope, struct node *node, const struct kernel *
                                             : node_output(node, index - node->input_count);
         signature.views[index] = operand->value == NO_VALUE ? NULL : &operand->view;
     }
-    node->kernel = kernel_find(&scope->failure, replaced->device, &signature);
+    for (struct device *device = scope->device; device && !node->kernel && !scope_failed(scope);
+         device = device->fallback)
+        if (may_run_on(producer, device) && may_run_on(consumer, device))
+            node->kernel = kernel_find(&scope->failure, device, &signature);
     return node->kernel != NULL;
 }
 
@@ -90,9 +104,8 @@ static bool try_pair(singa_scope *scope, struct recording *recording, merge_rule
 
     /* The earlier place is preferred, since there the producer's inputs can die sooner. */
     bool moves_up = can_cross(recording, consumer, first, last);
-    const struct kernel *replaced = (merged->op == producer->op ? producer : consumer)->kernel;
     if (!(moves_up || can_cross(recording, producer, first, last)) ||
-        !operands_are_separate(merged) || !prepare(scope, merged, replaced)) {
+        !operands_are_separate(merged) || !prepare(scope, merged, producer, consumer)) {
         node_destroy(merged);
         return false;
     }

@@ -75,6 +75,18 @@ bool is_activation(singa_function function)
            singa_function_arity(function) == 1;
 }
 
+bool program_is_exact(const singa_pointwise_parameters *program)
+{
+    for (int index = 0; index < program->count; index++) {
+        singa_function function = (singa_function)program->instructions[index].function;
+        bool is_series = function >= SINGA_FN_EXP && function < SINGA_FN_ADD &&
+                         function != SINGA_FN_SQRT && function != SINGA_FN_RECIPROCAL;
+        if (is_series || function == SINGA_FN_POW)
+            return false;
+    }
+    return true;
+}
+
 singa_dtype value_type(const singa_instruction *instruction)
 {
     return singa_dtype_arithmetic((singa_dtype)instruction->dtype);

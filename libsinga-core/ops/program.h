@@ -21,6 +21,9 @@ struct function_definition {
 const struct function_definition *function_definition_of(singa_function function);
 bool is_activation(singa_function function);
 
+/* Whether every function in it rounds correctly, so that all plugins give the same bits. */
+bool program_is_exact(const singa_pointwise_parameters *program);
+
 /* The type in which an instruction's value is held. */
 singa_dtype value_type(const singa_instruction *instruction);
 

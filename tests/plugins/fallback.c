@@ -83,12 +83,55 @@ static void a_layout_copy_comes_before_the_host(void)
     check_layout_copy("device");
 }
 
-static void a_layout_copy_comes_before_the_fallback_plugin(void)
+static void the_fallback_plugin_comes_before_a_layout_copy(void)
 {
     puppet *leaning = add_puppet("leaning", CPU_PLUGIN);
     leaning->fallback = "cpu";
     leaning->dense_products_only = true;
+    singa_scope *scope = open_scope("leaning");
+    singa_tensor *x = matrix(scope);
+    singa_tensor *y = singa_matmul(scope, x, singa_transpose(scope, x, 0, 1));
+    CHECK_RAN(scope, SINGA_OP_MATMUL, "cpu", NULL);
+    CHECK(!singa_profile_at(scope, 1));
+    CHECK_VALUES(scope, y, 14, 32, 32, 77);
+    singa_scope_destroy(scope);
+}
+
+static void a_layout_copy_serves_when_the_fallback_plugin_declines_too(void)
+{
+    add_puppet("support", CPU_PLUGIN)->declined = SINGA_OP_MATMUL;
+    puppet *leaning = add_puppet("leaning", CPU_PLUGIN);
+    leaning->fallback = "support";
+    leaning->dense_products_only = true;
     check_layout_copy("leaning");
+}
+
+/* The product runs on the plugin, and the function on its fallback. */
+static int64_t kernels_for_product_then(singa_tensor *(*function)(singa_scope *, singa_tensor *))
+{
+    singa_scope *scope = open_scope("leaning");
+    singa_tensor *x = matrix(scope);
+    singa_record_begin(scope);
+    singa_tensor *y = function(scope, singa_matmul(scope, x, singa_transpose(scope, x, 0, 1)));
+    singa_retain(y);
+    singa_plan *plan = singa_record_end(scope, NULL);
+    CHECK_OK(scope);
+    int64_t kernels = singa_plan_statistic(plan, SINGA_PLAN_KERNELS);
+    singa_plan_destroy(plan);
+    singa_release(y);
+    singa_scope_destroy(scope);
+    return kernels;
+}
+
+static void only_exact_functions_change_plugin_to_be_fused(void)
+{
+    puppet *leaning = add_puppet("leaning", CPU_PLUGIN);
+    leaning->fallback = "cpu";
+    leaning->declined = SINGA_OP_POINTWISE;
+    CHECK_EQUAL(kernels_for_product_then(singa_relu), 1);
+    int offers = leaning->offers[SINGA_OP_MATMUL];
+    CHECK_EQUAL(kernels_for_product_then(singa_tanh), 2);
+    CHECK_EQUAL(leaning->offers[SINGA_OP_MATMUL], offers + 1);
 }
 
 /* Sharing memory with cpu is no round trip, so it is allowed even when those are errors. */
@@ -321,7 +364,9 @@ int main(void)
 {
     RUN_ALONE(a_native_kernel_takes_strided_operands_as_they_are);
     RUN_ALONE(a_layout_copy_comes_before_the_host);
-    RUN_ALONE(a_layout_copy_comes_before_the_fallback_plugin);
+    RUN_ALONE(the_fallback_plugin_comes_before_a_layout_copy);
+    RUN_ALONE(a_layout_copy_serves_when_the_fallback_plugin_declines_too);
+    RUN_ALONE(only_exact_functions_change_plugin_to_be_fused);
     RUN_ALONE(the_fallback_plugin_comes_before_decomposition);
     RUN_ALONE(decomposition_comes_before_the_host);
     RUN_ALONE(a_declined_base_op_goes_through_the_host);
