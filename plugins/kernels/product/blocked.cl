@@ -52,7 +52,7 @@ INLINE void copy_chunks(const GLOBAL element_stored *elements, const factor *x, 
     for (int line = 0; line < outer->count; line++, to += outer->pitch) {
         position at = moved(lines[line], start, 1);
         bool inside = is_inside(x, at);
-        _Pragma("unroll 1")
+        ROLLED
         for (int index = 0; index < length; index += SUM_WIDTH) {
             chunk values = {{0}};
             if (inside) {
@@ -80,7 +80,7 @@ INLINE void copy_elements(const GLOBAL element_stored *elements, const factor *x
 }
 
 /* Fills a block in runs along whichever index is nearer in memory, and zeroes its last lines. */
-static __attribute__((noinline)) void pack(const GLOBAL element_stored *elements, const factor *x,
+ROUTINE void pack(const GLOBAL element_stored *elements, const factor *x,
                                            point batch, extent lines, extent depth, int multiple,
                                            number *block)
 {
@@ -104,6 +104,7 @@ static __attribute__((noinline)) void pack(const GLOBAL element_stored *elements
         index += length;
     }
     for (int line = lines.count; line % multiple != 0; line++) {
+        ROLLED
         for (int k = 0; k < depth.count; k++)
             block[line * lines.pitch + k * depth.pitch] = 0;
     }
@@ -131,8 +132,8 @@ INLINE void multiply(const number *a, int row_pitch, int k_pitch, const number *
     }
 }
 
-/* Apart from its caller, so that the tile has the registers to itself. */
-static __attribute__((noinline)) void multiply_blocks(const number *a, bool along_depth,
+/* The pitches are constants in each call, and so become parts of addresses. */
+ROUTINE void multiply_blocks(const number *a, bool along_depth,
                                                       const number *b, int rows, int columns,
                                                       int depth, bool adds, number *sums)
 {

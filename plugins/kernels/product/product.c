@@ -6,26 +6,36 @@
 extern const char product_product_source[], product_blocked_source[], product_tiled_source[],
     product_direct_source[], product_finish_source[];
 
-static source *start_source(recipe *plan, singa_dtype dtype, int lanes, singa_function activation)
+/* One program has them all, since a program for each would take longer to compile. */
+static void define_activations(source *code, singa_dtype dtype)
+{
+    for (int function = SINGA_FN_NEG; function <= SINGA_FN_GELU_TANH; function++) {
+        char name[32];
+        snprintf(name, sizeof name, "activation_%d", function);
+        source_function(code, name, function, dtype);
+    }
+    source_print(code, "#define EACH_ACTIVATION(X)");
+    for (int function = SINGA_FN_NEG; function <= SINGA_FN_GELU_TANH; function++)
+        source_print(code, " X(%d)", function);
+    source_print(code, "\n");
+}
+
+static source *start_source(recipe *plan, singa_dtype dtype, int lanes, bool has_all_activations)
 {
     source *code = source_create(plan, usual_group_size(plan));
     source_define(code, "LANES", lanes);
+    source_define(code, "RELU", SINGA_FN_RELU);
     source_operand(code, "element", dtype);
     source_lanes(code, "element");
     source_operand(code, "partial", singa_dtype_arithmetic(dtype));
     source_lanes(code, "partial");
     source_function(code, "rectified", SINGA_FN_RELU, dtype);
-    source_function(code, "activated", activation, dtype);
     source_function(code, "gated", SINGA_FN_GATE, dtype);
+    if (has_all_activations)
+        define_activations(code, dtype);
     source_include(code, dialect_axes_source);
     source_include(code, product_product_source);
     return code;
-}
-
-/* RELU is an argument. Any other activation is compiled in, and so only into the small kernel. */
-static singa_function compiled_activation(const product *work)
-{
-    return work->activation == SINGA_FN_RELU ? SINGA_FN_NONE : work->activation;
 }
 
 static void pass_results(recipe *plan, const product *work, const tiling *tiles, place partials)
@@ -36,7 +46,7 @@ static void pass_results(recipe *plan, const product *work, const tiling *tiles,
     for (int index = 0; index < LAYOUTS; index++)
         pass_place(plan, work->places[index]);
     pass_place(plan, partials);
-    pass_int(plan, work->activation == SINGA_FN_RELU);
+    pass_int(plan, work->activation);
 }
 
 static bool moves_in_quads(const product *work, const factor *x, place start, const space *lines)
@@ -65,7 +75,7 @@ static void pass_factor(recipe *plan, const product *work, factor x, place start
 static void launch_method(recipe *plan, const product *work, const method *chosen)
 {
     const tiling *tiles = &chosen->tiles;
-    source *code = start_source(plan, work->dtype, chosen->lanes, SINGA_FN_NONE);
+    source *code = start_source(plan, work->dtype, chosen->lanes, false);
     switch (chosen->kind) {
     case DIRECT:
         source_include(code, product_direct_source);
@@ -106,7 +116,7 @@ static void add_finish(recipe *plan, const product *work, const method *chosen, 
                     .splits = divisor_of(1),
                     .tile_rows = 1,
                     .tile_columns = chosen->lanes};
-    source *code = start_source(plan, work->dtype, chosen->lanes, compiled_activation(work));
+    source *code = start_source(plan, work->dtype, chosen->lanes, true);
     source_include(code, product_finish_source);
     recipe_launch(plan, code, "finish_product",
                   groups_for(code, tiles.tasks, splits * chosen->lanes));
@@ -133,7 +143,10 @@ void add_product(recipe *plan, const product *work)
     const product_shape *shape = &work->shape;
     method chosen = choose_method(plan, work);
     int64_t splits = chosen.tiles.splits.value;
-    bool needs_finish = splits > 1 || compiled_activation(work) != SINGA_FN_NONE;
+    if (work->activation > SINGA_FN_GELU_TANH)
+        recipe_decline(plan, "it does not know the activation");
+    /* Any activation but RELU would crowd the sums out of their registers. */
+    bool needs_finish = splits > 1 || (work->activation && work->activation != SINGA_FN_RELU);
     place partials = {0};
     if (needs_finish) {
         int64_t count = shape->batch.count * splits * shape->rows.count * shape->columns.count;

@@ -1,6 +1,17 @@
 /* What the product's kernels share: product.h's structs, tasks, and the epilogue. */
 typedef element_value number;
 
+/* A GPU needs everything inlined, to keep structs in registers. Compilers for CPUs take seconds
+ * over such a kernel, and gain nothing. */
+#if defined __OPENCL_VERSION__ && (CPU_STYLE || defined __x86_64__ || defined __aarch64__)
+#define ROUTINE static __attribute__((noinline))
+#define UNROLL_DEPTH ROLLED
+#else
+#define ROUTINE INLINE
+#define UNROLL_DEPTH UNROLL
+#endif
+#define ROLLED _Pragma("unroll 1")
+
 typedef struct space {
     long count;
     divisor sizes[2];
@@ -55,7 +66,7 @@ typedef struct tiling {
 
 #define RESULT_PARAMETERS                                                                          \
     product_shape shape, tiling tiles, layouts strides_of, BUFFER(y), BUFFER(bias),                \
-        BUFFER(residual), BUFFER(gate), BUFFER(partials), int rectifies
+        BUFFER(residual), BUFFER(gate), BUFFER(partials), int activation
 #define FACTOR_PARAMETERS BUFFER(a), factor a_factor, BUFFER(b), factor b_factor
 
 /* ---- Indices ---- */
@@ -118,7 +129,7 @@ typedef struct task {
     long end_k;
 } task;
 
-INLINE task task_of(const product_shape *shape, const tiling *tiles, long index)
+ROUTINE task task_of(const product_shape *shape, const tiling *tiles, long index)
 {
     task own;
     long band = quotient(index, tiles->column_tiles);
@@ -141,14 +152,14 @@ typedef struct outlet {
     GLOBAL element_stored *residual;
     GLOBAL element_stored *gate;
     GLOBAL number *partials;
-    int rectifies;
+    int activation;
 } outlet;
 
 #define OUTLET                                                                                     \
     {                                                                                              \
         ADDRESS(element_stored, y), ADDRESS(element_stored, bias),                                 \
             ADDRESS(element_stored, residual), ADDRESS(element_stored, gate),                      \
-            ADDRESS(number, partials), rectifies                                                   \
+            ADDRESS(number, partials), activation                                                   \
     }
 
 INLINE GLOBAL element_stored *row_in(GLOBAL element_stored *x, const layout *steps, point batch,
@@ -157,7 +168,7 @@ INLINE GLOBAL element_stored *row_in(GLOBAL element_stored *x, const layout *ste
     return x + offset_to(batch, steps->batch) + offset_to(row, steps->rows);
 }
 
-INLINE outlet outlet_of_row(outlet to, const product_shape *shape, const layouts *strides_of,
+ROUTINE outlet outlet_of_row(outlet to, const product_shape *shape, const layouts *strides_of,
                             const task *own, long row)
 {
     if (to.partials) {
@@ -185,8 +196,22 @@ INLINE void add_operand(const GLOBAL element_stored *row, long step, long column
         sums[lane] += addends[lane];
 }
 
+#ifdef EACH_ACTIVATION
+#define ACTIVATION_CASE(function)                                                                  \
+    case function:                                                                                 \
+        return activation_##function(x);
+
+ROUTINE number activated(int function, number x)
+{
+    switch (function) {
+        EACH_ACTIVATION(ACTIVATION_CASE)
+    }
+    return x;
+}
+#endif
+
 /* Sends LANES sums, less those past the last column, to the outlet of their row. */
-INLINE void deliver(const outlet *to, const product_shape *shape, const layouts *strides_of,
+ROUTINE void deliver(const outlet *to, const product_shape *shape, const layouts *strides_of,
                     long column, number *sums)
 {
     int count = (int)min(shape->columns.count - column, (long)LANES);
@@ -198,14 +223,18 @@ INLINE void deliver(const outlet *to, const product_shape *shape, const layouts 
         add_operand(to->bias, strides_of->bias.column, column, count, sums);
     if (to->residual)
         add_operand(to->residual, strides_of->residual.column, column, count, sums);
-    if (to->rectifies) {
+    if (to->activation == RELU) {
         UNROLL
         for (int lane = 0; lane < LANES; lane++)
             sums[lane] = rectified(sums[lane]);
     }
-    UNROLL_ON_GPU
-    for (int lane = 0; lane < LANES; lane++)
-        sums[lane] = activated(sums[lane]);
+#ifdef EACH_ACTIVATION
+    if (to->activation && to->activation != RELU) {
+        UNROLL_ON_GPU
+        for (int lane = 0; lane < LANES; lane++)
+            sums[lane] = activated(to->activation, sums[lane]);
+    }
+#endif
     if (to->gate) {
         number gates[LANES];
         long step = strides_of->gate.column;

@@ -15,10 +15,10 @@ typedef struct ALIGNED(16) quad {
 } quad;
 
 /* Indices from `end` on get a position that no image holds. */
-INLINE void tabulate(LOCAL position *table, int count, const space *within, const position *steps,
-                     position origin, long first, long end)
+ROUTINE void tabulate(LOCAL position *table, int item, int count, const space *within,
+                      const position *steps, position origin, long first, long end)
 {
-    for (int entry = LOCAL_ID; entry < count; entry += GROUP_SIZE) {
+    for (int entry = item; entry < count; entry += GROUP_SIZE) {
         position at = {0, INT_MIN / 2, 0};
         if (first + entry < end)
             at = moved(origin, position_of(point_of(within, first + entry), steps), 1);
@@ -44,7 +44,7 @@ INLINE cell cell_of(const factor *x, int lines, int turn)
 }
 
 /* Leaves the elements as they are stored, since converting them would wait for the load. */
-INLINE element_pack fetch(const GLOBAL element_stored *elements, const factor *x, cell first,
+ROUTINE element_pack fetch(const GLOBAL element_stored *elements, const factor *x, cell first,
                           const LOCAL position *lines, const LOCAL position *depths)
 {
     element_pack fetched = {{0}};
@@ -69,7 +69,7 @@ INLINE element_pack fetch(const GLOBAL element_stored *elements, const factor *x
 /* A tile has a row for each k. Its padding spreads a transposing store over the banks. */
 #define PITCH(lines) (((lines) + PADDING) / 4)
 
-INLINE void stash(LOCAL quad *tile, int pitch, const factor *x, cell first, element_pack fetched)
+ROUTINE void stash(LOCAL quad *tile, int pitch, const factor *x, cell first, element_pack fetched)
 {
     if (!first.exists)
         return;
@@ -87,9 +87,9 @@ INLINE void stash(LOCAL quad *tile, int pitch, const factor *x, cell first, elem
         to[lane * pitch].of[first.line % 4] = values.of[lane];
 }
 
-INLINE void multiply(const LOCAL quad *a_tile, const LOCAL quad *b_tile, number sums[SIDE][SIDE])
+ROUTINE void multiply(const LOCAL quad *a_tile, const LOCAL quad *b_tile, number sums[SIDE][SIDE])
 {
-    UNROLL
+    UNROLL_DEPTH
     for (int k = 0; k < DEPTH; k++) {
         quad left[QUADS];
         quad right[QUADS];
@@ -119,12 +119,12 @@ INLINE void pick_row(number sums[SIDE][SIDE], int wanted, number *picked)
     }
 }
 
-INLINE void deliver_tile(outlet to, const product_shape *shape, const layouts *strides_of,
-                         const task *own, number sums[SIDE][SIDE])
+ROUTINE void deliver_tile(outlet to, const product_shape *shape, const layouts *strides_of,
+                         const task *own, int item, number sums[SIDE][SIDE])
 {
-    _Pragma("unroll 1")
+    ROLLED
     for (int index = 0; index < SIDE; index++) {
-        long row = own->row + (index / 4 * ITEMS_DOWN + LOCAL_ID / ITEMS_ACROSS) * 4 + index % 4;
+        long row = own->row + (index / 4 * ITEMS_DOWN + item / ITEMS_ACROSS) * 4 + index % 4;
         if (row >= shape->rows.count)
             continue;
         number picked[SIDE];
@@ -132,7 +132,7 @@ INLINE void deliver_tile(outlet to, const product_shape *shape, const layouts *s
         outlet line = outlet_of_row(to, shape, strides_of, own, row);
         UNROLL
         for (int block = 0; block < QUADS; block++) {
-            long column = own->column + (block * ITEMS_ACROSS + LOCAL_ID % ITEMS_ACROSS) * 4;
+            long column = own->column + (block * ITEMS_ACROSS + item % ITEMS_ACROSS) * 4;
             if (column < shape->columns.count)
                 deliver(&line, shape, strides_of, column, picked + 4 * block);
         }
@@ -149,9 +149,9 @@ KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
     SHARED position b_depths[TABLE];
 
     task own = task_of(&shape, &tiles, GROUP_ID);
-    tabulate(a_lines, TILE_ROWS, &shape.rows, a_factor.lines, origin_of(&a_factor, own.batch),
+    tabulate(a_lines, LOCAL_ID, TILE_ROWS, &shape.rows, a_factor.lines, origin_of(&a_factor, own.batch),
              own.row, shape.rows.count);
-    tabulate(b_lines, TILE_COLUMNS, &shape.columns, b_factor.lines, origin_of(&b_factor, own.batch),
+    tabulate(b_lines, LOCAL_ID, TILE_COLUMNS, &shape.columns, b_factor.lines, origin_of(&b_factor, own.batch),
              own.column, shape.columns.count);
 
     number sums[SIDE][SIDE] = {{0}};
@@ -162,8 +162,8 @@ KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
         if (entry == 0) {
             position zero = {0, 0, 0};
             long k = own.first_k + (long)step * DEPTH;
-            tabulate(a_depths, TABLE, &shape.depth, a_factor.depth, zero, k, own.end_k);
-            tabulate(b_depths, TABLE, &shape.depth, b_factor.depth, zero, k, own.end_k);
+            tabulate(a_depths, LOCAL_ID, TABLE, &shape.depth, a_factor.depth, zero, k, own.end_k);
+            tabulate(b_depths, LOCAL_ID, TABLE, &shape.depth, b_factor.depth, zero, k, own.end_k);
         }
         BARRIER();
         element_pack a_next[SHARE(TILE_ROWS)];
@@ -189,5 +189,5 @@ KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
                   b_next[turn]);
     }
     outlet to = OUTLET;
-    deliver_tile(to, &shape, &strides_of, &own, sums);
+    deliver_tile(to, &shape, &strides_of, &own, LOCAL_ID, sums);
 }
