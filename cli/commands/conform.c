@@ -31,9 +31,9 @@ static const option options[OPTION_COUNT] = {
 typedef struct selection {
     bool ops[UINT8_MAX + 1];
     int op_count;
-    int64_t shard; /* from 0 */
+    int64_t shard; /* from 1 */
     int64_t shard_count;
-    int64_t position; /* among the cases of all shards */
+    int64_t turn; /* the shard that the last case went to */
 } selection;
 
 /* What the words for a crash are made of. */
@@ -87,7 +87,6 @@ static int select_shard(const invocation *call, selection *chosen)
     if (*end || chosen->shard < 1 || chosen->shard > chosen->shard_count)
         return usage_error(call, "--shard needs I/N with I from 1 to N, such as 1/2, not '%s'",
                            text);
-    chosen->shard--;
     return EXIT_SUCCESS;
 }
 
@@ -142,7 +141,8 @@ static void run_rounds(singa_scope *scope, case_report *report, const option_val
         int64_t first = (values[SEED].integer + round) * entry->cases;
         for (int64_t index = 0; index < count; index++) {
             int64_t place = is_sample ? (round * count + index) * spread % entry->cases : index;
-            if (chosen->position++ % chosen->shard_count == chosen->shard)
+            chosen->turn = chosen->turn < chosen->shard_count ? chosen->turn + 1 : 1;
+            if (chosen->turn == chosen->shard)
                 run_case(scope, report, entry->op, (int)(first + place));
         }
     }

@@ -9,7 +9,7 @@ typedef enum conform_outcome { CONFORM_PASSED, CONFORM_FAILED, CONFORM_DECLINED 
 
 typedef struct conform_result {
     conform_outcome outcome;
-    char description[1024]; /* one line: the parameters and the operands */
+    char description[4096]; /* one line: the parameters and the operands */
     char reason[512];       /* why the case failed or was declined */
     /* The scope's own plugin's kernel for this very op, or "" if none ran: the call was empty,
      * decomposed or served by another plugin. */

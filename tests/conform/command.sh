@@ -34,7 +34,7 @@ a_plugin_s_text_cannot_break_the_tap() {
     plant "last bit"
     fails 1 "cases failed" singa conform --op fill,arg_reduce --cases 16
     [ "$(read_as_tap stdout)" = "FAIL PASS" ]
-    grep -F 'implementation: planted # "\' stdout
+    grep -Ex '#     implementation: planted # "\\(n|x0a)�' stdout
 }
 
 json_has_counts_names_and_failures() {
@@ -49,9 +49,9 @@ json_has_counts_names_and_failures() {
     [ "$(field stdout conforms)" = false ]
     [ "$(field stdout failures 7 op) $(field stdout failures 7 case)" = "random 14" ]
     [[ $(field stdout failures 7 operands) == *"y float32["* ]]
-    field stdout failures 7 reason >reason
+    field stdout failures 7 reason >expected
     fails 1 "1 case failed" bash -c "$(field stdout failures 7 repeat) --json"
-    field stdout case reason | cmp - reason
+    field stdout case reason | cmp - expected
 }
 
 one_case_is_described() {

@@ -14,8 +14,8 @@ has_kernels_for_every_op() {
 instruction_set() {
     export SINGA_CPU_ISA=$1
     singa conform --op fill --case 0 --json >json
-    field json device >device
-    grep -q "$1" device || skip "this machine or build lacks the instruction set"
+    field json device >description
+    grep -q "$1" description || skip "this machine or build lacks the instruction set"
     conforms "${@:2}"
     has_kernels_for_every_op
 }

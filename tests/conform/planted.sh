@@ -17,6 +17,9 @@ allowed() {
 
 # caught FLAW TEXT OPTION...: a case fails for that reason, and so does the command printed with it.
 caught() {
+    if [ "${TEST_DEPTH-}" = quick ] && ((tap_count % 6)); then
+        skip "the quick depth takes one flaw in six"
+    fi
     plant "$1"
     fails 1 "failed" singa conform "${@:3}"
     grep -q '^not ok 1 ' stdout

@@ -1,6 +1,7 @@
 /* The Math vtable and the packing extension, over the cpu plugin's kernels. */
 #include "planted.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,9 +94,9 @@ static void perform_run(const job *self)
 static bool is_first_thread(void)
 {
     static _Thread_local bool is_first;
-    static _Atomic bool is_taken;
-    if (!is_taken)
-        is_first = is_taken = true;
+    static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&is_taken))
+        is_first = true;
     return is_first;
 }
 
