@@ -1,7 +1,7 @@
 /* What each function of a pointwise program means, and how errors pass through it. */
 #include "number.h"
 
-/* What OpenCL promises, which is the least among the backends' platforms. LIBRARY has room for the
+/* What the least precise of the backends' platforms promises. LIBRARY has room for the
  * reference's own error in float64, and COMPOSED for an exponential and then a division. */
 enum { LIBRARY = 6, COMPOSED = 8, LOOSE = 16 };
 
