@@ -338,6 +338,9 @@ static void the_fastest_usable_backend_is_the_default(void)
 
 static void with_no_usable_backend_the_error_has_the_reasons(void)
 {
+    /* Empty files hide the built plugins that could be used without cpu. */
+    write_file("plugins/singa-cuda.so", "", 0);
+    write_file("plugins/singa-opencl.so", "", 0);
     add_puppet("cpu", EXAMPLE_PLUGIN)->device_count = 0;
     check_refused(NULL, SINGA_ERROR_BACKEND, "the strings are cut");
 }
