@@ -24,9 +24,10 @@ static void run_current(void)
 {
     warnings[0] = '\0';
     singa_set_log(keep_warning, NULL);
-    singa_scope *witness = singa_scope_create("cpu");
+    const char *backend = getenv("SINGA_BACKEND") ? NULL : "cpu";
+    singa_scope *witness = singa_scope_create(backend);
     int64_t before = singa_scope_statistic(witness, SINGA_BYTES_IN_USE);
-    scope = singa_scope_create("cpu");
+    scope = singa_scope_create(backend);
     if (CHECK_OK(scope))
         current_test();
     CHECK_OK(scope);

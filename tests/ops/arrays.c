@@ -1,6 +1,7 @@
 /* Tensors with random strides, and their values on the host. */
 #include "arrays.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 singa_scope *scope;
@@ -10,7 +11,7 @@ static void (*current_test)(void);
 
 static void run_current_test(void)
 {
-    scope = singa_scope_create("cpu");
+    scope = singa_scope_create(getenv("SINGA_BACKEND") ? NULL : "cpu");
     conform_trial trial = begin_trial(scope, tap_random());
     trial.large = trial.empty = trial.ties = trial.special = false;
     choices = &trial;

@@ -2,13 +2,13 @@
 #ifndef SINGA_TESTS_ARRAYS_H
 #define SINGA_TESTS_ARRAYS_H
 
-#include "../support/tap.h"
 #include "../../cli/conform/trial.h"
+#include "../support/tap.h"
 
 #include <singa/ops.h>
 
-/* Each test gets a new scope on cpu, which it must leave without an error, and a trial whose
- * choices follow tap_random's seed and whose memory lasts for the test. */
+/* Each test gets a new scope, on SINGA_BACKEND or else cpu, which it must leave without an error,
+ * and a trial whose choices follow tap_random's seed and whose memory lasts for the test. */
 extern singa_scope *scope;
 extern conform_trial *choices;
 #define RUN_IN_SCOPE(test) run_in_scope(#test, test)
