@@ -3,6 +3,15 @@
 
 #include <string.h>
 
+array array_of_operand(const singa_operand *operand)
+{
+    array x = {
+        .place.alignment = operand->alignment, .dtype = operand->dtype, .rank = operand->rank};
+    memcpy(x.shape, operand->shape, sizeof x.shape);
+    memcpy(x.strides, operand->strides, sizeof x.strides);
+    return x;
+}
+
 int64_t array_count(const array *x)
 {
     int64_t count = 1;

@@ -43,6 +43,9 @@ typedef struct array {
     int64_t strides[SINGA_MAX_RANK];
 } array;
 
+/* Its place is NOWHERE, but has the operand's alignment. */
+array array_of_operand(const singa_operand *operand);
+
 int64_t array_count(const array *x);
 uint32_t array_alignment(const array *x); /* of the first element, in bytes */
 bool array_is_row_major(const array *x);

@@ -132,13 +132,9 @@ static const array *adopt_operand(recipe *plan, const singa_operand *operand, ar
     if (operand->dtype == SINGA_FLOAT64 && !recipe_device(plan)->has_float64)
         recipe_decline(plan, "the device has no float64");
     bool aliased = where == IN_INPUT && operand->alias >= 0;
-    *x = (array){.place = {.area = aliased ? IN_OUTPUT : where,
-                           .slot = aliased ? operand->alias : slot,
-                           .alignment = operand->alignment},
-                 .dtype = operand->dtype,
-                 .rank = operand->rank};
-    memcpy(x->shape, operand->shape, sizeof x->shape);
-    memcpy(x->strides, operand->strides, sizeof x->strides);
+    *x = array_of_operand(operand);
+    x->place.area = aliased ? IN_OUTPUT : where;
+    x->place.slot = aliased ? operand->alias : slot;
     return x;
 }
 

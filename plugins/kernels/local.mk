@@ -37,8 +37,11 @@ include plugins/kernels/order/local.mk
 include plugins/kernels/network/local.mk
 include plugins/kernels/sequence/local.mk
 
-# A plugin that does not link libprim.la lists plugins/opencl/prim/work_group.cl beside this.
 noinst_LTLIBRARIES += plugins/kernels/libkernels.la
 plugins_kernels_libkernels_la_SOURCES = $(KERNELS_SOURCES)
 plugins_kernels_libkernels_la_CPPFLAGS = $(KERNELS_CPPFLAGS)
 plugins_kernels_libkernels_la_LIBADD = -lm
+
+# What libkernels.la needs of libprim.la, for those that do not link that.
+noinst_LTLIBRARIES += plugins/kernels/libwork_group.la
+plugins_kernels_libwork_group_la_SOURCES = plugins/opencl/prim/work_group.cl

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Interpreting this many elements costs about as much as a launch does. */
+/* Interpreting this many elements costs a CPU a few launches' time, and compiling costs 30,000. */
 enum { USUAL_MOST_INTERPRETED = 1024 };
 
 static singa_status read_style(const singa_host *host, device_traits *traits)

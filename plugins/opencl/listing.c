@@ -2,6 +2,7 @@
 #include "opencl.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     MOST_DEVICES = 64,
@@ -12,7 +13,10 @@ enum {
     OTHER_SPEED = 30
 };
 
-singa_status opencl_find_device(int32_t index, cl_device_id *device)
+/* The core never lists or opens devices on two threads at once. */
+static bool drivers_are_loaded;
+
+static singa_status find_device(int32_t index, cl_device_id *device)
 {
     cl_device_id devices[MOST_DEVICES];
     size_t count;
@@ -32,17 +36,36 @@ static int32_t speed_of(const singa_prim_capabilities *device)
     return device->shares_host_memory ? INTEGRATED_GPU_SPEED : DISCRETE_GPU_SPEED;
 }
 
+singa_status opencl_find_device(int32_t index, cl_device_id *device, singa_device_info *info)
+{
+    singa_prim_capabilities found = SINGA_PRIM_CAPABILITIES_DEFAULTS;
+    singa_status status = find_device(index, device);
+    if (status == SINGA_OK)
+        status = opencl_check_prim(singa_prim_describe(*device, &found));
+    *info = (singa_device_info){.size = sizeof *info};
+    if (status == SINGA_OK) {
+        snprintf(info->name, sizeof info->name, "%.80s (%.40s)", found.name, found.platform);
+        info->memory_bytes = found.global_bytes;
+        info->speed = speed_of(&found);
+    }
+    if (index == 0)
+        remember_first_device(info);
+    drivers_are_loaded = true;
+    return status;
+}
+
+/* The choice of a default backend asks about device 0 alone, and so loads no driver. */
 singa_status opencl_enumerate(int32_t index, singa_device_info *info)
 {
+    singa_device_info found;
     cl_device_id device = NULL;
-    singa_prim_capabilities found = SINGA_PRIM_CAPABILITIES_DEFAULTS;
-    singa_status status = opencl_find_device(index, &device);
-    if (status == SINGA_OK)
-        status = opencl_check_prim(singa_prim_describe(device, &found));
-    if (status != SINGA_OK)
-        return status;
-    snprintf(info->name, sizeof info->name, "%.80s (%.40s)", found.name, found.platform);
-    info->memory_bytes = found.global_bytes;
-    info->speed = speed_of(&found);
+    if (index != 0 || drivers_are_loaded || !recall_first_device(&found)) {
+        singa_status status = opencl_find_device(index, &device, &found);
+        if (status != SINGA_OK)
+            return status;
+    }
+    memcpy(info->name, found.name, sizeof info->name);
+    info->memory_bytes = found.memory_bytes;
+    info->speed = found.speed;
     return SINGA_OK;
 }

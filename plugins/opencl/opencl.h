@@ -26,6 +26,8 @@ typedef struct opencl_device {
     struct staged_upload *last_upload;
     atomic_size_t staged_bytes;
 
+    pthread_mutex_t plan_lock;
+    struct kept_plan *plans; /* of the primitives */
 } opencl_device;
 
 extern const singa_host *opencl_host;
@@ -40,8 +42,12 @@ static inline cl_command_queue opencl_queue(const opencl_device *device, void *q
 }
 
 /* listing.c */
-singa_status opencl_find_device(int32_t index, cl_device_id *device);
+singa_status opencl_find_device(int32_t index, cl_device_id *device, singa_device_info *info);
 singa_status opencl_enumerate(int32_t index, singa_device_info *info);
+
+/* memo.c. A speed of 0 stands for no device, which is never recalled. */
+void remember_first_device(const singa_device_info *info);
+bool recall_first_device(singa_device_info *info);
 
 /* memory.c */
 singa_status opencl_alloc(void *handle, size_t bytes, void **memory);
@@ -51,6 +57,10 @@ singa_status opencl_upload(void *handle, void *queue, singa_buffer destination, 
 singa_status opencl_download(void *handle, void *queue, void *destination, singa_buffer source,
                              size_t bytes);
 singa_status opencl_sync(void *handle, void *queue);
+
+/* primitives.c. The library's context is the device. */
+extern const singa_math_vtable primitives_math;
+void primitives_close(opencl_device *device);
 
 /* launch.c */
 extern const kernel_hooks opencl_hooks;

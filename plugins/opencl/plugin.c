@@ -31,12 +31,14 @@ static void close_device(void *handle)
     if (device->queue)
         opencl_sync(device, NULL);
     kernels_close(device->kernels);
+    primitives_close(device);
     if (device->allocation_queue)
         clReleaseCommandQueue(device->allocation_queue);
     singa_prim_close(device->environment);
     if (device->part)
         clReleaseDevice(device->part);
     pthread_mutex_destroy(&device->upload_lock);
+    pthread_mutex_destroy(&device->plan_lock);
     free(device);
 }
 
@@ -102,21 +104,24 @@ static singa_status open_kernels(opencl_device *device, cl_device_id id)
                                          .vector_width = vector_width(found->float_vector_width)},
                               .prelude = dialect_opencl_source,
                               .hooks = opencl_hooks,
-                              .context = device};
+                              .context = device,
+                              .libraries = {{&primitives_math, device}}};
     return kernels_open(&backend, &device->kernels);
 }
 
 static singa_status open_device(const singa_open_options *options, void **result)
 {
     cl_device_id id = NULL;
-    singa_status status = opencl_find_device(options->index, &id);
+    singa_device_info info;
+    singa_status status = opencl_find_device(options->index, &id, &info);
     if (status != SINGA_OK)
         return status;
     opencl_device *device = malloc(sizeof *device);
     if (!device)
         return opencl_host->fail(SINGA_ERROR_MEMORY, "no memory for a device");
     *device = (opencl_device){.capabilities = SINGA_PRIM_CAPABILITIES_DEFAULTS,
-                              .upload_lock = PTHREAD_MUTEX_INITIALIZER};
+                              .upload_lock = PTHREAD_MUTEX_INITIALIZER,
+                              .plan_lock = PTHREAD_MUTEX_INITIALIZER};
     status = opencl_check_prim(singa_prim_describe(id, &device->capabilities));
     if (status == SINGA_OK) {
         keep_to_threads(device, id, options->threads);

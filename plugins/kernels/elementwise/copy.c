@@ -62,6 +62,7 @@ static bool add_transpose(recipe *plan, const array *x, const array *y)
     int group_size = usual_group_size(plan);
     source *code = source_create(plan, group_size);
     source_define(code, "TILE", TILE);
+    source_define(code, "ITEMS_ACROSS", smaller(group_size, TILE));
     source_operand(code, "x", x->dtype);
     source_operand(code, "y", y->dtype);
     source_print(code, "#define y_from_x(element) %s_from_%s(x_widen(element))\n",

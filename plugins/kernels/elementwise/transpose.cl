@@ -5,6 +5,8 @@ KERNEL void transpose(BUFFER(y), BUFFER(x), axes shape, strides y_steps, strides
 {
     /* The odd length puts the elements of a column in different banks. */
     SHARED y_stored tile[TILE][TILE + 1];
+    int line = LOCAL_ID / ITEMS_ACROSS;
+    int across = LOCAL_ID % ITEMS_ACROSS;
     FOR_EACH_GROUP(number, tiles) {
         coordinates corner = coordinates_of(&shape, number);
         corner.of[0] *= TILE;
@@ -14,21 +16,13 @@ KERNEL void transpose(BUFFER(y), BUFFER(x), axes shape, strides y_steps, strides
         const GLOBAL x_stored *x = ADDRESS(x_stored, x) + offset_at(&corner, &x_steps);
         GLOBAL y_stored *y = ADDRESS(y_stored, y) + offset_at(&corner, &y_steps);
 
-        UNROLL_ON_GPU
-        for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {
-            int column = (first + LOCAL_ID) / TILE;
-            int row = (first + LOCAL_ID) % TILE;
-            if (row < height && column < width)
+        for (int column = line; column < width; column += GROUP_SIZE / ITEMS_ACROSS)
+            for (int row = across; row < height; row += ITEMS_ACROSS)
                 tile[row][column] = y_from_x(x[column * x_steps.of[0] + row]);
-        }
         BARRIER();
-        UNROLL_ON_GPU
-        for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {
-            int row = (first + LOCAL_ID) / TILE;
-            int column = (first + LOCAL_ID) % TILE;
-            if (row < height && column < width)
+        for (int row = line; row < height; row += GROUP_SIZE / ITEMS_ACROSS)
+            for (int column = across; column < width; column += ITEMS_ACROSS)
                 y[row * y_steps.of[1] + column] = tile[row][column];
-        }
         BARRIER();
     }
 }
