@@ -23,14 +23,15 @@ static number *softmax_of(conform_trial *trial, const operand *logits, int axis,
         double largest = -INFINITY;
         for (int64_t index = 0; index < along.length; index++)
             largest = fmax(largest, logits->values[position_in(along, line, index)].real);
-        double total = 0;
+        /* Wider, since repeated logits make the roundings of a running sum lean one way. */
+        long double total = 0;
         for (int64_t index = 0; index < along.length; index++)
             total += exp(logits->values[position_in(along, line, index)].real - largest);
         double shared_error =
             relative_sum_error(along.length, dtype) + ROUNDINGS * epsilon_of(dtype);
         for (int64_t index = 0; index < along.length; index++) {
             int64_t position = position_in(along, line, index);
-            double result = logits->values[position].real - largest - log(total);
+            double result = logits->values[position].real - largest - log((double)total);
             double error =
                 shared_error + 2 * epsilon_of(dtype) * (isinf(result) ? 0 : fabs(result));
             results[position] = logarithm ? within(result, error, dtype)
