@@ -1,4 +1,12 @@
 /* The ops of this folder. */
-#include "recipe.h"
+#include "order.h"
 
-const op_row order_ops[] = {{0}};
+const op_row order_ops[] = {
+    {SINGA_OP_REDUCE, plan_reduce},
+    {SINGA_OP_ARG_REDUCE, plan_arg_reduce},
+    {SINGA_OP_SCAN, plan_scan},
+    {SINGA_OP_SORT, plan_sort},
+    {SINGA_OP_GATHER, plan_gather},
+    {SINGA_OP_SCATTER, plan_scatter},
+    {0},
+};
