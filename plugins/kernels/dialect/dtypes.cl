@@ -48,7 +48,7 @@ INLINE float rounded_to_odd(float nearest, bool too_large, bool too_small)
 INLINE float odd_float_from_int64(long x)
 {
     float nearest = (float)x;
-    ulong size = x < 0 ? 0 - (ulong)x : (ulong)x;
+    ulong size = (ulong)abs(x);
     ulong rounded_size = (ulong)fabs(nearest);
     return rounded_to_odd(nearest, rounded_size > size, rounded_size < size);
 }

@@ -6,7 +6,7 @@ INLINE NUMBER NAMED(neg)(NUMBER a)
 
 INLINE NUMBER NAMED(abs)(NUMBER a)
 {
-    return a < 0 ? NAMED(neg)(a) : a;
+    return (long)abs(a);
 }
 
 INLINE NUMBER NAMED(add)(NUMBER a, NUMBER b)
