@@ -1,10 +1,6 @@
 /* BATCH_NORM and BATCH_NORM_GRADIENT. */
 #include "onednn.h"
 
-/* oneDNN adds a channel's values one by one in float32. With a mean of 1e4 and a spread of 1, a
- * longer sum rounds more coarsely than the spread, and the mean and the variance drift. */
-enum { MOST_SUMMED_VALUES = 2048 };
-
 /* [N, C, ...] as [N, C, pixels, 1], the rank that oneDNN serves best. */
 static tensor as_image(kernel *built, tensor subject, bool is_planar)
 {

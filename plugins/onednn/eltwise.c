@@ -17,8 +17,11 @@ static const struct {
     {SINGA_FN_GELU_TANH, {.algorithm = dnnl_eltwise_gelu_tanh}},
 };
 
-bool find_function(singa_function function, post_op *found)
+bool find_function(const kernel *built, singa_function function, post_op *found)
 {
+    /* Without a fused multiply-add, oneDNN's exponential loses digits far from 0. */
+    if (built->device->lacks_fma && function >= SINGA_FN_SIGMOID)
+        return false;
     for (size_t index = 0; index < COUNT_OF(functions); index++) {
         if (functions[index].function == function) {
             *found = functions[index].eltwise;
@@ -31,7 +34,7 @@ bool find_function(singa_function function, post_op *found)
 void add_function(kernel *built, singa_function function, tensor x, tensor y)
 {
     post_op found = {0};
-    require(built, find_function(function, &found), "oneDNN lacks the function");
+    require(built, find_function(built, function, &found), "oneDNN lacks the function");
     require(built, is_dense(&y.form) && same_layout(&x.form, &y.form),
             "the operands are not dense and alike");
     x.form = flattened(x.form);

@@ -178,7 +178,7 @@ static bool add_fused(kernel *built, const problem *posed, const char *implement
     fuse_addend(built, &fused, after->bias, &after->y.form);
     fuse_addend(built, &fused, after->residual, &after->y.form);
     epilogue rest = {.y = after->y, .gate = after->gate};
-    if (find_function(after->activation, &fused.posed.post_ops[fused.posed.post_op_count]))
+    if (find_function(built, after->activation, &fused.posed.post_ops[fused.posed.post_op_count]))
         fused.posed.post_op_count++;
     else
         rest.activation = after->activation;

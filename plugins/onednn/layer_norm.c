@@ -1,9 +1,6 @@
 /* LAYER_NORM and LAYER_NORM_GRADIENT. The saved state is each row's mean and variance. */
 #include "onednn.h"
 
-/* As for batch norm, but each of at least four lanes takes its own share of a row. */
-enum { LONGEST_ROW = 8192 };
-
 static problem pose(kernel *built, const tensor *x, const tensor *y)
 {
     const singa_layer_norm_parameters *parameters = built->request->parameters;

@@ -24,6 +24,7 @@ typedef struct onednn_device {
     acceptance accepts;
     bool has_bfloat16;
     bool stops_at_avx2;
+    bool lacks_fma;
 } onednn_device;
 
 /* ---- Kernels ---- */
@@ -214,10 +215,15 @@ tensor add_gate(kernel *built, tensor source, tensor gate);
 /* ---- eltwise.c ---- */
 
 /* Returns false if oneDNN's version of the function would break <singa/opset.h>. */
-bool find_function(singa_function function, post_op *found);
+bool find_function(const kernel *built, singa_function function, post_op *found);
 void add_function(kernel *built, singa_function function, tensor x, tensor y);
 
 /* ---- The ops ---- */
+
+/* oneDNN adds values one by one in float32. With a mean of 1e4 and a spread of 1, a longer sum
+ * rounds more coarsely than the spread, and drifts. Along a row, four lanes or more share the sum.
+ */
+enum { MOST_SUMMED_VALUES = 2048, LONGEST_ROW = 4 * MOST_SUMMED_VALUES };
 
 void build_pointwise(kernel *built);
 void build_matmul(kernel *built);

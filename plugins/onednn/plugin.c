@@ -108,11 +108,12 @@ static bool has_isa(dnnl_cpu_isa_t isa)
 
 static singa_status open_device(const singa_open_options *options, void **result)
 {
-    onednn_device settings = {.threads = options->threads,
-                              /* On plain AVX-512 oneDNN only emulates it. */
-                              .has_bfloat16 = has_isa(dnnl_cpu_isa_avx512_core_bf16),
-                              .stops_at_avx2 =
-                                  has_isa(dnnl_cpu_isa_avx2) && !has_isa(dnnl_cpu_isa_avx512_core)};
+    onednn_device settings = {
+        .threads = options->threads,
+        /* On plain AVX-512 oneDNN only emulates it. */
+        .has_bfloat16 = has_isa(dnnl_cpu_isa_avx512_core_bf16),
+        .lacks_fma = has_isa(dnnl_cpu_isa_sse41) && !has_isa(dnnl_cpu_isa_avx2),
+        .stops_at_avx2 = has_isa(dnnl_cpu_isa_avx2) && !has_isa(dnnl_cpu_isa_avx512_core)};
     /* A primitive's threads wait for each other, so it must get all that it was made for. */
     if (settings.threads > omp_get_thread_limit())
         settings.threads = omp_get_thread_limit();

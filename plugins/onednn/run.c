@@ -81,9 +81,11 @@ typedef struct job {
 static singa_buffer buffer_of(const job *work, place where)
 {
     const singa_arguments *arguments = work->arguments;
+    if (work->packed_source)
+        return where.area == IN_INPUT ? *work->packed_source : arguments->packed;
     switch (where.area) {
     case IN_INPUT:
-        return work->packed_source ? *work->packed_source : arguments->inputs[where.slot];
+        return arguments->inputs[where.slot];
     case IN_OUTPUT:
         return arguments->outputs[where.slot];
     case IN_SCRATCH:

@@ -83,6 +83,7 @@ void build_softmax(kernel *built)
     require(built, !parameters->logarithm, "oneDNN's logarithm loses the digits of large logits");
     tensor x = as_rows(built, input(built, 0));
     tensor y = as_rows(built, output(built, 0));
+    require(built, x.form.shape[1] <= LONGEST_ROW, "oneDNN's sum of so long a row is inaccurate");
     problem posed = pose(built, &x);
     add_primitive(built, choose(built, &posed),
                   (argument[]){{DNNL_ARG_SRC, READ, x}, {DNNL_ARG_DST, WRITE, y}, {0}});

@@ -91,6 +91,12 @@ static void nan_spoils_a_whole_row_of_softmax(void)
     CHECK_VALUES(y, SINGA_SHAPE(1, 4), NAN, NAN, NAN, NAN);
 }
 
+static void a_long_softmax_is_left_to_cpu(void)
+{
+    singa_softmax(scope, noise(SINGA_SHAPE(60000)), 0);
+    CHECK_RAN(SINGA_OP_SOFTMAX, "cpu");
+}
+
 /* These settings are those of AlexNet, and the only ones that oneDNN generates code for. */
 static void response_norm_runs_in_either_layout(void)
 {
@@ -229,6 +235,7 @@ int main(void)
     RUN_ON_ONEDNN(statistics_are_accurate_far_from_zero);
     RUN_ON_ONEDNN(nan_passes_the_relu_and_an_open_gate);
     RUN_ON_ONEDNN(nan_spoils_a_whole_row_of_softmax);
+    RUN_ON_ONEDNN(a_long_softmax_is_left_to_cpu);
     RUN_ON_ONEDNN(response_norm_runs_in_either_layout);
     RUN_ON_ONEDNN(a_declined_call_costs_no_copy);
     RUN_ON_ONEDNN(epilogues_are_fused_and_change_no_bit);

@@ -61,11 +61,11 @@ static void it_uses_its_own_thread_count_and_leaves_the_callers(void)
 /* A weight gradient's threads meet at a barrier, and add up their shares in the scratchpad. */
 typedef struct caller {
     singa_tensor *operands[2];
-    float expected[RESULT_COUNT];
+    uint32_t expected[RESULT_COUNT]; /* the bits of floats */
     int matches;
 } caller;
 
-static singa_status compute(singa_scope *own, caller *subject, float *result)
+static singa_status compute(singa_scope *own, caller *subject, uint32_t *result)
 {
     singa_conv_parameters parameters = {.groups = 1,
                                         .window = {{8, 8}, {3, 3}, {1, 1}, .dilation = {1, 1}}};
@@ -78,9 +78,9 @@ static void *repeat(void *context)
 {
     caller *subject = context;
     singa_scope *own = singa_scope_create("onednn");
-    float result[RESULT_COUNT];
+    uint32_t result[RESULT_COUNT];
     for (int round = 0; round < ROUNDS && compute(own, subject, result) == SINGA_OK; round++)
-        subject->matches += memcmp((void *)result, subject->expected, sizeof result) == 0;
+        subject->matches += memcmp(result, subject->expected, sizeof result) == 0;
     singa_scope_destroy(own);
     return NULL;
 }

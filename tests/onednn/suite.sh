@@ -67,6 +67,10 @@ conforms_with_reference_code_too() {
     done
 }
 
+functions_conform_without_fused_multiply_add() {
+    ONEDNN_MAX_CPU_ISA=SSE41 singa conform --backend onednn --op pointwise
+}
+
 the_workloads_agree_with_cpu() {
     local workloads=(mlp cnn resnet20 lstm gpt)
     [ "${TEST_DEPTH-}" != quick ] || workloads=(mlp)
@@ -105,6 +109,7 @@ run_suite() {
     run is_the_plugin_in_use
     run conforms_on_every_op_without_reference_code
     run conforms_with_reference_code_too
+    run functions_conform_without_fused_multiply_add
     run the_workloads_agree_with_cpu
     run resnet20_agrees_with_nothing_left_to_cpu_for_speed
     run passes results
