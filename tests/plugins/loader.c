@@ -342,9 +342,6 @@ static void with_no_usable_backend_the_error_has_the_reasons(void)
     write_file("plugins/singa-cuda.so", "", 0);
     write_file("plugins/singa-opencl.so", "", 0);
     add_puppet("cpu", EXAMPLE_PLUGIN)->device_count = 0;
-    /* These hide the built backends that need no cpu plugin. */
-    write_file("plugins/singa-cuda.so", "", 0);
-    write_file("plugins/singa-opencl.so", "", 0);
     check_refused(NULL, SINGA_ERROR_BACKEND, "the strings are cut");
 }
 
