@@ -19,16 +19,6 @@ INLINE NUMBER NAMED(relu)(NUMBER a)
     return a < 0 ? 0 : a;
 }
 
-INLINE NUMBER NAMED(min)(NUMBER a, NUMBER b)
-{
-    return a < b || a != a ? a : b;
-}
-
-INLINE NUMBER NAMED(max)(NUMBER a, NUMBER b)
-{
-    return a > b || a != a ? a : b;
-}
-
 INLINE NUMBER NAMED(eq)(NUMBER a, NUMBER b)
 {
     return a == b;

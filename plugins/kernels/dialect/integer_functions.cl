@@ -49,3 +49,13 @@ INLINE NUMBER NAMED(pow)(NUMBER a, NUMBER b)
     }
     return (long)result;
 }
+
+INLINE NUMBER NAMED(min)(NUMBER a, NUMBER b)
+{
+    return a < b ? a : b;
+}
+
+INLINE NUMBER NAMED(max)(NUMBER a, NUMBER b)
+{
+    return a > b ? a : b;
+}
