@@ -1,1 +1,18 @@
-# tests/opencl
+# Without the plugin or a device, the scripts skip.
+OPENCL_TESTS = \
+	tests/opencl/elementwise.sh \
+	tests/opencl/errors.sh
+TESTS += $(OPENCL_TESTS)
+EXTRA_DIST += $(OPENCL_TESTS) tests/opencl/common.sh
+
+check_PROGRAMS += tests/opencl/device
+tests_opencl_device_LDADD = tests/ops/libsupport.la
+tests_opencl_device_LDFLAGS = $(TEST_LINK_FLAGS)
+
+check_PROGRAMS += tests/opencl/recipes
+TESTS += tests/opencl/recipes
+tests_opencl_recipes_SOURCES = tests/opencl/recipes.c
+tests_opencl_recipes_CPPFLAGS = $(KERNELS_CPPFLAGS)
+tests_opencl_recipes_LDADD = \
+	plugins/kernels/libkernels.la plugins/kernels/libwork_group.la tests/support/libtap.la
+tests_opencl_recipes_LDFLAGS = $(TEST_LINK_FLAGS)
