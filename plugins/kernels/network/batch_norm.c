@@ -21,7 +21,7 @@ static const array *as_pixels(recipe *plan, const array *image, array *matrix)
 static void add_statistics(recipe *plan, const array *x, const array *mean, const array *variance)
 {
     teams parts = form_teams(plan, &(line_operands){0, 1, {x}}, x->dtype, ACROSS | IN_PARTS);
-    source *code = norm_source(plan, &parts, network_batch_statistics_source, SINGA_FN_NONE);
+    source *code = norm_source(plan, &parts, network_batch_statistics_source);
     array part_means = part_results(plan, &parts, mean);
     array part_squares = part_results(plan, &parts, mean);
     launch_teams(plan, code, "measure_parts", &parts,
@@ -35,11 +35,12 @@ static void add_statistics(recipe *plan, const array *x, const array *mean, cons
 }
 
 static void launch_on_pixels(recipe *plan, const char *file, const char *kernel,
-                             const line_operands *operands, const singa_batch_norm_parameters *norm)
+                             const line_operands *operands, const singa_batch_norm_parameters *norm,
+                             int rules)
 {
     singa_dtype dtype = operands->of[0]->dtype;
-    teams work = form_teams(plan, operands, dtype, ACROSS | IN_PARTS);
-    source *code = norm_source(plan, &work, file, norm->activation);
+    teams work = form_teams(plan, operands, dtype, ACROSS | IN_PARTS | rules);
+    source *code = norm_source(plan, &work, file);
     launch_teams(plan, code, kernel, &work, operands);
     pass_value(plan, singa_dtype_arithmetic(dtype), norm->epsilon);
     recipe_name(plan, "channels-last");
@@ -63,9 +64,12 @@ void plan_batch_norm(recipe *plan, const call *request)
     array variance = as_row(norm->frozen ? inputs[SINGA_INPUT_VARIANCE] : request->outputs[2]);
     if (!norm->frozen)
         add_statistics(plan, x, &mean, &variance);
-    line_operands operands = {0, 8, {x, y, residual, gate, &weight, &bias, &mean, &variance}};
-    launch_on_pixels(plan, network_batch_norm_source, "batch_norm", &operands, norm);
-    pass_int(plan, norm->activation == SINGA_FN_RELU);
+    norm_epilogue epilogue = begin_epilogue(plan, norm->activation, gate, y);
+    line_operands operands = {
+        0, 8, {x, &epilogue.result, residual, epilogue.own_gate, &weight, &bias, &mean, &variance}};
+    launch_on_pixels(plan, network_batch_norm_source, "batch_norm", &operands, norm,
+                     epilogue.rules);
+    end_epilogue(plan, &epilogue);
 }
 
 void plan_batch_norm_gradient(recipe *plan, const call *request)
@@ -90,6 +94,6 @@ void plan_batch_norm_gradient(recipe *plan, const call *request)
     operands =
         (line_operands){0, 9, {dy, x, gate, &mean, &variance, &weight, &dweight, &dbias, dx}};
     launch_on_pixels(plan, network_batch_norm_gradient_source, "batch_norm_gradient", &operands,
-                     norm);
+                     norm, 0);
     pass_int(plan, norm->frozen);
 }

@@ -12,11 +12,12 @@ static array saved_column(recipe *plan, const array *x)
 }
 
 static void launch_on_rows(recipe *plan, const char *file, const char *kernel,
-                           const line_operands *operands, const singa_layer_norm_parameters *norm)
+                           const line_operands *operands, const singa_layer_norm_parameters *norm,
+                           int rules)
 {
     singa_dtype dtype = operands->of[0]->dtype;
-    teams work = form_teams(plan, operands, dtype, ALONG);
-    source *code = norm_source(plan, &work, file, norm->activation);
+    teams work = form_teams(plan, operands, dtype, ALONG | rules);
+    source *code = norm_source(plan, &work, file);
     launch_teams(plan, code, kernel, &work, operands);
     pass_value(plan, singa_dtype_arithmetic(dtype), norm->epsilon);
     pass_int(plan, norm->rms);
@@ -37,7 +38,8 @@ void plan_layer_norm(recipe *plan, const call *request)
         operands.of[4] = &means;
         operands.of[5] = &variances;
     }
-    launch_on_rows(plan, network_layer_norm_source, "layer_norm", &operands, request->parameters);
+    launch_on_rows(plan, network_layer_norm_source, "layer_norm", &operands, request->parameters,
+                   0);
 }
 
 void plan_layer_norm_gradient(recipe *plan, const call *request)
@@ -55,9 +57,10 @@ void plan_layer_norm_gradient(recipe *plan, const call *request)
 
     line_operands operands = {0, 4, {dy, x, &means, &variances}};
     add_column_sums(plan, "sum_features", &operands, &dweight, &dbias, norm->epsilon);
+    norm_epilogue epilogue = begin_epilogue(plan, norm->activation, gate, request->outputs[0]);
     operands = (line_operands){
-        1, 8, {dy, x, &means, &variances, &weight, residual, gate, request->outputs[0]}};
-    launch_on_rows(plan, network_layer_norm_gradient_source, "layer_norm_gradient", &operands,
-                   norm);
-    pass_int(plan, norm->activation == SINGA_FN_RELU);
+        1, 8, {dy, x, &means, &variances, &weight, residual, epilogue.own_gate, &epilogue.result}};
+    launch_on_rows(plan, network_layer_norm_gradient_source, "layer_norm_gradient", &operands, norm,
+                   epilogue.rules);
+    end_epilogue(plan, &epilogue);
 }

@@ -14,4 +14,6 @@ KERNELS_SOURCES += \
 	plugins/kernels/network/pool.c \
 	plugins/kernels/network/pool.cl \
 	plugins/kernels/network/softmax.c \
-	plugins/kernels/network/softmax.cl
+	plugins/kernels/network/softmax.cl \
+	plugins/kernels/network/sparse.c \
+	plugins/kernels/network/sparse.cl

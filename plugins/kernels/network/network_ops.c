@@ -12,5 +12,6 @@ const op_row network_ops[] = {
     {SINGA_OP_LAYER_NORM_GRADIENT, plan_layer_norm_gradient},
     {SINGA_OP_POOL, plan_pool},
     {SINGA_OP_POOL_GRADIENT, plan_pool},
+    {SINGA_OP_SPARSE_MATMUL, plan_sparse_matmul},
     {0},
 };

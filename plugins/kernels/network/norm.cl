@@ -54,7 +54,6 @@ HELPER void apply_gate(const line *gate, long position, int count, number *value
         values[lane] = gates[lane] <= 0 ? 0 : values[lane];
 }
 
-/* RELU is an argument, so that it needs no program of its own. */
 HELPER void apply_epilogue(const line *residual, int rectifies, const line *gate, long position,
                            int count, number *values)
 {
@@ -66,10 +65,6 @@ HELPER void apply_epilogue(const line *residual, int rectifies, const line *gate
     }
     EACH_LANE(lane)
         values[lane] = rectifies && values[lane] < 0 ? 0 : values[lane];
-#ifdef ACTIVATION
-    FOR_UP_TO(lane, count, LANES)
-        values[lane] = ACTIVATION(values[lane]);
-#endif
     apply_gate(gate, position, count, values);
 }
 
