@@ -7,7 +7,7 @@ AC_ARG_WITH([cuda],
             [], [with_cuda=auto])
 AC_ARG_WITH([cub],
             [AS_HELP_STRING([--with-cub@<:@=ARCHITECTURES@:>@],
-                            [compile CUB's kernels for these GPUs, and as PTX for the last one
+                            [compile CUB's kernels for these GPUs, oldest first, and as PTX
                              @<:@"80 90", if nvcc works and no sanitizer is on@:>@])],
             [], [with_cub=auto])
 AC_ARG_VAR([NVCC], [the CUDA compiler])
@@ -63,12 +63,12 @@ AS_CASE(["$with_cub $CFLAGS"],
         [cub_architectures=`echo "$with_cub" | tr , ' '`])
 CUB_ARCHITECTURE_FLAGS=
 AS_IF([test "$have_cuda" = yes && test -n "$cub_architectures"], [
+    dnl One PTX serves them all, since making it is most of the cost of compiling.
+    singa_oldest=compute_${cub_architectures%% *}
+    CUB_ARCHITECTURE_FLAGS="-arch=$singa_oldest -code=$singa_oldest"
     for singa_number in $cub_architectures; do
-        AS_VAR_APPEND([CUB_ARCHITECTURE_FLAGS],
-                      [" -gencode arch=compute_$singa_number,code=sm_$singa_number"])
+        AS_VAR_APPEND([CUB_ARCHITECTURE_FLAGS], [",sm_$singa_number"])
     done
-    AS_VAR_APPEND([CUB_ARCHITECTURE_FLAGS],
-                  [" -gencode arch=compute_$singa_number,code=compute_$singa_number"])
     AC_PATH_PROG([NVCC], [nvcc], [false], [$cuda_prefix/bin$PATH_SEPARATOR$PATH])
     AC_MSG_CHECKING([whether $NVCC finds CUB and targets $cub_architectures])
     echo '#include <cub/version.cuh>' >conftest.cu
@@ -79,6 +79,9 @@ AS_IF([test "$have_cuda" = yes && test -n "$cub_architectures"], [
 AS_IF([test "$have_cub" = no && test "$with_cub" != no && test "$with_cub" != auto],
       [AC_MSG_ERROR([CUB needs the CUDA toolkit and an nvcc that targets $cub_architectures; see config.log])])
 
+AS_IF([test "$have_cudnn" = yes], [AC_DEFINE([HAVE_CUDNN], [1], [Whether cuDNN's headers are there.])])
+AS_IF([test "$have_cub" = yes], [AC_DEFINE([HAVE_CUB], [1], [Whether CUB's kernels are built.])])
+AC_SUBST([CUDA_INCLUDEDIR], [$cuda_prefix/include])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_LIBDIR])
 AC_SUBST([CUB_ARCHITECTURE_FLAGS])
