@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 extern const char device_job_source[], device_elements_source[], device_histogram_source[];
 extern const char device_fold_source[], device_fold_kernels_source[];
@@ -178,6 +179,17 @@ static void write_program(FILE *text, const singa_prim_plan *plan)
     fputs(families[plan->family].kernels, text);
 }
 
+/* Some drivers print the number of warnings, hence -w. Oclgrind cannot run what is left of a
+ * function that returns a struct once it is inlined. */
+static const char *build_options(const singa_prim_plan *plan)
+{
+    bool has_structs =
+        plan->options.custom_bytes > 0 || prim_finds_positions(plan->options.algorithm);
+    if (has_structs && strcmp(plan->environment->capabilities.platform, "Oclgrind") == 0)
+        return "-cl-std=CL1.2 -w -fno-inline -DNO_INLINING";
+    return "-cl-std=CL1.2 -w";
+}
+
 singa_prim_status prim_build_plan(const singa_prim_plan *plan, cl_program *program)
 {
     char *source = NULL;
@@ -188,11 +200,10 @@ singa_prim_status prim_build_plan(const singa_prim_plan *plan, cl_program *progr
     write_program(text, plan);
     bool failed = ferror(text);
     failed |= fclose(text) != 0 || !source;
-    /* Some drivers print the number of warnings. */
     singa_prim_status status =
         failed ? PRIM_OUT_OF_MEMORY()
                : singa_prim_build(plan->environment, (const char *const *)&source, 1,
-                                  "-cl-std=CL1.2 -w", program);
+                                  build_options(plan), program);
     free(source);
     return status;
 }

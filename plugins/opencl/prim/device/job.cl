@@ -43,7 +43,11 @@ typedef struct prim_job {
     }
 
 /* The job must dissolve into registers, or every element pays to read its fields. */
+#ifdef NO_INLINING
+#define FUNCTION static
+#else
 #define FUNCTION static inline __attribute__((always_inline))
+#endif
 
 #if TILES
 #define ITEM ((uint)get_local_id(0))

@@ -47,8 +47,18 @@ FUNCTION uint prim_digit_of(const prim_job *job, prim_input threshold, prim_inpu
     if (prim_mode(job) == PRIM_GATHER)
         return (rank >= threshold) + (rank > threshold);
     /* Keys that earlier digits have settled count with the lowest or the highest. */
-    prim_input distance = rank > threshold ? rank - threshold : 0;
+    prim_input distance = sub_sat(rank, threshold);
     return min((ulong)(distance >> shift), (ulong)(RADIX - 1));
+}
+
+/* A CPU's own prefetcher cannot follow one stream of stores for each digit. OpenCL's prefetch()
+ * does nothing on PoCL, so this uses the compiler's where the target is a real CPU. */
+FUNCTION void prim_fetch_next_line(const __global void *address)
+{
+#if !TILES && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+    const size_t line_bytes = 64;
+    __builtin_prefetch((void *)((size_t)address + line_bytes), 1);
+#endif
 }
 
 /* Moves the element at `place` to the position `target` of its segment. */
@@ -61,14 +71,16 @@ FUNCTION void prim_move(const prim_job *job, const prim_piece *piece, ulong plac
         target += piece->segment * job->numbers.outputs;
     else
         return;
+    prim_fetch_next_line(&job->output[target]);
     job->output[target] = key;
+#if HAS_VALUES
+    prim_fetch_next_line(&job->second[target]);
 #if POSITIONS
     if (job->numbers.settings[PRIM_MAKES_POSITIONS]) {
         job->second[target] = place - piece->segment_begin;
         return;
     }
 #endif
-#if HAS_VALUES
     job->second[target] = job->side[place];
 #endif
 }
