@@ -1,13 +1,8 @@
 /* Users' own operators, types and transforms, and counts past 32 bits. */
+#include "affine.h"
 #include "rig.h"
 
 #include <string.h>
-
-/* x -> scale * x + shift. Composing these does not commute, so any slip in the order shows. */
-typedef struct affine {
-    uint32_t scale;
-    uint32_t shift;
-} affine;
 
 /* The function is named as a user well might, to show that it meets none of the library's. */
 static const char affine_source[] =
@@ -16,11 +11,6 @@ static const char affine_source[] =
     "{\n"
     "    return (custom){a.scale * b.scale, a.shift * b.scale + b.shift};\n"
     "}\n";
-
-static affine compose(affine first, affine second)
-{
-    return (affine){first.scale * second.scale, first.shift * second.scale + second.shift};
-}
 
 static singa_prim_plan_options affine_options(singa_prim_algorithm algorithm)
 {
@@ -39,7 +29,7 @@ static void check_affine_reduce(singa_prim_plan *plan, const rig_shape *shape)
     rig_array expected = rig_make_custom(sizeof(affine), shape->segment_count);
     rig_array scratch = rig_scratch(plan, shape, 0);
     for (uint64_t segment = 0; segment < shape->segment_count; segment++) {
-        affine total = {1, 0};
+        affine total = affine_identity;
         for (uint64_t i = shape->offsets[segment]; i < shape->offsets[segment + 1]; i++)
             total = compose(total, (affine){((uint32_t *)input.host)[i] | 1, (uint32_t)i});
         ((affine *)expected.host)[segment] = total;
@@ -70,7 +60,7 @@ static void check_affine_scan(singa_prim_plan *plan, const rig_shape *shape)
         maps[i].scale |= 1;
     memcpy(expected.host, maps, shape->count * sizeof(affine));
     for (uint64_t segment = 0; segment < shape->segment_count; segment++) {
-        affine total = {1, 0};
+        affine total = affine_identity;
         for (uint64_t i = shape->offsets[segment + 1]; i > shape->offsets[segment]; i--) {
             total = compose(total, maps[i - 1]);
             ((affine *)expected.host)[i - 1] = total;
@@ -190,8 +180,8 @@ static void one_bin_counts_past_2_to_the_32(void)
 
 int main(void)
 {
-    RUN_ON_PATHS(reduce_keeps_the_order_of_a_transformed_input, ALWAYS);
-    RUN_ON_PATHS(reverse_scan_of_structs_keeps_the_order, ON_BOTH);
+    RUN_ON_PATHS(reduce_keeps_the_order_of_a_transformed_input, ALWAYS_IN_CHUNKS);
+    RUN_ON_PATHS(reverse_scan_of_structs_keeps_the_order, ON_CHUNKS);
     RUN_ON_PATHS(commutative_reduce_takes_a_wide_struct, WHEN_LONG);
     RUN_ON_PATHS(sums_more_than_2_to_the_32_indices, ON_CHUNKS);
     RUN_ON_PATHS(selects_an_index_past_2_to_the_32, WHEN_LONG);

@@ -28,11 +28,11 @@ static const fold_case cases[] = {
     CASE(WHEN_LONG, REDUCE, PRODUCT, INT32, INT32, false),
     CASE(WHEN_LONG, REDUCE, MAX, UINT64, UINT64, false),
     CASE(WHEN_LONG, REDUCE, SUM, BFLOAT16, BFLOAT16, false),
-    CASE(ALWAYS, ARG_MIN, MIN, FLOAT32, FLOAT32, false),
+    CASE(ALWAYS_IN_CHUNKS, ARG_MIN, MIN, FLOAT32, FLOAT32, false),
     CASE(WHEN_LONG, ARG_MAX, MAX, UINT8, UINT8, false),
     CASE(WHEN_LONG, ARG_MAX, MAX, FLOAT16, FLOAT16, false),
     CASE(ALWAYS, INCLUSIVE_SCAN, SUM, FLOAT32, FLOAT32, false),
-    CASE(ON_BOTH, EXCLUSIVE_SCAN, SUM, INT32, INT32, false),
+    CASE(ON_CHUNKS, EXCLUSIVE_SCAN, SUM, INT32, INT32, false),
     CASE(ON_CHUNKS, EXCLUSIVE_SCAN, MAX, FLOAT64, FLOAT64, true),
     CASE(WHEN_LONG, INCLUSIVE_SCAN, SUM, FLOAT16, FLOAT16, true),
     CASE(WHEN_LONG, INCLUSIVE_SCAN, PRODUCT, UINT16, INT64, false),
@@ -272,8 +272,8 @@ int main(void)
     for (current = cases; current < cases + LENGTH(cases); current++)
         rig_run(current->name, agrees_with_a_loop, current->when);
     RUN_ON_PATHS(minimum_of_infinities_is_infinity, ON_CHUNKS);
-    RUN_ON_PATHS(least_of_infinities_is_the_first, ON_BOTH);
-    RUN_ON_PATHS(exclusive_scan_in_place_reads_before_it_writes, ON_BOTH);
+    RUN_ON_PATHS(least_of_infinities_is_the_first, ON_CHUNKS);
+    RUN_ON_PATHS(exclusive_scan_in_place_reads_before_it_writes, ON_CHUNKS);
     RUN_ON_PATHS(scan_of_tenths_has_the_same_bits_each_time, ON_BOTH);
     return tap_finish();
 }

@@ -29,7 +29,7 @@ static const order_case cases[] = {
     CASE(WHEN_LONG, SORT, UINT8, CUSTOM, false, false),
     CASE(WHEN_LONG, SORT, INT8, FLOAT32, true, false),
     CASE(WHEN_LONG, SORT, BFLOAT16, UINT32, false, true),
-    CASE(ALWAYS, TOP_K, FLOAT16, INT32, true, true),
+    CASE(ALWAYS_IN_CHUNKS, TOP_K, FLOAT16, INT32, true, true),
     CASE(WHEN_LONG, TOP_K, INT8, UINT16, false, false),
     CASE(WHEN_LONG, TOP_K, FLOAT64, NO_TYPE, false, false),
 };

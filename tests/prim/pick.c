@@ -140,7 +140,7 @@ static void bins_floats(void)
 
 int main(void)
 {
-    RUN_ON_PATHS(selects_by_flags, ALWAYS);
+    RUN_ON_PATHS(selects_by_flags, ALWAYS_IN_CHUNKS);
     RUN_ON_PATHS(selects_positions_by_a_predicate, WHEN_LONG);
     RUN_ON_PATHS(bins_integers_exactly, ALWAYS);
     RUN_ON_PATHS(bins_the_largest_integers, WHEN_LONG);

@@ -80,6 +80,8 @@ void rig_download(rig_array array)
 /* ---- Running ---- */
 
 static bool is_simulated;
+static size_t largest_group;
+static bool takes_long_sizes;
 
 bool rig_is_simulated(void)
 {
@@ -109,12 +111,14 @@ static void report_no_environment(void)
 
 static bool is_due(rig_when when, singa_prim_path path)
 {
-    if (when == ALWAYS)
-        return path == SINGA_PRIM_PATH_CHUNKS || !tap_is_quick();
-    if (rig_is_long() || (is_simulated && !tap_is_quick()))
+    bool has_tiles = path == SINGA_PRIM_PATH_TILES;
+    if (rig_is_long())
         return true;
-    return !tap_is_quick() &&
-           (when == ON_BOTH || when == (path == SINGA_PRIM_PATH_TILES ? ON_TILES : ON_CHUNKS));
+    if (tap_is_quick())
+        return !has_tiles && when <= ALWAYS_IN_CHUNKS;
+    if (is_simulated)
+        return has_tiles || when <= ALWAYS_IN_CHUNKS;
+    return has_tiles ? when == ALWAYS || when == ON_BOTH : when != WHEN_LONG;
 }
 
 static void run_on(singa_prim_path path, const char *name, void (*test)(void), rig_when when)
@@ -133,6 +137,8 @@ static void run_on(singa_prim_path path, const char *name, void (*test)(void), r
     singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
     singa_prim_describe(singa_prim_device(rig_environment), &device);
     is_simulated = strstr(device.name, "Oclgrind");
+    largest_group = device.largest_group;
+    takes_long_sizes = rig_is_long() && !is_simulated && when <= ALWAYS_IN_CHUNKS;
     if (is_due(when, path))
         tap_run(name, test);
     release_arrays();
@@ -181,9 +187,6 @@ static const shape_size sizes[] = {
 static const shape_size long_sizes[] = {
     {WHOLE, 9000001, 1}, {EQUAL, 33000 * 33, 33000}, {RAGGED, 1000003, 7}};
 
-/* A simulator runs about a million instructions a second. */
-static const shape_size simulated_sizes[] = {{WHOLE, 3700, 1}, {EQUAL, 3 * 5, 3}, {RAGGED, 90, 2}};
-
 static int compare_offsets(const void *left, const void *right)
 {
     return (*(const uint64_t *)left > *(const uint64_t *)right) -
@@ -214,13 +217,18 @@ static void check_size(singa_prim_plan *plan, shape_size size,
 void rig_each_shape(singa_prim_plan_options options, int kinds,
                     void (*check)(singa_prim_plan *plan, const rig_shape *shape))
 {
+    /* A simulator is slow, so it gets just over two tiles of its largest group. */
+    const shape_size simulated_sizes[] = {
+        {WHOLE, 15 * (largest_group < 256 ? largest_group : 256), 1},
+        {EQUAL, 2 * 5, 2},
+        {RAGGED, 90, 2}};
     const struct {
         const shape_size *sizes;
         size_t count;
     } lists[] = {
         {simulated_sizes, LENGTH(simulated_sizes)},
         {sizes, is_simulated ? 0 : LENGTH(sizes)},
-        {long_sizes, rig_is_long() && !is_simulated ? LENGTH(long_sizes) : 0},
+        {long_sizes, takes_long_sizes ? LENGTH(long_sizes) : 0},
     };
     singa_prim_plan *plan = rig_plan(options);
     for (size_t list = 0; list < LENGTH(lists); list++) {

@@ -14,13 +14,13 @@
 /* Open while a test runs. */
 extern singa_prim_environment *rig_environment;
 
-/* A driver takes about a second for each plan, so a case says when it is worth that. A simulator
- * compiles quickly, and takes every case. */
+/* A driver takes seconds to compile each plan, so a case says when it is worth that. A simulator
+ * compiles quickly, and runs every case in tiles. TEST_DEPTH=long runs them all on both paths. */
 typedef enum rig_when {
-    ALWAYS,    /* under the sanitizers too */
-    ON_BOTH,   /* paths, at the normal depth */
-    ON_CHUNKS, /* at the normal depth */
-    ON_TILES,
+    ALWAYS,           /* on both paths, and at the quick depth in chunks */
+    ALWAYS_IN_CHUNKS, /* at the quick depth too */
+    ON_BOTH,
+    ON_CHUNKS,
     WHEN_LONG
 } rig_when;
 

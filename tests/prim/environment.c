@@ -1,0 +1,204 @@
+/* Choosing and adopting OpenCL objects, and building programs through the disk cache. */
+#include "rig.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static singa_prim_status try_opening(singa_prim_environment_options options)
+{
+    singa_prim_environment *environment;
+    options.size = sizeof options;
+    singa_prim_status status = singa_prim_open(&options, &environment);
+    CHECK((environment != NULL) == (status == SINGA_PRIM_OK));
+    singa_prim_close(environment);
+    return status;
+}
+
+static void lists_and_describes_devices(void)
+{
+    cl_device_id first;
+    size_t count = 0;
+    CHECK_DONE(singa_prim_list_devices(&first, 1, &count));
+    CHECK(count > 0 && first == singa_prim_device(rig_environment));
+
+    singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
+    char name[1024] = "";
+    cl_ulong local_bytes = 0;
+    CHECK_DONE(singa_prim_describe(first, &device));
+    clGetDeviceInfo(first, CL_DEVICE_NAME, sizeof name, name, NULL);
+    clGetDeviceInfo(first, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL);
+    CHECK(strcmp(device.name, name) == 0 && device.local_bytes == local_bytes);
+
+    /* A program from when the struct was shorter. */
+    singa_prim_capabilities older = {.size = offsetof(singa_prim_capabilities, vendor)};
+    CHECK_DONE(singa_prim_describe(first, &older));
+    CHECK(strcmp(older.name, name) == 0 && older.vendor[0] == '\0');
+
+    CHECK_REFUSED(try_opening((singa_prim_environment_options){.device_index = count}),
+                  SINGA_PRIM_ERROR_NO_DEVICE, "no OpenCL device at index");
+    CHECK_DONE(try_opening((singa_prim_environment_options){.device_type = device.type}));
+    CHECK_REFUSED(
+        try_opening((singa_prim_environment_options){.device_type = CL_DEVICE_TYPE_CUSTOM}),
+        SINGA_PRIM_ERROR_NO_DEVICE, "platform and type");
+}
+
+static cl_uint references_to(cl_command_queue queue)
+{
+    cl_uint count = 0;
+    clGetCommandQueueInfo(queue, CL_QUEUE_REFERENCE_COUNT, sizeof count, &count, NULL);
+    return count;
+}
+
+static void adopts_a_queue_or_a_context(void)
+{
+    cl_command_queue queue = singa_prim_queue(rig_environment);
+    cl_context context = singa_prim_context(rig_environment);
+    cl_uint references = references_to(queue);
+    singa_prim_environment *adopted;
+    singa_prim_environment_options options = SINGA_PRIM_ENVIRONMENT_DEFAULTS;
+    options.queue = queue;
+    CHECK_DONE(singa_prim_open(&options, &adopted));
+    CHECK(singa_prim_queue(adopted) == queue && singa_prim_context(adopted) == context);
+    CHECK_EQUAL(references_to(queue), references + 1);
+    singa_prim_close(adopted);
+    CHECK_EQUAL(references_to(queue), references);
+
+    options.queue = NULL;
+    options.context = context;
+    CHECK_DONE(singa_prim_open(&options, &adopted));
+    CHECK(singa_prim_queue(adopted) != queue && singa_prim_context(adopted) == context);
+    CHECK(singa_prim_device(adopted) == singa_prim_device(rig_environment));
+    singa_prim_close(adopted);
+
+    CHECK_DONE(singa_prim_open(NULL, &adopted));
+    options.queue = singa_prim_queue(adopted);
+    CHECK_REFUSED(try_opening(options), SINGA_PRIM_ERROR_ARGUMENT, "another context");
+    singa_prim_close(adopted);
+}
+
+static singa_prim_path path_for(singa_prim_path option, const char *variable)
+{
+    singa_prim_environment *environment;
+    singa_prim_environment_options options = SINGA_PRIM_ENVIRONMENT_DEFAULTS;
+    options.path = option;
+    setenv("SINGA_PRIM_PATH", variable, 1);
+    CHECK_DONE(singa_prim_open(&options, &environment));
+    singa_prim_path path = singa_prim_chosen_path(environment);
+    singa_prim_close(environment);
+    return path;
+}
+
+static void the_option_then_the_variable_then_the_device_choose_the_path(void)
+{
+    singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
+    singa_prim_describe(singa_prim_device(rig_environment), &device);
+    CHECK_EQUAL(path_for(SINGA_PRIM_PATH_CHUNKS, "tiles"), SINGA_PRIM_PATH_CHUNKS);
+    CHECK_EQUAL(path_for(SINGA_PRIM_PATH_AUTOMATIC, "tiles"), SINGA_PRIM_PATH_TILES);
+    CHECK_EQUAL(path_for(SINGA_PRIM_PATH_AUTOMATIC, "chunks"), SINGA_PRIM_PATH_CHUNKS);
+    CHECK_EQUAL(path_for(SINGA_PRIM_PATH_AUTOMATIC, ""),
+                device.is_cpu ? SINGA_PRIM_PATH_CHUNKS : SINGA_PRIM_PATH_TILES);
+    setenv("SINGA_PRIM_PATH", "gpu", 1);
+    CHECK_REFUSED(try_opening((singa_prim_environment_options){0}), SINGA_PRIM_ERROR_ARGUMENT,
+                  "SINGA_PRIM_PATH is 'gpu'");
+    unsetenv("SINGA_PRIM_PATH");
+}
+
+static void options_of_other_versions_are_understood(void)
+{
+    singa_prim_environment *environment;
+    struct {
+        singa_prim_environment_options known;
+        uint64_t later;
+    } newer = {{.size = sizeof newer}, 0};
+    CHECK_DONE(singa_prim_open(&newer.known, &environment));
+    singa_prim_close(environment);
+    newer.later = 1;
+    CHECK_REFUSED(singa_prim_open(&newer.known, &environment), SINGA_PRIM_ERROR_UNSUPPORTED,
+                  "upgrade");
+    newer.known.size = 0;
+    CHECK_REFUSED(singa_prim_open(&newer.known, &environment), SINGA_PRIM_ERROR_ARGUMENT,
+                  "DEFAULTS");
+}
+
+/* ---- The cache ---- */
+
+/* Builds and runs a kernel, and tells whether that took its source: a binary has none. */
+static bool compiles(singa_prim_cache cache, int answer)
+{
+    const char *source = "__kernel void answer(__global int *output) { output[3] = ANSWER; }";
+    char build_options[32];
+    snprintf(build_options, sizeof build_options, "-DANSWER=%d", answer);
+    singa_prim_environment *environment;
+    singa_prim_environment_options options = SINGA_PRIM_ENVIRONMENT_DEFAULTS;
+    options.queue = singa_prim_queue(rig_environment);
+    options.cache = cache;
+    cl_program program;
+    CHECK_DONE(singa_prim_open(&options, &environment));
+    CHECK_DONE(singa_prim_build(environment, &source, 1, build_options, &program));
+    singa_prim_close(environment);
+
+    const size_t one = 1;
+    size_t source_size = 0;
+    rig_array output = rig_make(SINGA_PRIM_INT32, 1);
+    cl_kernel kernel = clCreateKernel(program, "answer", NULL);
+    clSetKernelArg(kernel, 0, sizeof(cl_mem), &output.range.buffer);
+    clEnqueueNDRangeKernel(options.queue, kernel, 1, NULL, &one, &one, 0, NULL, NULL);
+    rig_download(output);
+    CHECK_EQUAL(rig_get(output, 0), answer);
+    clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, NULL, &source_size);
+    clReleaseKernel(kernel);
+    clReleaseProgram(program);
+    return source_size > 1;
+}
+
+/* Cuts each entry to this length, or with -1 removes it. Returns how many there were. */
+static size_t cut_entries(const char *folder, off_t length)
+{
+    char pattern[PATH_MAX];
+    glob_t files = {0};
+    snprintf(pattern, sizeof pattern, "%s/*", folder);
+    glob(pattern, 0, NULL, &files);
+    size_t count = files.gl_pathc;
+    for (size_t i = 0; i < count; i++)
+        CHECK((length < 0 ? unlink(files.gl_pathv[i]) : truncate(files.gl_pathv[i], length)) == 0);
+    globfree(&files);
+    return count;
+}
+
+static void builds_once_and_again_after_damage(void)
+{
+    char home[] = "/tmp/singa-prim-test-XXXXXX";
+    char folder[sizeof home + sizeof "/singa"];
+    if (!CHECK(mkdtemp(home) != NULL))
+        return;
+    snprintf(folder, sizeof folder, "%s/singa", home);
+    setenv("XDG_CACHE_HOME", home, 1);
+    unsetenv("SINGA_CACHE_MB");
+
+    CHECK(compiles(SINGA_PRIM_CACHE_OFF, 1));
+    CHECK_EQUAL(cut_entries(folder, -1), 0);
+    CHECK(compiles(SINGA_PRIM_CACHE_ON, 1));
+    CHECK(!compiles(SINGA_PRIM_CACHE_ON, 1));
+    CHECK(compiles(SINGA_PRIM_CACHE_ON, 2));
+    CHECK_EQUAL(cut_entries(folder, 1000), 2);
+    CHECK(compiles(SINGA_PRIM_CACHE_ON, 1));
+    CHECK(!compiles(SINGA_PRIM_CACHE_ON, 1));
+
+    cut_entries(folder, -1);
+    rmdir(folder);
+    rmdir(home);
+}
+
+int main(void)
+{
+    RUN_ON_DEVICE(lists_and_describes_devices);
+    RUN_ON_DEVICE(adopts_a_queue_or_a_context);
+    RUN_ON_DEVICE(the_option_then_the_variable_then_the_device_choose_the_path);
+    RUN_ON_DEVICE(options_of_other_versions_are_understood);
+    RUN_ON_DEVICE(builds_once_and_again_after_damage);
+    return tap_finish();
+}
