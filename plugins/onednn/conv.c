@@ -6,6 +6,9 @@
 /* The widest block of channels in oneDNN's kernels. */
 enum { CHANNEL_BLOCK = 16 };
 
+/* With fewer, oneDNN gains nothing on the cpu plugin, and our pass over the result weighs more. */
+enum { LEAST_WIDE_CHANNELS = 64 };
+
 static tensor grouped(const kernel *built, tensor weight)
 {
     const singa_conv_parameters *parameters = built->request->parameters;
@@ -38,6 +41,10 @@ static const_dnnl_primitive_desc_t choose_fast(kernel *built, const problem *pos
     leave_to_cpu_if(built, uses_gemm(chosen), work, "oneDNN would unfold the image");
     leave_to_cpu_if(built, strcmp(name_of(chosen), "jit:avx2") == 0 && parameters->groups == 1,
                     work, "the cpu plugin's tiles outrun oneDNN's general AVX2 kernel");
+    bool is_narrow =
+        weight->form.shape[0] < LEAST_WIDE_CHANNELS || weight->form.shape[1] < LEAST_WIDE_CHANNELS;
+    leave_to_cpu_if(built, is_narrow && parameters->groups == 1, work,
+                    "the cpu plugin is faster with few channels");
     return chosen;
 }
 
