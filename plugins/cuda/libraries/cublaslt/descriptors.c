@@ -48,18 +48,18 @@ static cublasStatus_t create_operation(const cublaslt_api *api, const product *d
                                        product_descriptors *made)
 {
     const matrix *matrices = described->matrices;
-    singa_dtype arithmetic = singa_dtype_arithmetic(matrices[MATRIX_A].dtype);
+    bool is_double = matrices[MATRIX_A].dtype == SINGA_FLOAT64;
     cublasComputeType_t compute =
         described->allow_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-    if (arithmetic == SINGA_FLOAT64)
+    if (is_double)
         compute = CUBLAS_COMPUTE_64F;
     const setting settings[] = {
         SETTING(CUBLASLT_MATMUL_DESC_TRANSA, int32_t, operation_on(&matrices[MATRIX_A])),
         SETTING(CUBLASLT_MATMUL_DESC_TRANSB, int32_t, operation_on(&matrices[MATRIX_B])),
         SETTING(CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t, epilogue_kind(described)),
     };
-    cublasStatus_t status =
-        api->cublasLtMatmulDescCreate(&made->operation, compute, data_types[arithmetic]);
+    cublasStatus_t status = api->cublasLtMatmulDescCreate(&made->operation, compute,
+                                                          is_double ? CUDA_R_64F : CUDA_R_32F);
     for (const setting *next = settings; !status && next < settings + LENGTH(settings); next++)
         status = api->cublasLtMatmulDescSetAttribute(made->operation, next->attribute, next->value,
                                                      next->bytes);

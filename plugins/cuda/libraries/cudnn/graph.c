@@ -16,7 +16,7 @@ cudnnDataType_t data_type_of(singa_dtype dtype)
 
 static cudnnDataType_t arithmetic_type(const graph *made)
 {
-    return data_type_of(singa_dtype_arithmetic(made->dtype));
+    return made->dtype == SINGA_FLOAT64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
 }
 
 bool is_indexable(const singa_operand *layout)
