@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-const vendor_library *const vendor_libraries[] = {
+const nvidia_library *const nvidia_libraries[] = {
     &cublaslt_library,
 #ifdef HAVE_CUDNN
     &cudnn_library,

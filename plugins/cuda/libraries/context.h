@@ -8,9 +8,9 @@
 
 #include <pthread.h>
 
-extern const vendor_library cublaslt_library;
-extern const vendor_library cudnn_library;
-extern const vendor_library cub_library;
+extern const nvidia_library cublaslt_library;
+extern const nvidia_library cudnn_library;
+extern const nvidia_library cub_library;
 
 /* Each library's context starts with this. */
 typedef struct library_context {

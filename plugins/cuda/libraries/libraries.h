@@ -52,7 +52,7 @@ typedef struct library_device {
  * must not use CU_STREAM_CAPTURE_MODE_GLOBAL, which forbids that on all threads.
  *
  * `release` and `close` do not wait: synchronize first. */
-typedef struct vendor_library {
+typedef struct nvidia_library {
     const char *name;
     singa_status (*open)(const library_device *device, void **context);
     void (*close)(void *context);
@@ -60,9 +60,9 @@ typedef struct vendor_library {
     /* The capturing thread calls these around each capture. Both may be NULL. */
     void (*before_capture)(void *context);
     void (*after_capture)(void *context);
-} vendor_library;
+} nvidia_library;
 
 /* Those that this build has, then NULL. No two list the same op. */
-extern const vendor_library *const vendor_libraries[];
+extern const nvidia_library *const nvidia_libraries[];
 
 #endif

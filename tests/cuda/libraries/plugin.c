@@ -21,7 +21,7 @@ typedef struct routed_kernel {
 } routed_kernel;
 
 /* With CUB even where the build leaves out its kernels, since the stand-in needs none. */
-static const vendor_library *const libraries[MOST_LIBRARIES + 1] = {
+static const nvidia_library *const libraries[MOST_LIBRARIES + 1] = {
     &cublaslt_library,
     &cub_library,
 #ifdef HAVE_CUDNN

@@ -31,13 +31,13 @@ static void loading_names_what_is_missing(void)
 static void no_two_libraries_list_one_op(void)
 {
     int owners[SINGA_OP_MAP] = {0};
-    for (const vendor_library *const *library = vendor_libraries; *library; library++)
+    for (const nvidia_library *const *library = nvidia_libraries; *library; library++)
         for (size_t row = 0; row < (*library)->math.op_count; row++)
             CHECK_EQUAL(owners[(*library)->math.ops[row].op]++, 0);
     CHECK_EQUAL(owners[SINGA_OP_MATMUL], 1);
 }
 
-static void check_warns_once(const vendor_library *library, const offer *call, const char *cause)
+static void check_warns_once(const nvidia_library *library, const offer *call, const char *cause)
 {
     client user;
     if (!CHECK_EQUAL(open_client(&user, library, 90), SINGA_OK))

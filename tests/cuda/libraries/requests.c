@@ -139,7 +139,7 @@ const singa_request *request_of(const offer *call)
     return &request;
 }
 
-singa_status open_client(client *opened, const vendor_library *library, int compute_capability)
+singa_status open_client(client *opened, const nvidia_library *library, int compute_capability)
 {
     static const singa_host host = {sizeof host, SINGA_ABI_MAJOR, SINGA_ABI_MINOR, note_log,
                                     note_failure};

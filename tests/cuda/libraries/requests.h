@@ -41,13 +41,13 @@ offer attention_gradient_offer(const offer *forward, const void *forward_kernel)
 const singa_request *request_of(const offer *call);
 
 typedef struct client {
-    const vendor_library *library;
+    const nvidia_library *library;
     library_device lent;
     void *context;
 } client;
 
 /* Opening forgets the messages so far. */
-singa_status open_client(client *opened, const vendor_library *library, int compute_capability);
+singa_status open_client(client *opened, const nvidia_library *library, int compute_capability);
 void close_client(client *closed);
 
 singa_status prepare_offer(const client *to, const offer *call, singa_prepared *prepared);

@@ -18,7 +18,7 @@ standin *use_standin(const char *file)
     return dlsym(library, "standin_state");
 }
 
-static singa_status try_once(const vendor_library *library, standin *state, const offer *call,
+static singa_status try_once(const nvidia_library *library, standin *state, const offer *call,
                              const char *name)
 {
     client user;
@@ -44,7 +44,7 @@ static singa_status try_once(const vendor_library *library, standin *state, cons
     return status;
 }
 
-unsigned check_every_failure(const vendor_library *library, standin *state, const offer *call,
+unsigned check_every_failure(const nvidia_library *library, standin *state, const offer *call,
                              int failure, const char *name)
 {
     unsigned statuses = 0;

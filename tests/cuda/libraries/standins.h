@@ -12,7 +12,7 @@ standin *use_standin(const char *file);
 /* Makes each of the stand-in's calls in turn fail, from the library's start to a run's end. Each
  * time, either nothing is amiss or a message has `name` in it, and nothing leaks. Returns a bit for
  * each status that `prepare` gave. */
-unsigned check_every_failure(const vendor_library *library, standin *state, const offer *call,
+unsigned check_every_failure(const nvidia_library *library, standin *state, const offer *call,
                              int failure, const char *name);
 
 /* Runs one kernel from several threads, each on a stream of its own. */

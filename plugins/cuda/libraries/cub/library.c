@@ -115,7 +115,7 @@ static const singa_known_op ops[] = {{SINGA_OP_REDUCE, sizeof(singa_reduce_param
                                      {SINGA_OP_SCAN, sizeof(singa_scan_parameters)},
                                      {SINGA_OP_SORT, sizeof(singa_sort_parameters)}};
 
-const vendor_library cub_library = {
+const nvidia_library cub_library = {
     .name = "CUB",
     .open = open_library,
     .close = context_close,

@@ -181,7 +181,7 @@ static singa_status run(void *context, void *queue, const void *kernel,
 
 static const singa_known_op ops[] = {{SINGA_OP_MATMUL, sizeof(singa_matmul_parameters)}};
 
-const vendor_library cublaslt_library = {
+const nvidia_library cublaslt_library = {
     .name = "cuBLASLt",
     .open = open_library,
     .close = close_library,

@@ -217,7 +217,7 @@ static const singa_known_op ops[] = {
     {SINGA_OP_ATTENTION_GRADIENT, sizeof(singa_attention_parameters)},
 };
 
-const vendor_library cudnn_library = {
+const nvidia_library cudnn_library = {
     .name = "cuDNN",
     .open = open_library,
     .close = close_library,
