@@ -6,6 +6,7 @@ typedef unsigned int uint;
 typedef unsigned long ulong;
 
 #define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
+#define PAIRED_KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 2)
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL

@@ -5,6 +5,8 @@
 #endif
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+/* Where the compiler can be told so, it leaves registers for a second group on the same unit. */
+#define PAIRED_KERNEL KERNEL
 #define INLINE static inline __attribute__((always_inline))
 /* What a pointer points to. */
 #define GLOBAL __global

@@ -129,9 +129,10 @@ typedef struct tile_form {
 
 static size_t tiled_local_bytes(int64_t rows, int64_t columns, singa_dtype dtype)
 {
+    enum { TASK_BYTES = 64 };
     size_t number_bytes = singa_dtype_size(singa_dtype_arithmetic(dtype));
     return (rows + columns + 2L * TILED_PADDING) * TILED_DEPTH * number_bytes +
-           (rows + columns + 2L * TILED_TABLE) * sizeof(position);
+           (rows + columns + 2L * TILED_TABLE) * sizeof(position) + TASK_BYTES;
 }
 
 /* Its cost is infinite if the form does not fit the device. */

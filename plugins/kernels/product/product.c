@@ -74,6 +74,7 @@ static void pass_factor(recipe *plan, const product *work, factor x, place start
 
 static void launch_method(recipe *plan, const product *work, const method *chosen)
 {
+    const product_shape *shape = &work->shape;
     const tiling *tiles = &chosen->tiles;
     source *code = start_source(plan, work->dtype, chosen->lanes, false);
     switch (chosen->kind) {
@@ -99,6 +100,11 @@ static void launch_method(recipe *plan, const product *work, const method *chose
         source_define(code, "DEPTH", TILED_DEPTH);
         source_define(code, "TABLE", TILED_TABLE);
         source_define(code, "PADDING", TILED_PADDING);
+        /* The large tile has no registers to spare for the addresses of both directions. */
+        if (chosen->quads > 1) {
+            source_define(code, "A_ALONG_DEPTH", runs_along_depth(work, &work->a, &shape->rows));
+            source_define(code, "B_ALONG_DEPTH", runs_along_depth(work, &work->b, &shape->columns));
+        }
         source_include(code, product_tiled_source);
         recipe_launch(plan, code, "tiled_product", tiles->tasks);
         break;

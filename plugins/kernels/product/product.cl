@@ -4,7 +4,7 @@ typedef element_value number;
 /* A GPU needs everything inlined, to keep structs in registers. Compilers for CPUs take seconds
  * over such a kernel, and gain nothing. */
 #if defined __OPENCL_VERSION__ && (CPU_STYLE || defined __x86_64__ || defined __aarch64__)
-#define ROUTINE static __attribute__((noinline))
+#define ROUTINE OUTLINED
 #define UNROLL_DEPTH ROLLED
 #else
 #define ROUTINE INLINE

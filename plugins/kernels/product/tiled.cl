@@ -139,7 +139,8 @@ ROUTINE void deliver_tile(outlet to, const product_shape *shape, const layouts *
     }
 }
 
-KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
+/* One group multiplies while the other waits at a barrier. */
+PAIRED_KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
 {
     SHARED quad a_tile[DEPTH * PITCH(TILE_ROWS)];
     SHARED quad b_tile[DEPTH * PITCH(TILE_COLUMNS)];
@@ -147,8 +148,15 @@ KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
     SHARED position b_lines[TILE_COLUMNS];
     SHARED position a_depths[TABLE];
     SHARED position b_depths[TABLE];
+    SHARED task kept; /* out of the registers while the loop needs them */
+#ifdef A_ALONG_DEPTH
+    a_factor.along_depth = A_ALONG_DEPTH;
+    b_factor.along_depth = B_ALONG_DEPTH;
+#endif
 
     task own = task_of(&shape, &tiles, GROUP_ID);
+    if (LOCAL_ID == 0)
+        kept = own;
     tabulate(a_lines, LOCAL_ID, TILE_ROWS, &shape.rows, a_factor.lines, origin_of(&a_factor, own.batch),
              own.row, shape.rows.count);
     tabulate(b_lines, LOCAL_ID, TILE_COLUMNS, &shape.columns, b_factor.lines, origin_of(&b_factor, own.batch),
@@ -157,13 +165,14 @@ KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
     number sums[SIDE][SIDE] = {{0}};
     /* The first step only loads, and the last one only multiplies. */
     int steps = (int)((own.end_k - own.first_k + DEPTH - 1) / DEPTH) + 1;
+    BARRIER();
     for (int step = 0; step < steps; step++) {
         int entry = step % (TABLE / DEPTH) * DEPTH;
         if (entry == 0) {
             position zero = {0, 0, 0};
-            long k = own.first_k + (long)step * DEPTH;
-            tabulate(a_depths, LOCAL_ID, TABLE, &shape.depth, a_factor.depth, zero, k, own.end_k);
-            tabulate(b_depths, LOCAL_ID, TABLE, &shape.depth, b_factor.depth, zero, k, own.end_k);
+            long k = kept.first_k + (long)step * DEPTH;
+            tabulate(a_depths, LOCAL_ID, TABLE, &shape.depth, a_factor.depth, zero, k, kept.end_k);
+            tabulate(b_depths, LOCAL_ID, TABLE, &shape.depth, b_factor.depth, zero, k, kept.end_k);
         }
         BARRIER();
         element_pack a_next[SHARE(TILE_ROWS)];
@@ -188,6 +197,7 @@ KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
             stash(b_tile, PITCH(TILE_COLUMNS), &b_factor, cell_of(&b_factor, TILE_COLUMNS, turn),
                   b_next[turn]);
     }
+    own = kept;
     outlet to = OUTLET;
     deliver_tile(to, &shape, &strides_of, &own, LOCAL_ID, sums);
 }
