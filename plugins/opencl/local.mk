@@ -1,6 +1,7 @@
 if OPENCL
 plugin_LTLIBRARIES += plugins/singa-opencl.la
 plugins_singa_opencl_la_SOURCES = \
+	plugins/opencl/clblast.c \
 	plugins/opencl/launch.c \
 	plugins/opencl/listing.c \
 	plugins/opencl/memo.c \

@@ -18,6 +18,8 @@ typedef struct opencl_device {
     cl_command_queue queue;
     const char *build_options;
     atomic_uint launches;
+    bool forces_clblast;
+    atomic_bool has_used_clblast;
 
     cl_command_queue allocation_queue;
     _Atomic uint64_t allocated_bytes;
@@ -40,6 +42,10 @@ static inline cl_command_queue opencl_queue(const opencl_device *device, void *q
 {
     return queue ? queue : device->queue;
 }
+
+/* clblast.c. Opening only reads the setting, and loads nothing. */
+singa_status clblast_open(opencl_device *device, vendor_library *offer);
+void clblast_close(const opencl_device *device);
 
 /* listing.c */
 singa_status opencl_find_device(int32_t index, cl_device_id *device, singa_device_info *info);

@@ -32,6 +32,7 @@ static void close_device(void *handle)
         opencl_sync(device, NULL);
     kernels_close(device->kernels);
     primitives_close(device);
+    clblast_close(device);
     if (device->allocation_queue)
         clReleaseCommandQueue(device->allocation_queue);
     singa_prim_close(device->environment);
@@ -106,7 +107,8 @@ static singa_status open_kernels(opencl_device *device, cl_device_id id)
                               .hooks = opencl_hooks,
                               .context = device,
                               .libraries = {{&primitives_math, device}}};
-    return kernels_open(&backend, &device->kernels);
+    singa_status status = clblast_open(device, &backend.libraries[1]);
+    return status == SINGA_OK ? kernels_open(&backend, &device->kernels) : status;
 }
 
 static singa_status open_device(const singa_open_options *options, void **result)
