@@ -9,6 +9,12 @@ check_PROGRAMS += tests/opencl/device
 tests_opencl_device_LDADD = tests/ops/libsupport.la
 tests_opencl_device_LDFLAGS = $(TEST_LINK_FLAGS)
 
+check_PROGRAMS += tests/opencl/product
+TESTS += tests/opencl/methods.sh
+EXTRA_DIST += tests/opencl/methods.sh
+tests_opencl_product_LDADD = libsinga-core/libsinga-core.la tests/support/libtap.la
+tests_opencl_product_LDFLAGS = $(TEST_LINK_FLAGS)
+
 check_PROGRAMS += tests/opencl/recipes
 TESTS += tests/opencl/recipes
 tests_opencl_recipes_SOURCES = tests/opencl/recipes.c
