@@ -1,13 +1,13 @@
 /* Times the primitives against Boost.Compute and a copy, in turns, and checks both sides' results.
  * Usage: prim [COUNT [ROUNDS [reduce|scan|sort|radix]]] */
+#include "measure.h"
 #include "prim_peer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-enum { DEFAULT_COUNT = 1 << 24, DEFAULT_ROUNDS = 7, FEWEST_ROUNDS = 5, MOST_ROUNDS = 99 };
+enum { DEFAULT_COUNT = 1 << 24 };
 
 /* Every element has four bytes. */
 typedef struct workspace {
@@ -24,32 +24,7 @@ typedef struct workspace {
     singa_prim_plan *plan;
 } workspace;
 
-static void require(bool holds, const char *otherwise)
-{
-    if (!holds) {
-        fprintf(stderr, "prim: %s\n", otherwise);
-        exit(1);
-    }
-}
-
-static void require_done(singa_prim_status status)
-{
-    require(status == SINGA_PRIM_OK, singa_prim_error());
-}
-
-static void require_success(cl_int code)
-{
-    require(code == CL_SUCCESS, singa_prim_opencl_error_name(code));
-}
-
 /* ---- The work ---- */
-
-static uint32_t next_random(void)
-{
-    static uint64_t state = 1;
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return (uint32_t)(state >> 32);
-}
 
 /* Small whole numbers around zero, whose sums are exact in any order. */
 static void prepare_scan(workspace *work)
@@ -124,14 +99,6 @@ static const contest contests[] = {
 
 /* ---- Timing ---- */
 
-static double seconds_when_idle(const workspace *work)
-{
-    struct timespec now;
-    require_success(clFinish(work->queue));
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 static cl_kernel build_copy(const workspace *work)
 {
     const char *source = "__kernel void copy(const __global uint *input, __global uint *output)\n"
@@ -152,13 +119,13 @@ static cl_kernel build_copy(const workspace *work)
 /* The faster of the driver's copy and a kernel's: PoCL's own takes only one core. */
 static double time_copy(const workspace *work)
 {
-    double start = seconds_when_idle(work);
+    double start = seconds_when_idle(work->queue);
     require_success(clEnqueueCopyBuffer(work->queue, work->input, work->output, 0, 0,
                                         work->count * sizeof(uint32_t), 0, NULL, NULL));
-    double middle = seconds_when_idle(work);
+    double middle = seconds_when_idle(work->queue);
     require_success(clEnqueueNDRangeKernel(work->queue, work->copy, 1, NULL, &work->count, NULL, 0,
                                            NULL, NULL));
-    double end = seconds_when_idle(work);
+    double end = seconds_when_idle(work->queue);
     return end - middle < middle - start ? end - middle : middle - start;
 }
 
@@ -166,13 +133,13 @@ static double time_copy(const workspace *work)
 static double time_side(const workspace *work, const contest *tried, bool is_ours, double *copy)
 {
     *copy = time_copy(work);
-    double start = seconds_when_idle(work);
+    double start = seconds_when_idle(work->queue);
     if (is_ours)
         require_done(tried->ours(work));
     else
         require(tried->peer(work->queue, work->input, work->output, work->count),
                 "the peer failed");
-    double seconds = seconds_when_idle(work) - start;
+    double seconds = seconds_when_idle(work->queue) - start;
 
     size_t bytes = (tried->algorithm == SINGA_PRIM_REDUCE ? 1 : work->count) * sizeof(uint32_t);
     require_success(clEnqueueReadBuffer(work->queue, work->output, CL_TRUE, 0, bytes, work->found,
@@ -182,28 +149,6 @@ static double time_side(const workspace *work, const contest *tried, bool is_our
     return seconds;
 }
 
-static int compare_reals(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
-/* Sorts the values. */
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare_reals);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
-static cl_mem make_buffer(const workspace *work, size_t bytes)
-{
-    cl_int code;
-    cl_mem buffer = clCreateBuffer(singa_prim_context(work->environment), CL_MEM_READ_WRITE,
-                                   bytes > 0 ? bytes : 1, NULL, &code);
-    require_success(code);
-    return buffer;
-}
-
 static void set_up(workspace *work, const contest *tried)
 {
     singa_prim_plan_options options = SINGA_PRIM_PLAN_DEFAULTS;
@@ -211,7 +156,8 @@ static void set_up(workspace *work, const contest *tried)
     options.input = tried->type;
     require_done(singa_prim_plan_create(work->environment, &options, &work->plan));
     uint64_t scratch_bytes = singa_prim_scratch_bytes(work->plan, work->count, 1, 0);
-    work->scratch = SINGA_PRIM_RANGE(make_buffer(work, scratch_bytes), 0, scratch_bytes);
+    work->scratch =
+        SINGA_PRIM_RANGE(make_buffer(work->environment, scratch_bytes), 0, scratch_bytes);
     tried->prepare(work);
     require_success(clEnqueueWriteBuffer(work->queue, work->input, CL_TRUE, 0,
                                          work->count * sizeof(uint32_t), work->given, 0, NULL,
@@ -272,8 +218,8 @@ int main(int count, char **arguments)
     require_done(status);
     size_t bytes = work.count * sizeof(uint32_t);
     work.queue = singa_prim_queue(work.environment);
-    work.input = make_buffer(&work, bytes);
-    work.output = make_buffer(&work, bytes);
+    work.input = make_buffer(work.environment, bytes);
+    work.output = make_buffer(work.environment, bytes);
     work.copy = build_copy(&work);
     work.given = malloc(bytes);
     work.expected = malloc(bytes);
