@@ -27,7 +27,7 @@ clblast_multiplies() {
 clblast_conforms() {
     need_device
     need_clblast
-    [ "${TEST_DEPTH-}" = long ] || skip "CLBlast takes half a minute to compile; see make check-long"
+    [ "${TEST_DEPTH-}" = long ] || skip "too slow for any but a long run"
     SINGA_OPENCL_CLBLAST=always conforms --op matmul
     grep -q 'by .*clblast' tap
 }

@@ -80,9 +80,8 @@ INLINE void copy_elements(const GLOBAL element_stored *elements, const factor *x
 }
 
 /* Fills a block in runs along whichever index is nearer in memory, and zeroes its last lines. */
-ROUTINE void pack(const GLOBAL element_stored *elements, const factor *x,
-                                           point batch, extent lines, extent depth, int multiple,
-                                           number *block)
+ROUTINE void pack(const GLOBAL element_stored *elements, const factor *x, point batch, extent lines,
+                  extent depth, int multiple, number *block)
 {
     extent inner = x->along_depth ? depth : lines;
     extent outer = x->along_depth ? lines : depth;
@@ -133,9 +132,8 @@ INLINE void multiply(const number *a, int row_pitch, int k_pitch, const number *
 }
 
 /* The pitches are constants in each call, and so become parts of addresses. */
-ROUTINE void multiply_blocks(const number *a, bool along_depth,
-                                                      const number *b, int rows, int columns,
-                                                      int depth, bool adds, number *sums)
+ROUTINE void multiply_blocks(const number *a, bool along_depth, const number *b, int rows,
+                             int columns, int depth, bool adds, number *sums)
 {
     for (int column = 0; column < columns; column += PANEL) {
         for (int row = 0; row < rows; row += STRIP) {

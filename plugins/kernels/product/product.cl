@@ -159,7 +159,7 @@ typedef struct outlet {
     {                                                                                              \
         ADDRESS(element_stored, y), ADDRESS(element_stored, bias),                                 \
             ADDRESS(element_stored, residual), ADDRESS(element_stored, gate),                      \
-            ADDRESS(number, partials), activation                                                   \
+            ADDRESS(number, partials), activation                                                  \
     }
 
 INLINE GLOBAL element_stored *row_in(GLOBAL element_stored *x, const layout *steps, point batch,
@@ -169,7 +169,7 @@ INLINE GLOBAL element_stored *row_in(GLOBAL element_stored *x, const layout *ste
 }
 
 ROUTINE outlet outlet_of_row(outlet to, const product_shape *shape, const layouts *strides_of,
-                            const task *own, long row)
+                             const task *own, long row)
 {
     if (to.partials) {
         to.partials += (own->slab * shape->rows.count + row) * shape->columns.count;
@@ -212,7 +212,7 @@ ROUTINE number activated(int function, number x)
 
 /* Sends LANES sums, less those past the last column, to the outlet of their row. */
 ROUTINE void deliver(const outlet *to, const product_shape *shape, const layouts *strides_of,
-                    long column, number *sums)
+                     long column, number *sums)
 {
     int count = (int)min(shape->columns.count - column, (long)LANES);
     if (to->partials) {

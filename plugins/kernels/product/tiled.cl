@@ -120,7 +120,7 @@ INLINE void pick_row(number sums[SIDE][SIDE], int wanted, number *picked)
 }
 
 ROUTINE void deliver_tile(outlet to, const product_shape *shape, const layouts *strides_of,
-                         const task *own, int item, number sums[SIDE][SIDE])
+                          const task *own, int item, number sums[SIDE][SIDE])
 {
     ROLLED
     for (int index = 0; index < SIDE; index++) {
@@ -157,10 +157,10 @@ PAIRED_KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
     task own = task_of(&shape, &tiles, GROUP_ID);
     if (LOCAL_ID == 0)
         kept = own;
-    tabulate(a_lines, LOCAL_ID, TILE_ROWS, &shape.rows, a_factor.lines, origin_of(&a_factor, own.batch),
-             own.row, shape.rows.count);
-    tabulate(b_lines, LOCAL_ID, TILE_COLUMNS, &shape.columns, b_factor.lines, origin_of(&b_factor, own.batch),
-             own.column, shape.columns.count);
+    tabulate(a_lines, LOCAL_ID, TILE_ROWS, &shape.rows, a_factor.lines,
+             origin_of(&a_factor, own.batch), own.row, shape.rows.count);
+    tabulate(b_lines, LOCAL_ID, TILE_COLUMNS, &shape.columns, b_factor.lines,
+             origin_of(&b_factor, own.batch), own.column, shape.columns.count);
 
     number sums[SIDE][SIDE] = {{0}};
     /* The first step only loads, and the last one only multiplies. */
