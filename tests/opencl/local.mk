@@ -22,3 +22,9 @@ tests_opencl_recipes_CPPFLAGS = $(KERNELS_CPPFLAGS)
 tests_opencl_recipes_LDADD = \
 	plugins/kernels/libkernels.la plugins/kernels/libwork_group.la tests/support/libtap.la
 tests_opencl_recipes_LDFLAGS = $(TEST_LINK_FLAGS)
+
+check_PROGRAMS += tests/opencl/long_attention
+TESTS += tests/opencl/long_attention.sh
+EXTRA_DIST += tests/opencl/long_attention.sh
+tests_opencl_long_attention_LDADD = tests/ops/libsupport.la
+tests_opencl_long_attention_LDFLAGS = $(TEST_LINK_FLAGS)
