@@ -165,7 +165,8 @@ void describe_attention(const attention *chosen, const singa_request *request, g
     int v = add_memory(made, inputs[ATTENTION_V], heads_inside);
     int scale = add_real(made, chosen->scale);
 
-    int scores = add_pointwise(made, CUDNN_POINTWISE_MUL, add_matmul(made, q, k_transposed), scale);
+    int scores =
+        add_pointwise(made, CUDNN_POINTWISE_MUL, add_matrix_product(made, q, k_transposed), scale);
     scores = hide_later_keys(made, chosen, scores);
     int best = add_row_reduction(made, CUDNN_REDUCE_TENSOR_MAX, scores);
     int shifted = add_pointwise(made, CUDNN_POINTWISE_SUB, scores, best);
@@ -178,7 +179,7 @@ void describe_attention(const attention *chosen, const singa_request *request, g
 
     int weights = add_pointwise(made, CUDNN_POINTWISE_DIV, powers, total);
     made->tensors[weights].type = data_type_of(made->dtype);
-    add_matmul(made, weights, v);
+    add_matrix_product(made, weights, v);
     store_result(made, staged_output(request, 0, layouts[ATTENTION_Y], staged), heads_inside);
 }
 
@@ -218,19 +219,20 @@ void describe_attention_gradient(const attention *chosen, const singa_request *r
     int scale = add_real(made, chosen->scale);
     int row_sums = add_row_sums(made, chosen, dy, y, staged);
 
-    int scores = add_pointwise(made, CUDNN_POINTWISE_MUL, add_matmul(made, q, k_transposed), scale);
+    int scores =
+        add_pointwise(made, CUDNN_POINTWISE_MUL, add_matrix_product(made, q, k_transposed), scale);
     scores = add_pointwise(made, CUDNN_POINTWISE_SUB, scores, statistics);
     int weights =
         add_pointwise(made, CUDNN_POINTWISE_EXP, hide_later_keys(made, chosen, scores), 0);
-    add_matmul(made, add_transpose(made, weights, narrow), dy);
+    add_matrix_product(made, add_transpose(made, weights, narrow), dy);
     store_result(made, gradients[ATTENTION_V], heads_inside);
 
-    int dscores = add_matmul(made, dy, v_transposed);
+    int dscores = add_matrix_product(made, dy, v_transposed);
     dscores = add_pointwise(made, CUDNN_POINTWISE_SUB, dscores, row_sums);
     dscores = add_pointwise(made, CUDNN_POINTWISE_MUL, dscores, weights);
     dscores = add_pointwise(made, CUDNN_POINTWISE_MUL, dscores, scale);
-    add_matmul(made, add_transpose(made, dscores, narrow), q);
+    add_matrix_product(made, add_transpose(made, dscores, narrow), q);
     store_result(made, gradients[ATTENTION_K], heads_inside);
-    add_matmul(made, dscores, add_transpose(made, k_transposed, CUDNN_DATA_FLOAT));
+    add_matrix_product(made, dscores, add_transpose(made, k_transposed, CUDNN_DATA_FLOAT));
     store_result(made, gradients[ATTENTION_Q], heads_inside);
 }

@@ -103,7 +103,7 @@ int add_row_reduction(graph *made, cudnnReduceTensorOp_t mode, int a)
     return output;
 }
 
-int add_matmul(graph *made, int a, int b)
+int add_matrix_product(graph *made, int a, int b)
 {
     return add_node(made, NODE_MATMUL, a, b, add_rows(made, a, made->tensors[b].shape[COLUMNS]))
         ->output;

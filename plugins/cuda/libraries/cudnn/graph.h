@@ -68,7 +68,7 @@ graph_node *add_node(graph *made, node_kind kind, int a, int b, int output);
 /* These give a virtual result in that arithmetic type. */
 int add_pointwise(graph *made, cudnnPointwiseMode_t mode, int a, int b);
 int add_row_reduction(graph *made, cudnnReduceTensorOp_t mode, int a);
-int add_matmul(graph *made, int a, int b);
+int add_matrix_product(graph *made, int a, int b);
 /* A view of the same elements, with the last two axes swapped. */
 int add_transpose(graph *made, int a, cudnnDataType_t type);
 
