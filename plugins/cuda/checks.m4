@@ -37,11 +37,11 @@ AS_IF([test -n "$cuda_prefix"], [
 
     singa_saved_CPPFLAGS=$CPPFLAGS
     CPPFLAGS="$CPPFLAGS $CUDA_CPPFLAGS"
-    AC_MSG_CHECKING([for the headers of CUDA 12 or later, with cuBLASLt and NVRTC])
+    AC_MSG_CHECKING([for the headers of CUDA 12.4 or later, with cuBLASLt and NVRTC])
     AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <cuda.h>
                                          #include <cublasLt.h>
                                          #include <nvrtc.h>]],
-                                       [[_Static_assert(CUDA_VERSION >= 12000, "too old");]])],
+                                       [[_Static_assert(CUDA_VERSION >= 12040, "too old");]])],
                       [have_cuda=yes])
     AC_MSG_RESULT([$have_cuda])
     AC_MSG_CHECKING([for the headers of cuDNN 9])
@@ -51,7 +51,7 @@ AS_IF([test -n "$cuda_prefix"], [
     AC_MSG_RESULT([$have_cudnn])
     CPPFLAGS=$singa_saved_CPPFLAGS])
 AS_IF([test "$have_cuda" = no && test "$with_cuda" != no && test "$with_cuda" != auto],
-      [AC_MSG_ERROR([no CUDA toolkit of version 12 or later, with cuBLASLt and NVRTC, is in: $cuda_prefixes])])
+      [AC_MSG_ERROR([no CUDA toolkit of version 12.4 or later, with cuBLASLt and NVRTC, is in: $cuda_prefixes])])
 
 dnl CUB is slow to compile, and a sanitizer would see none of its code.
 cub_architectures="80 90"
@@ -95,4 +95,4 @@ cub_summary="no CUB ($cub_absence)"
 AS_IF([test "$have_cub" = yes], [cub_summary="CUB for $cub_architectures"])
 AS_IF([test "$have_cuda" = yes], [cuda_summary="yes, from $cuda_prefix; $cudnn_summary; $cub_summary"],
       [test "$with_cuda" = no], [cuda_summary=no],
-      [cuda_summary="no (name a CUDA toolkit, 12 or later, with --with-cuda=PREFIX)"])
+      [cuda_summary="no (name a CUDA toolkit, 12.4 or later, with --with-cuda=PREFIX)"])

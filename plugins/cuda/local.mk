@@ -2,3 +2,30 @@
 CUDA_PLUGIN_CPPFLAGS = $(CORE_INCLUDES) $(CUDA_CPPFLAGS)
 
 include plugins/cuda/libraries/local.mk
+
+# The tests compile with this too.
+if HAVE_CUDA
+noinst_LTLIBRARIES += plugins/cuda/libcompiler.la
+plugin_LTLIBRARIES += plugins/singa-cuda.la
+endif
+plugins_cuda_libcompiler_la_SOURCES = plugins/cuda/compiler.c plugins/cuda/compiler.h
+plugins_cuda_libcompiler_la_CPPFLAGS = $(KERNELS_CPPFLAGS) $(CUDA_CPPFLAGS)
+plugins_cuda_libcompiler_la_LIBADD = plugins/cuda/libraries/liblibraries.la \
+	plugins/kernels/libdisk_cache.la
+
+plugins_singa_cuda_la_SOURCES = \
+	plugins/cuda/capture.c \
+	plugins/cuda/context.c \
+	plugins/cuda/device.h \
+	plugins/cuda/driver.c \
+	plugins/cuda/driver.h \
+	plugins/cuda/math.c \
+	plugins/cuda/memory.c \
+	plugins/cuda/modules.c \
+	plugins/cuda/plugin.c \
+	plugins/cuda/timer.c \
+	plugins/cuda/upload.c
+plugins_singa_cuda_la_CPPFLAGS = $(KERNELS_CPPFLAGS) $(CUDA_CPPFLAGS)
+plugins_singa_cuda_la_LDFLAGS = $(PLUGIN_LINK_FLAGS)
+plugins_singa_cuda_la_LIBADD = plugins/cuda/libcompiler.la plugins/kernels/libkernels.la \
+	plugins/kernels/libwork_group.la

@@ -44,6 +44,16 @@ INLINE ushort float_to_half_bits(float value)
     return bits;
 }
 
+#if __CUDA_ARCH__ >= 800
+#define PRELUDE_ROUNDS_BFLOAT16
+INLINE ushort bfloat16_from_float32(float value)
+{
+    ushort bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+#endif
+
 template <typename To, typename From> INLINE To same_bits(From value)
 {
     static_assert(sizeof(To) == sizeof(From), "as_type keeps the size");

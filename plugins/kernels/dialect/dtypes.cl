@@ -17,12 +17,14 @@ typedef uchar boolean_stored;
 #define uint8_widen(x) ((long)(x))
 #define boolean_widen(x) ((long)(x))
 
+#ifndef PRELUDE_ROUNDS_BFLOAT16
 INLINE ushort bfloat16_from_float32(float x)
 {
     uint bits = as_uint(x);
     uint rounded = bits + 0x7fff + (bits >> 16 & 1);
     return (ushort)(x != x ? 0x7fc0 : rounded >> 16);
 }
+#endif
 
 INLINE long int64_from_float32(float x)
 {
