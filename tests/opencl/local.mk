@@ -1,6 +1,12 @@
 # Without the plugin or a device, the scripts skip.
 OPENCL_TESTS = \
+	tests/opencl/products.sh \
+	tests/opencl/others.sh \
 	tests/opencl/elementwise.sh \
+	tests/opencl/gpu_style.sh \
+	tests/opencl/oclgrind.sh \
+	tests/opencl/workloads.sh \
+	tests/opencl/cases.sh \
 	tests/opencl/errors.sh
 TESTS += $(OPENCL_TESTS)
 EXTRA_DIST += $(OPENCL_TESTS) tests/opencl/common.sh
@@ -28,3 +34,8 @@ TESTS += tests/opencl/long_attention.sh
 EXTRA_DIST += tests/opencl/long_attention.sh
 tests_opencl_long_attention_LDADD = tests/ops/libsupport.la
 tests_opencl_long_attention_LDFLAGS = $(TEST_LINK_FLAGS)
+
+# For every test, since any may meet PoCL.
+AM_TESTS_ENVIRONMENT += \
+	export LSAN_OPTIONS="suppressions='$(abs_top_srcdir)/tests/opencl/leaks.supp':print_suppressions=0";
+EXTRA_DIST += tests/opencl/leaks.supp
