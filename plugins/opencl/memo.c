@@ -4,21 +4,22 @@
 
 #include "disk_cache.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_PARTS = 64, LINE_BYTES = 128 };
+enum { PARTS = 5, LINE_BYTES = 128 };
 
 /* What decides which devices there are, as far as it can be seen without a driver. */
 typedef struct circumstances {
     char boot[LINE_BYTES];
     char vendors[LINE_BYTES];
     char nodes[LINE_BYTES];
-    const char *parts[MOST_PARTS];
-    size_t count;
+    char environment[LINE_BYTES];
+    const char *parts[PARTS];
 } circumstances;
 
 static void stamp(const char *path, char line[static LINE_BYTES])
@@ -39,10 +40,21 @@ static bool concerns_drivers(const char *variable)
     return false;
 }
 
+/* A hash (FNV-1a), since a variable's value may not be fit to keep on disk. */
+static void stamp_environment(char line[static LINE_BYTES])
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (char **variable = environ; variable && *variable; variable++)
+        if (concerns_drivers(*variable))
+            for (const char *next = *variable; *next; next++)
+                hash = (hash ^ (unsigned char)*next) * UINT64_C(0x100000001b3);
+    snprintf(line, LINE_BYTES, "%" PRIx64, hash);
+}
+
 static bool observe(circumstances *seen)
 {
-    *seen = (circumstances){.parts = {"opencl device 0", seen->boot, seen->vendors, seen->nodes},
-                            .count = 4};
+    *seen = (circumstances){
+        .parts = {"opencl device 0", seen->boot, seen->vendors, seen->nodes, seen->environment}};
     FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
     if (!file)
         return false;
@@ -51,20 +63,14 @@ static bool observe(circumstances *seen)
     const char *vendors = getenv("OCL_ICD_VENDORS");
     stamp(vendors && *vendors ? vendors : "/etc/OpenCL/vendors", seen->vendors);
     stamp("/dev", seen->nodes);
-    for (char **variable = environ; variable && *variable; variable++) {
-        if (!concerns_drivers(*variable))
-            continue;
-        if (seen->count == MOST_PARTS)
-            return false;
-        seen->parts[seen->count++] = *variable;
-    }
+    stamp_environment(seen->environment);
     return known;
 }
 
 static bool load(const circumstances *seen, singa_device_info *info)
 {
     size_t size = 0;
-    void *bytes = disk_cache_load((disk_cache_key){seen->parts, seen->count}, &size);
+    void *bytes = disk_cache_load((disk_cache_key){seen->parts, PARTS}, &size);
     bool found = bytes && size == sizeof *info;
     if (found)
         memcpy(info, bytes, sizeof *info);
@@ -86,5 +92,5 @@ void remember_first_device(const singa_device_info *info)
         return;
     load(&seen, &earlier);
     if (earlier.speed != info->speed || strncmp(earlier.name, info->name, sizeof info->name) != 0)
-        disk_cache_store((disk_cache_key){seen.parts, seen.count}, info, sizeof *info);
+        disk_cache_store((disk_cache_key){seen.parts, PARTS}, info, sizeof *info);
 }
