@@ -194,6 +194,7 @@ static void load_train_and_free(const char *path, singa_tensor *tokens, int roun
 
 static int64_t host_bytes(void)
 {
+    singa_sync(scope); /* queued work holds memory of the driver's */
     struct mallinfo2 heap = mallinfo2();
     return (int64_t)(heap.uordblks + heap.hblkhd);
 }
