@@ -17,5 +17,7 @@ run holds tests/ops/axes an_exclusive_scan_in_place
 run holds tests/ops/axes a_long_scan_gives_the_same_bits_each_time
 run holds tests/sequence/training replay_trains_as_eager_execution_does
 run holds tests/sequence/training eight_threads_share_one_set_of_weights
-run holds tests/sequence/training a_thousand_rounds_leak_nothing
+# What the driver's threads free would linger in their own caches, and count as in use.
+GLIBC_TUNABLES=glibc.malloc.tcache_count=0 \
+    run holds tests/sequence/training a_thousand_rounds_leak_nothing
 finish

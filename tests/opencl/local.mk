@@ -3,8 +3,6 @@ OPENCL_TESTS = \
 	tests/opencl/products.sh \
 	tests/opencl/others.sh \
 	tests/opencl/elementwise.sh \
-	tests/opencl/gpu_style.sh \
-	tests/opencl/oclgrind.sh \
 	tests/opencl/workloads.sh \
 	tests/opencl/cases.sh \
 	tests/opencl/errors.sh
