@@ -223,7 +223,7 @@ static void trim(const char *path)
         qsort(entries, count, sizeof *entries, newest_first);
     uint64_t bound = bound_in_bytes();
     uint64_t total = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; entries && i < count; i++) {
         total += entries[i].size;
         if (total > bound)
             unlinkat(dirfd(folder), entries[i].name, 0);

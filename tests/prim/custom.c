@@ -80,6 +80,34 @@ static void reverse_scan_of_structs_keeps_the_order(void)
     rig_each_shape(options, ANY_SHAPE, check_affine_scan);
 }
 
+static void check_affine_select(singa_prim_plan *plan, const rig_shape *shape)
+{
+    rig_array input = rig_make_custom(sizeof(affine), shape->count);
+    rig_array output = rig_make_custom(sizeof(affine), shape->count);
+    rig_array expected = rig_make_custom(sizeof(affine), shape->count);
+    rig_array selected = rig_make(SINGA_PRIM_UINT64, 1);
+    expected.range.count = 0;
+    for (affine *map = (affine *)input.host; map < (affine *)input.host + shape->count; map++) {
+        if (map->scale < map->shift)
+            ((affine *)expected.host)[expected.range.count++] = *map;
+    }
+    CHECK_DONE(singa_prim_select(plan, NULL, rig_scratch(plan, shape, 0).range, input.range,
+                                 SINGA_PRIM_NO_RANGE, output.range, selected.range));
+    rig_download(output);
+    rig_download(selected);
+    CHECK_EQUAL(rig_get(selected, 0), expected.range.count);
+    rig_same(output, expected, true);
+}
+
+static void selects_structs(void)
+{
+    singa_prim_plan_options options = affine_options(SINGA_PRIM_SELECT);
+    options.combine = NULL;
+    options.identity = NULL;
+    options.predicate = "x.scale < x.shift";
+    rig_each_shape(options, WHOLE, check_affine_select);
+}
+
 /* So large that a tile of the usual shape would not fit in local memory. */
 enum { WIDE_COUNT = 40 };
 
@@ -182,6 +210,7 @@ int main(void)
 {
     RUN_ON_PATHS(reduce_keeps_the_order_of_a_transformed_input, ALWAYS_IN_CHUNKS);
     RUN_ON_PATHS(reverse_scan_of_structs_keeps_the_order, ON_CHUNKS);
+    RUN_ON_PATHS(selects_structs, WHEN_LONG);
     RUN_ON_PATHS(commutative_reduce_takes_a_wide_struct, WHEN_LONG);
     RUN_ON_PATHS(sums_more_than_2_to_the_32_indices, ON_CHUNKS);
     RUN_ON_PATHS(selects_an_index_past_2_to_the_32, WHEN_LONG);

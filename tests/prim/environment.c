@@ -80,6 +80,20 @@ static void adopts_a_queue_or_a_context(void)
     singa_prim_close(adopted);
 }
 
+static void refuses_a_queue_that_runs_out_of_order(void)
+{
+    cl_command_queue queue = clCreateCommandQueue(singa_prim_context(rig_environment),
+                                                  singa_prim_device(rig_environment),
+                                                  CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    if (!queue) {
+        tap_skip("the device has no such queues");
+        return;
+    }
+    CHECK_REFUSED(try_opening((singa_prim_environment_options){.queue = queue}),
+                  SINGA_PRIM_ERROR_ARGUMENT, "out of order");
+    clReleaseCommandQueue(queue);
+}
+
 static singa_prim_path path_for(singa_prim_path option, const char *variable)
 {
     singa_prim_environment *environment;
@@ -197,6 +211,7 @@ int main(void)
 {
     RUN_ON_DEVICE(lists_and_describes_devices);
     RUN_ON_DEVICE(adopts_a_queue_or_a_context);
+    RUN_ON_DEVICE(refuses_a_queue_that_runs_out_of_order);
     RUN_ON_DEVICE(the_option_then_the_variable_then_the_device_choose_the_path);
     RUN_ON_DEVICE(options_of_other_versions_are_understood);
     RUN_ON_DEVICE(builds_once_and_again_after_damage);

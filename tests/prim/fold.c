@@ -22,9 +22,9 @@ typedef struct fold_case {
     }
 
 static const fold_case cases[] = {
-    CASE(ALWAYS, REDUCE, SUM, FLOAT32, FLOAT32, false),
+    CASE(ALWAYS_IN_CHUNKS, REDUCE, SUM, FLOAT32, FLOAT32, false),
     CASE(ON_CHUNKS, REDUCE, MIN, FLOAT32, FLOAT32, false),
-    CASE(ON_CHUNKS, REDUCE, SUM, INT8, INT64, false),
+    CASE(WHEN_LONG, REDUCE, SUM, INT8, INT64, false),
     CASE(WHEN_LONG, REDUCE, PRODUCT, INT32, INT32, false),
     CASE(WHEN_LONG, REDUCE, MAX, UINT64, UINT64, false),
     CASE(WHEN_LONG, REDUCE, SUM, BFLOAT16, BFLOAT16, false),

@@ -61,7 +61,6 @@ static void check_group(cl_kernel kernel, const size_t shape[3], cl_uint valid)
         tap_note("in a group of %zu x %zu x %zu", shape[0], shape[1], shape[2]);
 }
 
-/* A driver compiles again for each shape, so at the normal depth it gets only the first. */
 static void check_groups(const char *options)
 {
     static const size_t shapes[][3] = {{37, 1, 1}, {1, 1, 1},  {2, 1, 1}, {4, 1, 1},  {17, 1, 1},
@@ -71,8 +70,7 @@ static void check_groups(const char *options)
     if (!CHECK_DONE(singa_prim_build(rig_environment, sources, 2, options, &program)))
         return;
     cl_kernel kernel = clCreateKernel(program, "exercise", NULL);
-    size_t shape_count = rig_is_simulated() || rig_is_long() ? LENGTH(shapes) : 1;
-    for (size_t i = 0; i < shape_count; i++) {
+    for (size_t i = 0; i < LENGTH(shapes); i++) {
         cl_uint size = COUNT * shapes[i][0] * shapes[i][1] * shapes[i][2];
         check_group(kernel, shapes[i], size);
         check_group(kernel, shapes[i], tap_random() % size);
@@ -83,6 +81,10 @@ static void check_groups(const char *options)
 
 static void agree_with_loops(void)
 {
+    if (!rig_is_simulated() && !rig_is_long()) {
+        tap_skip("a driver compiles again for each shape; oclgrind.sh and check-long run this");
+        return;
+    }
     /* Oclgrind cannot run an inlined function that returns a struct. */
     check_groups(rig_is_simulated() ? "-cl-std=CL1.2 -Werror -fno-inline"
                                     : "-cl-std=CL1.2 -Werror");

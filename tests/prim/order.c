@@ -80,7 +80,7 @@ static rig_array make_values(uint64_t count)
 
 static void copy_element(rig_array target, uint64_t place, rig_array source, uint64_t index)
 {
-    if (target.host)
+    if (target.host && source.host)
         memcpy(target.host + place * target.element_bytes,
                source.host + index * source.element_bytes, source.element_bytes);
 }

@@ -142,10 +142,10 @@ int main(void)
 {
     RUN_ON_PATHS(selects_by_flags, ALWAYS_IN_CHUNKS);
     RUN_ON_PATHS(selects_positions_by_a_predicate, WHEN_LONG);
-    RUN_ON_PATHS(bins_integers_exactly, ALWAYS);
+    RUN_ON_PATHS(bins_integers_exactly, ALWAYS_IN_CHUNKS);
     RUN_ON_PATHS(bins_the_largest_integers, WHEN_LONG);
     float_type = SINGA_PRIM_FLOAT32;
-    rig_run("bins_float32", bins_floats, ON_CHUNKS);
+    rig_run("bins_float32", bins_floats, WHEN_LONG);
     float_type = SINGA_PRIM_FLOAT64;
     rig_run("bins_float64", bins_floats, WHEN_LONG);
     return tap_finish();

@@ -117,7 +117,7 @@ static bool is_due(rig_when when, singa_prim_path path)
     if (tap_is_quick())
         return !has_tiles && when <= ALWAYS_IN_CHUNKS;
     if (is_simulated)
-        return has_tiles || when <= ALWAYS_IN_CHUNKS;
+        return has_tiles || when == ALWAYS;
     return has_tiles ? when == ALWAYS || when == ON_BOTH : when != WHEN_LONG;
 }
 

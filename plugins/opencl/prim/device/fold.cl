@@ -81,7 +81,9 @@ FUNCTION prim_result prim_result_of(const prim_piece *piece, ulong place, prim_t
 
 FUNCTION void prim_finish(const prim_job *job, ulong segment, prim_result result)
 {
+#if !SCAN
     prim_write(job, segment, result);
+#endif
 }
 
 #endif
