@@ -37,3 +37,9 @@ tests_opencl_long_attention_LDFLAGS = $(TEST_LINK_FLAGS)
 AM_TESTS_ENVIRONMENT += \
 	export LSAN_OPTIONS="suppressions='$(abs_top_srcdir)/tests/opencl/leaks.supp':print_suppressions=0";
 EXTRA_DIST += tests/opencl/leaks.supp
+
+TESTS += tests/opencl/lines.sh
+EXTRA_DIST += tests/opencl/lines.sh
+check_PROGRAMS += tests/opencl/lines
+tests_opencl_lines_LDADD = tests/ops/libsupport.la
+tests_opencl_lines_LDFLAGS = $(TEST_LINK_FLAGS)
