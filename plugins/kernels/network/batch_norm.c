@@ -6,15 +6,21 @@ extern const char network_batch_statistics_source[], network_batch_norm_source[]
     network_batch_norm_gradient_source[];
 
 /* Views an image [N, C, ...] as [pixels, C]. The core makes channels-last any that is declined. */
-static const array *as_pixels(recipe *plan, const array *image, array *matrix)
+static array as_pixels(recipe *plan, const array *image)
+{
+    array matrix = *image;
+    for (int axis = 1; axis + 1 < image->rank; axis++)
+        matrix = array_transpose(&matrix, axis, axis + 1);
+    if (!array_flatten(&matrix, 0, image->rank - 1, &matrix))
+        recipe_decline(plan, "an image's pixels are not evenly spaced, as when channels-last");
+    return matrix;
+}
+
+static const array *optional_pixels(recipe *plan, const array *image, array *matrix)
 {
     if (!image)
         return NULL;
-    *matrix = *image;
-    for (int axis = 1; axis + 1 < image->rank; axis++)
-        *matrix = array_transpose(matrix, axis, axis + 1);
-    if (!array_flatten(matrix, 0, image->rank - 1, matrix))
-        recipe_decline(plan, "an image's pixels are not evenly spaced, as when channels-last");
+    *matrix = as_pixels(plan, image);
     return matrix;
 }
 
@@ -50,11 +56,11 @@ void plan_batch_norm(recipe *plan, const call *request)
 {
     const singa_batch_norm_parameters *norm = request->parameters;
     const array *const *inputs = request->inputs;
-    array views[4];
-    const array *x = as_pixels(plan, inputs[0], &views[0]);
-    const array *y = as_pixels(plan, request->outputs[0], &views[1]);
-    const array *residual = as_pixels(plan, inputs[SINGA_INPUT_RESIDUAL], &views[2]);
-    const array *gate = as_pixels(plan, inputs[SINGA_INPUT_GATE], &views[3]);
+    array views[2];
+    array x = as_pixels(plan, inputs[0]);
+    array y = as_pixels(plan, request->outputs[0]);
+    const array *residual = optional_pixels(plan, inputs[SINGA_INPUT_RESIDUAL], &views[0]);
+    const array *gate = optional_pixels(plan, inputs[SINGA_INPUT_GATE], &views[1]);
     if (recipe_failed(plan))
         return;
 
@@ -63,10 +69,12 @@ void plan_batch_norm(recipe *plan, const call *request)
     array mean = as_row(norm->frozen ? inputs[SINGA_INPUT_MEAN] : request->outputs[1]);
     array variance = as_row(norm->frozen ? inputs[SINGA_INPUT_VARIANCE] : request->outputs[2]);
     if (!norm->frozen)
-        add_statistics(plan, x, &mean, &variance);
-    norm_epilogue epilogue = begin_epilogue(plan, norm->activation, gate, y);
+        add_statistics(plan, &x, &mean, &variance);
+    norm_epilogue epilogue = begin_epilogue(plan, norm->activation, gate, &y);
     line_operands operands = {
-        0, 8, {x, &epilogue.result, residual, epilogue.own_gate, &weight, &bias, &mean, &variance}};
+        0,
+        8,
+        {&x, &epilogue.result, residual, epilogue.own_gate, &weight, &bias, &mean, &variance}};
     launch_on_pixels(plan, network_batch_norm_source, "batch_norm", &operands, norm,
                      epilogue.rules);
     end_epilogue(plan, &epilogue);
@@ -76,11 +84,11 @@ void plan_batch_norm_gradient(recipe *plan, const call *request)
 {
     const singa_batch_norm_parameters *norm = request->parameters;
     const array *const *inputs = request->inputs;
-    array views[4];
-    const array *dy = as_pixels(plan, inputs[0], &views[0]);
-    const array *x = as_pixels(plan, inputs[1], &views[1]);
-    const array *gate = as_pixels(plan, inputs[SINGA_INPUT_GRADIENT_GATE], &views[2]);
-    const array *dx = as_pixels(plan, request->outputs[0], &views[3]);
+    array view;
+    array dy = as_pixels(plan, inputs[0]);
+    array x = as_pixels(plan, inputs[1]);
+    const array *gate = optional_pixels(plan, inputs[SINGA_INPUT_GRADIENT_GATE], &view);
+    array dx = as_pixels(plan, request->outputs[0]);
     if (recipe_failed(plan))
         return;
 
@@ -89,10 +97,10 @@ void plan_batch_norm_gradient(recipe *plan, const call *request)
     array variance = as_row(inputs[4]);
     array dweight = as_row(request->outputs[1]);
     array dbias = as_row(request->outputs[2]);
-    line_operands operands = {0, 5, {dy, x, gate, &mean, &variance}};
+    line_operands operands = {0, 5, {&dy, &x, gate, &mean, &variance}};
     add_column_sums(plan, "sum_channels", &operands, &dweight, &dbias, norm->epsilon);
     operands =
-        (line_operands){0, 9, {dy, x, gate, &mean, &variance, &weight, &dweight, &dbias, dx}};
+        (line_operands){0, 9, {&dy, &x, gate, &mean, &variance, &weight, &dweight, &dbias, &dx}};
     launch_on_pixels(plan, network_batch_norm_gradient_source, "batch_norm_gradient", &operands,
                      norm, 0);
     pass_int(plan, norm->frozen);

@@ -1,6 +1,7 @@
 /* BATCH_NORM's last pass, across the columns of a matrix whose rows are the pixels. */
-KERNEL void batch_norm(lines shape, LINES(x), LINES(y), LINES(residual), LINES(gate), LINES(weights),
-                       LINES(biases), LINES(means), LINES(variances), number epsilon, int rectifies)
+KERNEL void batch_norm(lines shape, LINES(x), LINES(y), LINES(residual), LINES(gate),
+                       LINES(weights), LINES(biases), LINES(means), LINES(variances),
+                       number epsilon, int rectifies)
 {
     EACH_ROUND(round, shape) {
         share own = share_of(&shape, round);

@@ -176,7 +176,8 @@ KERNEL void pool_gradient(POOL_PARAMETERS, IMAGE(dy), IMAGE(dx))
                 load_lanes(&dy, cell_at(&dy_steps, row, column), own.count, values);
                 if (takes_max) {
                     long first = winner_index(&rows, &columns, channels, &own, row, column);
-                    winner_pack chosen = winner_load_pack(ADDRESS(int, winners) + first, 1, own.count);
+                    winner_pack chosen =
+                        winner_load_pack(ADDRESS(int, winners) + first, 1, own.count);
                     EACH_LANE(lane)
                         totals[lane] += chosen.of[lane] == cell ? values[lane] : 0;
                 } else if (has_tap_at(&rows, row, own_row) &&

@@ -142,7 +142,8 @@ KERNEL void cross_entropy(lines shape, LINES(logits), LINES(labels), LINES(loss)
                 load_shifted(&logits, position, count, largest, values);
                 exponentiate(values);
                 EACH_LANE(lane)
-                    values[lane] = counts ? dloss * (values[lane] * inverse - (lane == labelled)) : 0;
+                    values[lane] =
+                        counts ? dloss * (values[lane] * inverse - (lane == labelled)) : 0;
                 store_lanes(&dlogits, position, count, values);
             }
         } else if (own.leads) {

@@ -54,9 +54,9 @@ HELPER long count_below(const line *rising, long count, long limit)
 
 /* Compresses the transpose, given the sorted columns and their origins. A bad column leaves
  * offsets that multiply_rows refuses. */
-KERNEL void transpose_rows(lines shape, LINES(sorted), LINES(origins), LINES(offsets), LINES(values),
-                           LINES(new_offsets), LINES(new_columns), LINES(new_values), BUFFER(fault),
-                           int op, long rows, long column_count)
+KERNEL void transpose_rows(lines shape, LINES(sorted), LINES(origins), LINES(offsets),
+                           LINES(values), LINES(new_offsets), LINES(new_columns), LINES(new_values),
+                           BUFFER(fault), int op, long rows, long column_count)
 {
     task whole = task_of(&shape, 0, false);
     LINE(sorted, &whole);

@@ -80,8 +80,10 @@ KERNEL void scatter_add(SCATTER_PARAMETERS, int shift)
             STORE_AT(carries, job.part, total);
             continue;
         }
-        for (; chunk << shift < shape.length && INDEX_AT(targets, chunk << shift) == target; chunk++)
+        while (chunk << shift < shape.length && INDEX_AT(targets, chunk << shift) == target) {
             total = SUM_OF(total, LOAD_AT(carries, chunk));
+            chunk++;
+        }
         if (is_inside(target, limit, ADDRESS(int, fault), op))
             STORE_AT(y, target, SUM_OF(LOAD_AT(y, target), total));
     }

@@ -188,8 +188,7 @@ source *team_source(recipe *plan, const teams *work, const char *file)
     source_operand(code, "fast", work->fast_dtype);
     source_lanes(code, "fast");
     source_lanes(code, "wide");
-    if (work->group_size > 1)
-        source_include(code, prim_work_group_source);
+    source_include(code, prim_work_group_source);
     source_include(code, order_team_source);
     source_include(code, file);
     return code;

@@ -1,17 +1,13 @@
 /* REDUCE and SCAN along one axis. The reduction is an argument, numbered as singa_reduction. */
 enum { REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MIN, REDUCE_MAX };
 
-/* A NaN wins both. */
-#define MIN_OF(a, b) (((b) < (a)) | ((b) != (b)) ? (b) : (a))
-#define MAX_OF(a, b) (((b) > (a)) | ((b) != (b)) ? (b) : (a))
-
 INLINE number combined(int reduction, number a, number b)
 {
     if (reduction == REDUCE_SUM)
         return SUM_OF(a, b);
     if (reduction == REDUCE_PRODUCT)
         return PRODUCT_OF(a, b);
-    return reduction == REDUCE_MIN ? MIN_OF(a, b) : MAX_OF(a, b);
+    return reduction == REDUCE_MIN ? SINGA_PRIM_MIN(a, b) : SINGA_PRIM_MAX(a, b);
 }
 
 /* The choice stays outside the loops, so that they vectorise. */
@@ -25,10 +21,10 @@ HELPER void combine_lanes(int reduction, number *restrict totals, const number *
             totals[lane] = PRODUCT_OF(totals[lane], values[lane]);
     } else if (reduction == REDUCE_MIN) {
         EACH_LANE(lane)
-            totals[lane] = MIN_OF(totals[lane], values[lane]);
+            totals[lane] = SINGA_PRIM_MIN(totals[lane], values[lane]);
     } else {
         EACH_LANE(lane)
-            totals[lane] = MAX_OF(totals[lane], values[lane]);
+            totals[lane] = SINGA_PRIM_MAX(totals[lane], values[lane]);
     }
 }
 

@@ -82,7 +82,8 @@ HELPER void load_lanes(const line *from, long position, int count, number *value
 {
     long offset = position * from->along;
     if (is_fast(from, count))
-        fast_load_lanes((GLOBAL fast_stored *)from->start + offset, from->lane_stride, count, values);
+        fast_load_lanes((GLOBAL fast_stored *)from->start + offset, from->lane_stride, count,
+                        values);
     else
         load_any(from->start + offset * from->bytes, from->dtype, from->lane_stride, count, values);
 }
