@@ -20,24 +20,18 @@ need_plugin() {
 # Only a missing platform or device is a reason to skip. Any other trouble must fail a test.
 need_device() {
     need_plugin
-    singa devices >devices
-    ! grep -q 'no OpenCL platform' devices || skip "no OpenCL device is installed"
+    singa devices >listing
+    ! grep -q 'no OpenCL platform' listing || skip "no OpenCL device is installed"
 }
 
 need_pocl() {
     need_device
-    grep -q 'device 0 .*Portable Computing Language' devices || skip "device 0 is not PoCL's"
+    grep -q 'device 0 .*Portable Computing Language' listing || skip "device 0 is not PoCL's"
 }
 
 # For what takes a program of its own, which CI's quick stage has no time to compile.
 need_time() {
     [ "${TEST_DEPTH-}" != quick ] || skip "too slow for a quick run"
-}
-
-# only_case N: the options for that case of each op, or for all cases in a long run. Cases 1 and 4
-# are plain float32 ones, which every kernel takes, and case 1 is large.
-only_case() {
-    [ "${TEST_DEPTH-}" = long ] || echo "--cases $(($1 + 1)) --shard $(($1 + 1))/$(($1 + 1))"
 }
 
 # ops PATTERN: the ops whose whole names match, with commas between. A leading ! inverts it.

@@ -5,7 +5,7 @@
 . "$TOP_SRCDIR/tests/opencl/common.sh"
 
 fill() {
-    singa conform --op fill --case 0 "$@"
+    singa conform --op fill --case 0
 }
 
 no_platform() {
@@ -16,7 +16,7 @@ no_platform() {
 
 bad_index() {
     need_device
-    fails 1 'backend opencl has no device 99' fill --backend opencl:99
+    SINGA_BACKEND=opencl:99 fails 1 'backend opencl has no device 99' fill
 }
 
 bad_settings() {

@@ -132,7 +132,8 @@ INLINE NUMBER NAMED(silu)(NUMBER a)
 
 INLINE NUMBER NAMED(gelu_tanh)(NUMBER a)
 {
-    return a * NAMED(sigmoid)(LITERAL(1.59576912160573071176) * (a + LITERAL(0.044715) * a * a * a));
+    NUMBER cubic = a + LITERAL(0.044715) * a * a * a;
+    return a * NAMED(sigmoid)(LITERAL(1.59576912160573071176) * cubic);
 }
 
 INLINE NUMBER NAMED(add)(NUMBER a, NUMBER b)

@@ -1,5 +1,5 @@
-/* A compiled program. compiled.c defines EACH_INPUT, EACH_CONSTANT and COMPUTE. A work-item takes a run of
- * up to LANES elements along axis 0, whose size in `shape` counts such runs. */
+/* A compiled program. compiled.c defines EACH_INPUT, EACH_CONSTANT and COMPUTE. A work-item takes
+ * a run of up to LANES elements along axis 0, whose size in `shape` counts such runs. */
 #define INPUT_PARAMETERS(x) , BUFFER(x), strides x##_steps
 #define CONSTANT_PARAMETER(type, name) , type name
 #define LOAD_RUN(x)                                                                                \
