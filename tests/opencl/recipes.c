@@ -149,10 +149,11 @@ static singa_status run(const void *kernel)
 /* The bits of `number` choose its functions, and so its text. */
 static singa_status prepare_program(int number, int64_t count, singa_prepared *prepared)
 {
-    singa_pointwise_parameters chain = {.count = 10, .instructions = {{SINGA_FN_LOAD}}};
+    singa_pointwise_parameters chain = {.count = 10, .instructions = {{.function = SINGA_FN_LOAD}}};
     for (int index = 1; index < chain.count; index++)
-        chain.instructions[index] = (singa_instruction){
-            number >> (index - 1) & 1 ? SINGA_FN_ABS : SINGA_FN_NEG, .arguments = {index - 1}};
+        chain.instructions[index] =
+            (singa_instruction){.function = number >> (index - 1) & 1 ? SINGA_FN_ABS : SINGA_FN_NEG,
+                                .arguments = {index - 1}};
     singa_request request = {.op = SINGA_OP_POINTWISE, .parameters = &chain};
     return prepare(request, SINGA_FLOAT32, count, prepared);
 }
