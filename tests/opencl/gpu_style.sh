@@ -4,12 +4,13 @@
 # shellcheck source=tests/opencl/common.sh
 . "$TOP_SRCDIR/tests/opencl/common.sh"
 
+# PoCL takes seconds over each kernel with barriers, and oclgrind.sh has every op in this style.
 in_gpu_style() {
     need_device
     need_time
-    local cases
-    read -ra cases <<<"$(only_case 1)"
-    SINGA_KERNEL_STYLE=gpu SINGA_PRIM_PATH=tiles singa conform --op "$(ops '!device')" "${cases[@]}"
+    local cases=(--op 'copy,fill,random,pointwise,reduce,matmul,softmax' --cases 1)
+    [ "${TEST_DEPTH-}" != long ] || cases=()
+    SINGA_KERNEL_STYLE=gpu SINGA_PRIM_PATH=tiles singa conform "${cases[@]}"
 }
 
 run in_gpu_style

@@ -3,6 +3,8 @@ OPENCL_TESTS = \
 	tests/opencl/products.sh \
 	tests/opencl/others.sh \
 	tests/opencl/elementwise.sh \
+	tests/opencl/oclgrind.sh \
+	tests/opencl/gpu_style.sh \
 	tests/opencl/workloads.sh \
 	tests/opencl/cases.sh \
 	tests/opencl/errors.sh

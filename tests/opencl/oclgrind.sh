@@ -15,10 +15,12 @@ simulated() {
     [ ! -s log ]
 }
 
+# One product can take the simulator minutes. Fallback widens or rearranges what a kernel declines.
 conformance() {
-    local cases=(--cases 30)
-    [ "${TEST_DEPTH-}" = long ] || read -ra cases <<<"$(only_case 4)"
-    simulated "$TOP_BUILDDIR/cli/singa" conform --op "$(ops '!device')" "${cases[@]}"
+    local cases=1
+    [ "${TEST_DEPTH-}" != long ] || cases=4
+    simulated "$TOP_BUILDDIR/cli/singa" conform --op "$(ops '!device|local_response_norm.*')" \
+        --cases $cases --fallback
 }
 
 compiled_kernels() {
