@@ -105,8 +105,8 @@ SINGA_API singa_tensor *singa_rows_of_entries(singa_scope *scope, singa_tensor *
 SINGA_API const char *singa_op_name(singa_op op);
 SINGA_API const char *singa_function_name(singa_function function);
 
-/* For checking a plugin: while strict, a call that the scope's own plugin declines fails with
- * SINGA_ERROR_UNSUPPORTED instead of falling back. Returns the previous setting. */
+/* For checking a plugin: while strict, a call that it declines fails with SINGA_ERROR_UNSUPPORTED,
+ * and eager calls get poisoned, guarded scratch and saved state. Returns the previous setting. */
 SINGA_API bool singa_scope_set_strict(singa_scope *scope, bool strict);
 
 /* ---- Observing ---- */

@@ -1,12 +1,12 @@
 /* The ops of the Math vtable: their numbers, operands, parameters and meaning.
  *
  * Numbers are permanent. Parameter structs have no padding and grow only at the end, where zero
- * means the old behaviour; a new operand always comes with a new field that announces it. A plugin
- * declines any enum value that it does not know.
+ * means the old behaviour; a new operand always comes with a new field that announces it. A new
+ * enum value comes with a new minor version, and no plugin built for an earlier one is offered it.
  *
  * An operand marked `?` may be absent. Unless an op says otherwise, its float operands share one
  * dtype, 16-bit floats accumulate in float32, no output overlaps another operand, and what an
- * output held before is never read. */
+ * output held before is never read. docs/cli.md, under Precision, bounds the error of each op. */
 #ifndef SINGA_OPSET_H
 #define SINGA_OPSET_H
 

@@ -197,7 +197,7 @@ typedef struct singa_capture_extension {
      * If begin, a run or end fails, the core replays that plan kernel by kernel. */
     singa_status (*end)(void *device, void *queue, void **graph);
     singa_status (*launch)(void *device, void *queue, void *graph);
-    /* Must let queued launches finish. Comes before the release of the graph's kernels. */
+    /* Must let queued launches finish. The graph's kernels outlive it; its buffers may not. */
     void (*release)(void *device, void *graph);
 } singa_capture_extension;
 
