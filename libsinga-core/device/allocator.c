@@ -80,7 +80,7 @@ static struct block *allocate(struct failure *failure, struct device *device, si
         return NULL;
     }
     block->bytes = bytes;
-    device->statistics[SINGA_DEVICE_ALLOCATIONS]++;
+    block->serial = ++device->statistics[SINGA_DEVICE_ALLOCATIONS];
     return block;
 }
 

@@ -26,6 +26,7 @@ struct block {
     struct block *next; /* while cached */
     void *handle;
     size_t bytes;
+    int64_t serial; /* from 1. A freed block's handle may come back, standing for other memory */
 };
 
 struct kernel_cache {

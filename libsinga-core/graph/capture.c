@@ -38,9 +38,9 @@ bool replay_captured(singa_scope *scope, singa_plan *plan)
         return false;
     /* The first replay on a scope goes kernel by kernel: libraries finish loading then, which they
      * cannot while capturing, and a plan that runs once is not worth a graph. */
-    if (plan->fault_handle != scope->fault->handle) {
+    if (plan->fault_serial != scope->fault->serial) {
         capture_forget(plan);
-        plan->fault_handle = scope->fault->handle;
+        plan->fault_serial = scope->fault->serial;
         return false;
     }
     if (!plan->graph)

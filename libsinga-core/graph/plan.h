@@ -25,12 +25,12 @@ struct singa_plan {
     struct arena_layout arena;
     singa_buffer **arena_buffers; /* the ones to point at the arena */
     size_t arena_buffer_count;
-    void *arena_handle; /* where they point now */
+    int64_t arena_serial; /* of the block where they point now */
 
     bool can_capture;
     bool can_fault;
-    void *fault_handle; /* of the scope where the plan last ran, kernel by kernel */
-    void *graph;        /* the steps as one launch, bound to that word and that arena */
+    int64_t fault_serial; /* of the scope where the plan last ran, kernel by kernel */
+    void *graph;          /* the steps as one launch, bound to that word and that arena */
 };
 
 /* capture.c. Replays the plan as one launch if it can, and returns whether that settled it. */

@@ -14,11 +14,11 @@ static bool attach_arena(singa_scope *scope, singa_plan *plan)
         if (!scope->arena)
             return false;
     }
-    if (plan->arena_handle != scope->arena->handle) {
+    if (plan->arena_serial != scope->arena->serial) {
         capture_forget(plan);
-        plan->arena_handle = scope->arena->handle;
+        plan->arena_serial = scope->arena->serial;
         for (size_t index = 0; index < plan->arena_buffer_count; index++)
-            plan->arena_buffers[index]->handle = plan->arena_handle;
+            plan->arena_buffers[index]->handle = scope->arena->handle;
     }
     return true;
 }

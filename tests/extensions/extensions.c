@@ -263,6 +263,21 @@ static void a_graph_is_made_anew_for_another_arena(void)
     singa_plan_destroy(plan);
 }
 
+/* The allocator tends to give a freed handle out again, which on a device means other memory. */
+static void a_graph_is_made_anew_when_its_arena_has_been_freed(void)
+{
+    enum { TRIMS = 8 };
+    singa_tensor *y;
+    singa_plan *plan = record_products(&y);
+    singa_replay(scope, plan);
+    for (int round = 0; round < TRIMS; round++) {
+        singa_scope_trim(scope);
+        check_replay(scope, plan, y, round);
+    }
+    CHECK_EQUAL(plugin->captures, TRIMS);
+    singa_plan_destroy(plan);
+}
+
 static void a_plan_that_cannot_be_captured_still_runs(void)
 {
     plugin->fails_to_capture = true;
@@ -312,6 +327,7 @@ int main(void)
     RUN_TEST(tf32_is_allowed_only_on_request);
     RUN_TEST(a_plan_is_one_launch_from_its_second_replay);
     RUN_TEST(a_graph_is_made_anew_for_another_arena);
+    RUN_TEST(a_graph_is_made_anew_when_its_arena_has_been_freed);
     RUN_TEST(a_plan_that_cannot_be_captured_still_runs);
     RUN_TEST(a_graph_reports_a_bad_index);
     return tap_finish();
