@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The second run of a kernel keeps its packed input, and the second replay is captured. */
+/* The first replay keeps the packed input that the second run met, and the next is captured. */
 typedef enum repetition { SECOND_RUN, FIRST_REPLAY, SECOND_REPLAY, REPETITIONS } repetition;
 
 static int upload_all(conform_trial *trial, operand *const *operands, singa_tensor **tensors)
@@ -103,8 +103,7 @@ static void conclude_declined(conform_trial *trial, const request *call)
     singa_scope_clear_error(trial->scope);
     if (is_essential(trial, call) && needs_the_host(trial, call))
         conclude(trial, CONFORM_FAILED,
-                 "training needs this base op, so take it or name a fallback; %s",
-                 reason);
+                 "training needs this base op, so take it or name a fallback; %s", reason);
     conclude(trial, CONFORM_DECLINED, "%s", reason);
 }
 
@@ -115,6 +114,52 @@ static void *read_memory(conform_trial *trial, const operand *output)
     void *bytes = allocate(trial, 1, memory_bytes(output));
     singa_read(trial->scope, output->memory, bytes, memory_bytes(output));
     return bytes;
+}
+
+/* Integers stay, since they may be indices. */
+static void blank_float_inputs(conform_trial *trial, const request *call)
+{
+    for (int slot = 0; slot < SINGA_MAX_OPERANDS; slot++) {
+        operand *input = call->inputs[slot];
+        if (upload(trial, input) && singa_dtype_is_float(input->form.dtype))
+            singa_write(trial->scope, input->memory, allocate(trial, 1, memory_bytes(input)),
+                        memory_bytes(input));
+    }
+}
+
+static void restore_all(conform_trial *trial, operand *const *operands)
+{
+    for (int slot = 0; slot < SINGA_MAX_OPERANDS; slot++)
+        if (operands[slot])
+            singa_write(trial->scope, operands[slot]->memory, operands[slot]->image,
+                        memory_bytes(operands[slot]));
+}
+
+/* Shows a kernel that keeps something of the first values that it met, such as packed weights.
+ * Any error comes again in the call that is judged. */
+static void rehearse(conform_trial *trial, const request *call)
+{
+    blank_float_inputs(trial, call);
+    apply(trial, call);
+    singa_sync(trial->scope);
+    singa_scope_clear_error(trial->scope);
+    restore_all(trial, call->inputs);
+    restore_all(trial, call->outputs);
+}
+
+/* Shows a kernel that keeps an address. The old memories stay, so the new ones lie elsewhere. */
+static void move_operands(conform_trial *trial, const request *call)
+{
+    blank_float_inputs(trial, call);
+    for (int slot = 0; slot < SINGA_MAX_OPERANDS; slot++) {
+        if (call->inputs[slot])
+            call->inputs[slot]->tensor = NULL;
+        if (call->outputs[slot])
+            call->outputs[slot]->tensor = NULL;
+    }
+    singa_tensor *moved[SINGA_MAX_OPERANDS];
+    upload_all(trial, call->inputs, moved);
+    upload_all(trial, call->outputs, moved);
 }
 
 static singa_plan *record(conform_trial *trial, const request *call)
@@ -134,11 +179,10 @@ static void repeat(conform_trial *trial, const request *call)
     const void *first[SINGA_MAX_OPERANDS] = {0};
     for (int slot = 0; slot < SINGA_MAX_OPERANDS && outputs[slot]; slot++)
         first[slot] = read_memory(trial, outputs[slot]);
+    move_operands(trial, call);
     singa_plan *plan = record(trial, call);
     for (repetition turn = 0; turn < REPETITIONS; turn++) {
-        for (int slot = 0; slot < SINGA_MAX_OPERANDS && first[slot]; slot++)
-            singa_write(scope, outputs[slot]->memory, outputs[slot]->image,
-                        memory_bytes(outputs[slot]));
+        restore_all(trial, outputs);
         if (turn == SECOND_RUN)
             apply(trial, call);
         else
@@ -177,6 +221,9 @@ bool submit(conform_trial *trial, request *call)
     singa_scope *scope = trial->scope;
     if (trial->announce)
         trial->announce(trial->result.description);
+    bool repeats = trial->repeats && !call->faults;
+    if (repeats)
+        rehearse(trial, call);
     singa_profile_start(scope);
     singa_tensor *state = apply(trial, call);
     singa_status status = singa_sync(scope);
@@ -192,8 +239,7 @@ bool submit(conform_trial *trial, request *call)
     singa_scope_clear_error(scope);
 
     inspect_all(trial, call);
-    if (trial->repeats && trial->result.outcome == CONFORM_PASSED && !call->faults &&
-        *trial->result.implementation)
+    if (repeats && trial->result.outcome == CONFORM_PASSED && *trial->result.implementation)
         repeat(trial, call);
     call->state = state;
     return trial->result.outcome == CONFORM_PASSED;

@@ -13,7 +13,7 @@ typedef struct conform_trial {
     uint64_t random_state;
     bool tidy;    /* every operand is dense and in the order that kernels like */
     bool plain;   /* tidy, with the dtypes, windows and round widths that libraries ask for */
-    bool repeats; /* each call is made again, and replayed, and must give the same bits */
+    bool repeats; /* each call is rehearsed on zeros, and then repeated in other memory */
     bool large;   /* enough work for threads and cache blocks */
     bool empty;   /* draw_shape gives an axis of size 0 */
     bool ties;    /* values come from a coarse grid */

@@ -104,6 +104,8 @@ run caught "write after scratch" "after the kernel's [0-9]+ bytes of scratch" --
 run caught "write after state" "bytes of saved state" --op layer_norm_gradient --cases 10
 run caught "unsteady bit" "a second run gave other bits in y" --op matmul --cases 40
 run caught "unsteady bit" "a later run of a" --op device --case 10
+run caught "kept value" "not within" --op conv --case 4
+run caught "kept address" "a second run gave other bits in y" --op conv --case 4
 run caught "silent fault" "went unreported" --op scatter --cases 24
 run caught "cleared fault" "and then a good one, went unreported" --op device --case 11
 run caught "no reduce" "training needs this base op" --op reduce --cases 12

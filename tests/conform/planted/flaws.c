@@ -117,6 +117,22 @@ static void misplace_input(const kernel *self, singa_buffer *x)
         x->offset -= x->offset % (4 * sizeof(float));
 }
 
+/* A value is kept for as long as the address stays, as a backend might keep packed weights. */
+static void run_on_the_past(const kernel *self, const singa_arguments *arguments, singa_buffer *x)
+{
+    memento *first = self->first_run;
+    float *value = address_of(*x);
+    if (!first->place.handle || (has_flaw("kept value") && address_of(first->place) != value))
+        *first = (memento){*x, *value};
+    float current = *value;
+    if (has_flaw("kept value"))
+        *value = first->value;
+    else
+        *x = first->place;
+    cpu->math->run(cpu_device, NULL, self->inner, arguments);
+    *value = current;
+}
+
 static void end_the_process(void)
 {
     if (has_flaw("crash"))
@@ -141,7 +157,11 @@ void run_with_flaw(const kernel *self, singa_arguments *arguments, singa_buffer 
     if (self->x.size)
         misplace_input(self, &inputs[0]);
 
-    cpu->math->run(cpu_device, NULL, self->inner, arguments);
+    if (self->op == SINGA_OP_CONV && is_float32 &&
+        (has_flaw("kept value") || has_flaw("kept address")))
+        run_on_the_past(self, arguments, &inputs[0]);
+    else
+        cpu->math->run(cpu_device, NULL, self->inner, arguments);
 
     stray_from_workspace(self, arguments);
     if (!is_float32)

@@ -45,9 +45,10 @@ static singa_status prepare(void *device, const singa_request *request, singa_pr
     (void)device;
     if (declines(request))
         return SINGA_ERROR_UNSUPPORTED;
-    kernel *self = calloc(1, sizeof *self);
+    kernel *self = calloc(1, sizeof *self + sizeof(memento));
     if (!self)
         return SINGA_ERROR_MEMORY;
+    self->first_run = (memento *)(self + 1);
     self->op = request->op;
     self->input_count = request->input_count;
     self->output_count = request->output_count;

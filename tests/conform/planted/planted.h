@@ -9,6 +9,11 @@
 
 enum { MOST_OPERANDS = 64 };
 
+typedef struct memento {
+    singa_buffer place; /* of the first input */
+    float value;        /* of its first element */
+} memento;
+
 typedef struct kernel {
     singa_op op;
     void *inner;
@@ -21,6 +26,7 @@ typedef struct kernel {
     size_t state_bytes; /* that the kernel saves */
     bool packs;
     bool rounds_to_tf32;
+    memento *first_run;
 } kernel;
 
 typedef struct job {
