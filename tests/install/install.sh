@@ -7,13 +7,15 @@ unset MAKEFLAGS MAKELEVEL LD_LIBRARY_PATH
 moved=$(realpath "$tap_scratch")/moved
 libraries=$moved$LIB_DIR
 plugins=$libraries/singa
+clients=$TOP_SRCDIR/tests/install
+kit=$moved$DOC_DIR
 export PATH=$moved$BIN_DIR:$PATH SINGA_THREADS=1
 export PKG_CONFIG_LIBDIR=$moved$PKGCONFIG_DIR PKG_CONFIG_PATH=
 
 # build_client SOURCE PACKAGE [ARGUMENT...]
 build_client() {
     # shellcheck disable=SC2046,SC2086 # lists of flags
-    $BUILD_CC $BUILD_FLAGS "$TOP_SRCDIR/tests/install/$1" $(pkg-config --cflags --libs "$2") \
+    $BUILD_CC $BUILD_FLAGS "$1" $(pkg-config --cflags --libs "$2") \
         -Wl,-rpath,"$(pkg-config --variable=libdir "$2")" "${@:3}" -o client
 }
 
@@ -61,14 +63,14 @@ installs_no_libtool_files_or_test_plugins() {
 }
 
 core_client_finds_the_plugin() {
-    build_client core_client.c singa-core
+    build_client "$clients/core_client.c" singa-core
     ./client | tee output
     grep -x 'cpu 30' output
     [ "$(realpath "$(grep singa-cpu.so output)")" = "$libraries/singa/singa-cpu.so" ]
 }
 
 client_uses_all_three_libraries() {
-    build_client client.c singa
+    build_client "$clients/client.c" singa
     [ "$(./client)" = "2 4 6" ]
     [ "$(ldd client | grep -cF "=> $moved/")" -eq 3 ]
 }
@@ -83,9 +85,9 @@ plugin_package_names_no_library() {
 }
 
 example_plugin_builds_outside_the_tree() {
-    cp "$TOP_SRCDIR"/examples/plugin/{Makefile,*.[ch]} .
+    cp "$kit"/examples/plugin/* .
     make CC="$BUILD_CC" CFLAGS='-O2 -Wall -Wextra -Werror' LDFLAGS=-Wl,--no-undefined
-    build_client core_client.c singa-core
+    build_client "$clients/core_client.c" singa-core
     cp client "$tap_scratch"
     fails 1 singa-example.so computes example
     SINGA_PLUGIN_PATH=$PWD computes example
@@ -105,7 +107,7 @@ example_plugin_conforms() {
 example_plugin_agrees_with_cpu() {
     local workloads=(mlp cnn resnet20 lstm gpt)
     [ "$TEST_DEPTH" != quick ] || workloads=(mlp cnn)
-    build_client ../vendor/agree.c singa "$TOP_SRCDIR/tests/support/tap.c" -lm
+    build_client "$kit/tests/vendor/agree.c" singa "$kit/tests/support/tap.c" -lm
     SINGA_FALLBACK=error ./client example "${workloads[@]}" | tee report
     [ "$(grep -c '^ok' report)" -eq ${#workloads[@]} ]
     grep ' ran ' report | none -v ': example ran '
@@ -114,7 +116,7 @@ example_plugin_agrees_with_cpu() {
 # blocks LANGUAGE: the manual's fenced blocks in that language.
 blocks() {
     awk -v fence="\`\`\`$1" '/^```/ { inside = $0 == fence; next } inside' \
-        "$TOP_SRCDIR/docs/plugins.md" | grep ''
+        "$kit/docs/plugins.md" | grep ''
 }
 
 the_manuals_first_plugin_conforms() {

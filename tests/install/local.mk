@@ -6,7 +6,7 @@ EXTRA_DIST += tests/install/headers.sh tests/install/install.sh tests/install/ru
 AM_TESTS_ENVIRONMENT += \
 	export BUILD_CC='$(CC)' BUILD_CXX='$(CXX)' BUILD_FLAGS='$(CFLAGS) $(LDFLAGS)' \
 		BIN_DIR='$(bindir)' LIB_DIR='$(libdir)' INCLUDE_DIR='$(includedir)' \
-		PKGCONFIG_DIR='$(pkgconfigdir)';
+		PKGCONFIG_DIR='$(pkgconfigdir)' DOC_DIR='$(docdir)';
 
 # Installing makes libtool relink the libraries in place, so no other test may be running.
 tests/install/install.log: | $(filter-out tests/install/install.log,$(TEST_LOGS))
