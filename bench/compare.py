@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workloads import WORKLOADS
+from workloads import ALL_WORKLOADS, WORKLOADS
 
 Report = dict[str, Any]
 
@@ -74,45 +74,62 @@ def run_for_report(command: list[str]) -> Report:
         return {**json.load(output), "peak_kib": usage.ru_maxrss}
 
 
-class Peer:
-    """A warm PyTorch process in one mode. It sleeps between measurements."""
+class LateError(BenchError):
+    """A process gave no answer in time, and was stopped."""
 
-    def __init__(
-        self, command: list[str], mode: str, seconds: int | None, cleanup: contextlib.ExitStack
-    ) -> None:
-        self.mode = mode
+
+class Worker:
+    """A process that reports once it is warm, and then times as many steps as each line asks."""
+
+    def __init__(self, name: str, command: list[str], cleanup: contextlib.ExitStack) -> None:
+        self.name = name
         self.process = cleanup.enter_context(
             subprocess.Popen(
-                [*command, mode],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                text=True,
+                bufsize=0,
                 start_new_session=True,  # so that its compilers can be stopped with it
             )
         )
         cleanup.callback(self.stop)
-        assert self.process.stdout
-        if not select.select([self.process.stdout], [], [], seconds)[0]:
-            self.stop()
-            raise BenchError(f"PyTorch's {mode} mode was not ready within {seconds} s")
-        self.warm_up = self.read_report()
 
     def stop(self) -> None:
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
-    def read_report(self) -> Report:
+    def read_report(self, seconds: float | None) -> Report:
         assert self.process.stdout
+        if not select.select([self.process.stdout], [], [], seconds)[0]:
+            self.stop()
+            raise LateError(f"{self.name} ran out of time")
         line = self.process.stdout.readline()
         if not line:
-            raise BenchError(f"PyTorch failed in {self.mode} mode")
-        time.sleep(SETTLE_SECONDS)
+            raise BenchError(f"{self.name} failed")
         return dict(json.loads(line))
 
-    def measure(self, steps: int) -> Report:
-        print(steps, file=self.process.stdin, flush=True)
-        return self.read_report()
+    def measure(self, steps: int, seconds: float | None = None) -> Report:
+        assert self.process.stdin
+        with contextlib.suppress(BrokenPipeError):  # the reading then reports its death
+            self.process.stdin.write(b"%d\n" % steps)
+        return self.read_report(seconds)
+
+
+class Peer(Worker):
+    """A warm PyTorch process in one mode, on the CPU. It sleeps between measurements."""
+
+    def __init__(
+        self, command: list[str], mode: str, seconds: int | None, cleanup: contextlib.ExitStack
+    ) -> None:
+        super().__init__(f"PyTorch's {mode} mode", [*command, mode], cleanup)
+        self.mode = mode
+        self.warm_up = self.read_report(seconds)
+
+    def read_report(self, seconds: float | None) -> Report:
+        report = super().read_report(seconds)
+        time.sleep(SETTLE_SECONDS)
+        return report
 
 
 def start_peers(
@@ -147,14 +164,14 @@ def fastest_peer(peers: list[Peer]) -> tuple[Peer, Report]:
 def train_command(name: str, batch: int, data: str, options: argparse.Namespace) -> list[str]:
     return [
         *(str(options.build / "cli/singa"), "train", name, "--data", data),
-        *("--batch", str(batch), *WORKLOADS[name].optimizer.flags()),
+        *("--batch", str(batch), *ALL_WORKLOADS[name].optimizer.flags()),
         *("--backend", options.backend, "--threads", str(options.threads), "--no-eval", "--json"),
     ]
 
 
 def expect_kernels(name: str, command: list[str]) -> None:
     """An op that the core decomposes leaves only its parts in the profile."""
-    workload = WORKLOADS[name]
+    workload = ALL_WORKLOADS[name]
     report = run_for_report([*command, "--steps", "1", "--profile"])
     ran = {row["op"] for row in report["profile"]}
     missing = sorted(workload.kernels() - ran)
@@ -163,7 +180,7 @@ def expect_kernels(name: str, command: list[str]) -> None:
 
 
 def compare(name: str, options: argparse.Namespace) -> Comparison:
-    workload = WORKLOADS[name]
+    workload = ALL_WORKLOADS[name]
     batch = options.batch or workload.batch
     modes = [mode for mode in options.modes if workload.convolutional or mode != "channels-last"]
     note(f"{name}: finding PyTorch's best mode")
@@ -210,9 +227,16 @@ def peak_mib(reports: list[Report]) -> float:
     return max(float(report["peak_kib"]) for report in reports) / 1024
 
 
+def speed_ratios(our_rounds: list[Report], peer_rounds: list[Report]) -> list[float]:
+    pairs = zip(our_rounds, peer_rounds, strict=True)
+    return [theirs["step_ms"] / ours["step_ms"] for ours, theirs in pairs]
+
+
+def median_and_range(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
 def table_row(result: Comparison, peak: float) -> dict[str, str]:
-    pairs = zip(result.ours, result.peer, strict=True)
-    ratios = [theirs["step_ms"] / ours["step_ms"] for ours, theirs in pairs]
     flops_a_second = result.model["flops"] / (median_ms(result.ours) / 1e3)
     return {
         "Workload": result.name,
@@ -220,7 +244,7 @@ def table_row(result: Comparison, peak: float) -> dict[str, str]:
         "singa ms": f"{median_ms(result.ours):.3f}",
         "PyTorch ms": f"{median_ms(result.peer):.3f}",
         "Mode": result.mode,
-        "Ratio (range)": f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
+        "Ratio (range)": median_and_range(speed_ratios(result.ours, result.peer)),
         "Of peak": f"{flops_a_second / peak:.0%}",
         "singa MiB": f"{peak_mib(result.ours):.0f}",
         "PyTorch MiB": f"{peak_mib(result.peer):.0f}",
@@ -254,8 +278,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=Path(), help="the build folder")
     options = parser.parse_args()
     for name in options.workloads:
-        if name not in WORKLOADS:
-            parser.error(f"no workload is named {name}; there are {', '.join(WORKLOADS)}")
+        if name not in ALL_WORKLOADS:
+            parser.error(f"no workload is named {name}; there are {', '.join(ALL_WORKLOADS)}")
     return options
 
 

@@ -19,3 +19,4 @@ bench: all bench/machine$(EXEEXT)
 
 include bench/prim.mk
 include bench/product.mk
+include bench/gpu/local.mk

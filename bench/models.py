@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Shape = tuple[int, ...]
+Convolutions = list[tuple[int, int, int]]  # the outputs, kernel and stride of each
 
 
 def classifier(features: int, hidden_widths: list[int], classes: int) -> list[nn.Module]:
@@ -71,6 +72,68 @@ def resnet20(sample_shape: Shape, classes: int) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), *classifier(channels, [], classes))
 
 
+class Block(nn.Module):
+    """Convolutions and a shortcut. Names are torchvision's."""
+
+    def __init__(self, inputs: int, convolutions: Convolutions) -> None:
+        super().__init__()
+        self.stages = []
+        channels = inputs
+        for number, (outputs, kernel, stride) in enumerate(convolutions, start=1):
+            convolution, norm = normalized_convolution(channels, outputs, kernel, stride)
+            self.add_module(f"conv{number}", convolution)
+            self.add_module(f"bn{number}", norm)
+            self.stages.append((convolution, norm))
+            channels = outputs
+        stride = max(stride for _, _, stride in convolutions)
+        projection = normalized_convolution(inputs, channels, 1, stride)
+        self.downsample = nn.Sequential(*(projection if inputs != channels else []))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x
+        for index, (convolution, norm) in enumerate(self.stages):
+            y = norm(convolution(y.relu_() if index else y))
+        return y.add_(self.downsample(x)).relu_()
+
+
+def basic(width: int, stride: int) -> Convolutions:
+    return [(width, 3, stride), (width, 3, 1)]
+
+
+def bottleneck(width: int, stride: int) -> Convolutions:
+    return [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
+
+
+def resnet(
+    design: Callable[[int, int], Convolutions], depths: Shape, sample_shape: Shape, classes: int
+) -> nn.Module:
+    channels = 64
+    convolution, norm = normalized_convolution(sample_shape[0], channels, 7, 2)
+    layers = {"conv1": convolution, "bn1": norm}
+    layers |= {"relu": nn.ReLU(inplace=True), "pool": nn.MaxPool2d(3, 2, 1)}
+    for stage, depth in enumerate(depths):
+        blocks = nn.Sequential()
+        for index in range(depth):
+            convolutions = design(64 * 2**stage, 2 if stage and not index else 1)
+            blocks.append(Block(channels, convolutions))
+            channels = convolutions[-1][0]
+        layers[f"layer{stage + 1}"] = blocks
+    return named(
+        **layers,
+        mean=nn.AdaptiveAvgPool2d(1),
+        flatten=nn.Flatten(),
+        fc=nn.Linear(channels, classes),
+    )
+
+
+def resnet18(sample_shape: Shape, classes: int) -> nn.Module:
+    return resnet(basic, (2, 2, 2, 2), sample_shape, classes)
+
+
+def resnet50(sample_shape: Shape, classes: int) -> nn.Module:
+    return resnet(bottleneck, (3, 4, 6, 3), sample_shape, classes)
+
+
 class LstmOutputs(nn.LSTM):
     """Leaves out the last states, so that it fits in a Sequential."""
 
@@ -132,5 +195,5 @@ def gpt(sample_shape: Shape, classes: int) -> nn.Module:
 
 
 MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {
-    model.__name__: model for model in (mlp, cnn, resnet20, lstm, gpt)
+    model.__name__: model for model in (mlp, cnn, resnet20, resnet18, resnet50, lstm, gpt)
 }

@@ -18,15 +18,14 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from models import MODELS
-from workloads import WORKLOADS
+from workloads import ALL_WORKLOADS
 
 OPTIMIZERS = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}
-BATCHES = 32  # in the data: too many to stay in a core's cache, too few to dominate memory
 WARM_UP_STEPS = 3
 
 
 def build_model(name: str) -> torch.nn.Module:
-    workload = WORKLOADS[name]
+    workload = ALL_WORKLOADS[name]
     return MODELS[name](workload.sample_shape, workload.classes)
 
 
@@ -35,8 +34,8 @@ def mean_loss(logits: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 
 
 def random_classes(shape: tuple[int, ...], classes: int) -> torch.Tensor:
-    """Every class occurs, since singa sizes its model from the data."""
-    return (torch.randperm(math.prod(shape)) % classes).view(shape)
+    """The last class always occurs, since singa sizes its model from the data."""
+    return (classes - 1 - torch.randperm(math.prod(shape)) % classes).view(shape)
 
 
 def count_flops(model: torch.nn.Module, x: torch.Tensor, y: torch.Tensor) -> int:
@@ -53,18 +52,26 @@ def count_flops(model: torch.nn.Module, x: torch.Tensor, y: torch.Tensor) -> int
     return int(counter.get_total_flops() - attention // 2)
 
 
-def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
-    workload = WORKLOADS[name]
-    samples = max(BATCHES * batch, workload.classes)
+def write_data(name: str, batch: int, data_path: str) -> tuple[torch.Tensor, torch.Tensor]:
+    workload = ALL_WORKLOADS[name]
+    samples = workload.batches * batch
     shape = (samples, *workload.sample_shape)
     x = random_classes(shape, workload.classes) if workload.tokens else torch.randn(shape)
     y = random_classes(shape if workload.tokens else (samples,), workload.classes)
     numpy.savez(data_path, x=x.numpy(), y=y.numpy())
+    return x, y
 
+
+def count_parameters(model: torch.nn.Module) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
+def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
+    x, y = write_data(name, batch, data_path)
     model = build_model(name)
     return {
         "version": torch.__version__,
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "parameters": count_parameters(model),
         "flops": count_flops(model, x[:batch], y[:batch]),
     }
 
@@ -72,12 +79,14 @@ def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
 class Trainer:
     """One model in one mode, with its batches cut and laid out beforehand."""
 
-    def __init__(self, name: str, batch: int, data_path: str, mode: str) -> None:
-        workload = WORKLOADS[name]
+    def __init__(
+        self, name: str, batch: int, data_path: str, mode: str, device: str = "cpu"
+    ) -> None:
+        workload = ALL_WORKLOADS[name]
         with numpy.load(data_path) as data:
             x = torch.from_numpy(data["x"])
             y = torch.from_numpy(data["y"])
-        self.model = build_model(name)
+        self.model = build_model(name).to(device)
         if workload.convolutional and mode != "eager":
             self.model.to(memory_format=torch.channels_last)
             x = x.to(memory_format=torch.channels_last)

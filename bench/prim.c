@@ -1,4 +1,4 @@
-/* Times the primitives against Boost.Compute and a copy, in turns, and checks both sides' results.
+/* Times the primitives against a peer and a copy, in turns, and checks both sides' results.
  * Usage: prim [COUNT [ROUNDS [reduce|scan|sort|radix]]] */
 #include "measure.h"
 #include "prim_peer.h"
@@ -133,6 +133,7 @@ static double time_copy(const workspace *work)
 static double time_side(const workspace *work, const contest *tried, bool is_ours, double *copy)
 {
     *copy = time_copy(work);
+    require(is_ours || peer_fetch(work->queue, work->input, work->count), "the peer failed");
     double start = seconds_when_idle(work->queue);
     if (is_ours)
         require_done(tried->ours(work));
@@ -141,6 +142,7 @@ static double time_side(const workspace *work, const contest *tried, bool is_our
                 "the peer failed");
     double seconds = seconds_when_idle(work->queue) - start;
 
+    require(is_ours || peer_deliver(work->queue, work->output, work->count), "the peer failed");
     size_t bytes = (tried->algorithm == SINGA_PRIM_REDUCE ? 1 : work->count) * sizeof(uint32_t);
     require_success(clEnqueueReadBuffer(work->queue, work->output, CL_TRUE, 0, bytes, work->found,
                                         0, NULL, NULL));
@@ -196,9 +198,8 @@ static void print_heading(const workspace *work, size_t rounds)
     singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
     require_done(singa_prim_describe(singa_prim_device(work->environment), &device));
     bool has_tiles = singa_prim_chosen_path(work->environment) == SINGA_PRIM_PATH_TILES;
-    printf("%s, driver %s, in %s; Boost.Compute %s; %zu elements; medians of %zu rounds\n\n",
-           device.name, device.driver, has_tiles ? "tiles" : "chunks", peer_version(), work->count,
-           rounds);
+    printf("%s, driver %s, in %s; %s; %zu elements; medians of %zu rounds\n\n", device.name,
+           device.driver, has_tiles ? "tiles" : "chunks", peer_name(), work->count, rounds);
     puts(
         "| Work | Ours, ms | Peer, ms | Speed-up (range) | Copy, ms | Our share of the copy rate | "
         "Peer's share |\n|---|---|---|---|---|---|---|");

@@ -25,9 +25,19 @@ static bool run(cl_command_queue given, cl_mem input, cl_mem output, Algorithm a
     }
 }
 
-const char *peer_version(void)
+const char *peer_name(void)
 {
-    return BOOST_LIB_VERSION;
+    return "Boost.Compute " BOOST_LIB_VERSION;
+}
+
+bool peer_fetch(cl_command_queue, cl_mem, size_t)
+{
+    return true;
+}
+
+bool peer_deliver(cl_command_queue, cl_mem, size_t)
+{
+    return true;
 }
 
 bool peer_reduce(cl_command_queue given, cl_mem input, cl_mem output, size_t count)

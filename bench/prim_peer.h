@@ -1,4 +1,4 @@
-/* Boost.Compute's algorithms, for the benchmark's C. Each enqueues its work, or returns false. */
+/* A peer's algorithms, for the benchmark's C. Each enqueues or does its work, or returns false. */
 #ifndef SINGA_BENCH_PRIM_PEER_H
 #define SINGA_BENCH_PRIM_PEER_H
 
@@ -8,7 +8,12 @@
 extern "C" {
 #endif
 
-const char *peer_version(void);
+/* With its version. */
+const char *peer_name(void);
+
+/* Untimed, around each algorithm: a peer outside OpenCL moves the data to its memory and back. */
+bool peer_fetch(cl_command_queue queue, cl_mem input, size_t count);
+bool peer_deliver(cl_command_queue queue, cl_mem output, size_t count);
 
 /* Of floats. */
 bool peer_reduce(cl_command_queue queue, cl_mem input, cl_mem output, size_t count);

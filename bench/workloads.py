@@ -25,6 +25,7 @@ class Workload:
     optimizer: Optimizer
     composites: tuple[str, ...]  # its layers' ops that the core could decompose
     tokens: bool = False  # samples and targets are sequences of classes
+    batches: int = 32  # in the data: too many to stay in a core's cache, too few to dominate memory
 
     @property
     def convolutional(self) -> bool:
@@ -50,3 +51,9 @@ WORKLOADS = {
     "lstm": Workload((64,), 256, 32, ADAMW, ("recurrent",), tokens=True),
     "gpt": Workload((128,), 256, 16, ADAMW, ("attention", "layer_norm"), tokens=True),
 }
+
+# Too slow for a CPU to run by default.
+LARGE_WORKLOADS = {
+    "resnet50": Workload((3, 224, 224), 1000, 32, SGD, ("conv", "batch_norm", "pool"), batches=4),
+}
+ALL_WORKLOADS = WORKLOADS | LARGE_WORKLOADS

@@ -51,4 +51,5 @@ include tests/sequence/local.mk
 include tests/model/local.mk
 include tests/cli/local.mk
 include tests/install/local.mk
+include tests/bundle/local.mk
 include tests/crosscheck/local.mk
