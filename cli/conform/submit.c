@@ -228,7 +228,8 @@ bool submit(conform_trial *trial, request *call)
     singa_tensor *state = apply(trial, call);
     singa_status status = singa_sync(scope);
     singa_profile_stop(scope);
-    note_implementation(trial, call->op);
+    if (trial->result.outcome == CONFORM_PASSED)
+        note_implementation(trial, call->op);
 
     if (status == SINGA_ERROR_UNSUPPORTED && is_strict(scope))
         conclude_declined(trial, call);
@@ -242,5 +243,5 @@ bool submit(conform_trial *trial, request *call)
     if (repeats && trial->result.outcome == CONFORM_PASSED && *trial->result.implementation)
         repeat(trial, call);
     call->state = state;
-    return trial->result.outcome == CONFORM_PASSED;
+    return status == SINGA_OK;
 }

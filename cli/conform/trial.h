@@ -165,7 +165,7 @@ typedef struct request {
 #define REQUEST(number, given)                                                                     \
     .op = (number), .parameters = &(given), .parameter_size = sizeof(given)
 
-/* Makes the call and checks every operand's memory. Returns whether the trial has passed so far. */
+/* Makes the call and checks every operand's memory. Returns whether it ran, rightly or not. */
 bool submit(conform_trial *trial, request *call);
 
 size_t memory_bytes(const operand *subject);
