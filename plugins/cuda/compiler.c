@@ -101,7 +101,8 @@ singa_status compiler_open(const singa_host *host, int capability, compiler *ope
     if (status != SINGA_OK)
         return status;
     load_builtins(major, minor);
-    *opened = (compiler){.host = host};
+    const char *extra = secure_getenv("SINGA_NVRTC_OPTION");
+    *opened = (compiler){.host = host, .extra = extra && *extra ? extra : NULL};
     snprintf(opened->version, sizeof opened->version, "NVRTC %d.%d", major, minor);
     return choose_architecture(opened, capability);
 }
@@ -129,7 +130,8 @@ static singa_status build(const compiler *chosen, nvrtcProgram program, const ch
     if (log && status != SINGA_OK)
         host->fail(status, "%s cannot compile a kernel: %s", chosen->version, log);
     else if (log)
-        host->log(SINGA_LOG_INFO, "%s remarks: %s", chosen->version, log);
+        host->log(chosen->extra ? SINGA_LOG_WARNING : SINGA_LOG_INFO, "%s remarks: %s",
+                  chosen->version, log);
     free(log);
     return status;
 }
@@ -151,7 +153,7 @@ static singa_status take_image(const compiler *chosen, nvrtcProgram program, voi
                  cubin ? "nvrtcGetCUBIN" : "nvrtcGetPTX");
 }
 
-singa_status compiler_run(const compiler *chosen, const char *source, void **image, size_t *size)
+singa_status compiler_run(const compiler *chosen, const char *source, void **image)
 {
     /* The last parts are NVRTC's options. A program leaves most of what it includes unused, which
      * is all that 177 and 550 would say. */
@@ -164,13 +166,15 @@ singa_status compiler_run(const compiler *chosen, const char *source, void **ima
         "-fmad=false",
         "-minimal",
         "-diag-suppress=177,550",
-        "-Xptxas=-warn-spills",
+
 #if CUDA_VERSION >= 13000
         "-no-cache", /* or the driver would keep a second copy */
 #endif
+        chosen->extra,
     };
-    disk_cache_key key = {parts, sizeof parts / sizeof parts[0]};
-    *image = disk_cache_load(key, size);
+    disk_cache_key key = {parts, sizeof parts / sizeof parts[0] - !chosen->extra};
+    size_t size = 0;
+    *image = disk_cache_load(key, &size);
     if (*image)
         return SINGA_OK;
 
@@ -183,12 +187,12 @@ singa_status compiler_run(const compiler *chosen, const char *source, void **ima
         return status;
     status = build(chosen, program, parts + FIRST_OPTION, (int)key.count - FIRST_OPTION);
     if (status == SINGA_OK)
-        status = take_image(chosen, program, image, size);
+        status = take_image(chosen, program, image, &size);
     nvrtcResult destroyed = nvrtc.nvrtcDestroyProgram(&program);
     if (status == SINGA_OK)
         status = check(host, destroyed, "nvrtcDestroyProgram");
     if (status == SINGA_OK) {
-        disk_cache_store(key, *image, *size);
+        disk_cache_store(key, *image, size);
     } else {
         free(*image);
         *image = NULL;

@@ -1,4 +1,4 @@
-/* Compiles the shared kernels through NVRTC. None of this needs a driver. */
+/* Compiles the shared kernels through NVRTC. */
 #ifndef SINGA_CUDA_COMPILER_H
 #define SINGA_CUDA_COMPILER_H
 
@@ -8,6 +8,7 @@ typedef struct compiler {
     const singa_host *host;
     char version[32];
     char architecture[32]; /* NVRTC's option */
+    const char *extra;     /* SINGA_NVRTC_OPTION, or NULL */
     bool makes_cubin;      /* or else PTX, which the driver finishes */
 } compiler;
 
@@ -16,6 +17,6 @@ typedef struct compiler {
 singa_status compiler_open(const singa_host *host, int capability, compiler *opened);
 
 /* Gives what cuModuleLoadData takes, from the disk cache if it is there. The caller frees it. */
-singa_status compiler_run(const compiler *chosen, const char *source, void **image, size_t *size);
+singa_status compiler_run(const compiler *chosen, const char *source, void **image);
 
 #endif

@@ -17,7 +17,7 @@ const singa_host *cuda_host;
 /* After these, which a queued kernel causes, every later call gives the same error. */
 static const CUresult lasting_errors[] = {
     CUDA_ERROR_ASSERT,
-    CUDA_ERROR_ECC_UNCORRECTABLE,
+
     CUDA_ERROR_HARDWARE_STACK_ERROR,
     CUDA_ERROR_ILLEGAL_ADDRESS,
     CUDA_ERROR_ILLEGAL_INSTRUCTION,

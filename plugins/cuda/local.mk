@@ -3,18 +3,13 @@ CUDA_PLUGIN_CPPFLAGS = $(CORE_INCLUDES) $(CUDA_CPPFLAGS)
 
 include plugins/cuda/libraries/local.mk
 
-# The tests compile with this too.
 if HAVE_CUDA
-noinst_LTLIBRARIES += plugins/cuda/libcompiler.la
 plugin_LTLIBRARIES += plugins/singa-cuda.la
 endif
-plugins_cuda_libcompiler_la_SOURCES = plugins/cuda/compiler.c plugins/cuda/compiler.h
-plugins_cuda_libcompiler_la_CPPFLAGS = $(KERNELS_CPPFLAGS) $(CUDA_CPPFLAGS)
-plugins_cuda_libcompiler_la_LIBADD = plugins/cuda/libraries/liblibraries.la \
-	plugins/kernels/libdisk_cache.la
-
 plugins_singa_cuda_la_SOURCES = \
 	plugins/cuda/capture.c \
+	plugins/cuda/compiler.c \
+	plugins/cuda/compiler.h \
 	plugins/cuda/context.c \
 	plugins/cuda/device.h \
 	plugins/cuda/driver.c \
@@ -27,5 +22,5 @@ plugins_singa_cuda_la_SOURCES = \
 	plugins/cuda/upload.c
 plugins_singa_cuda_la_CPPFLAGS = $(KERNELS_CPPFLAGS) $(CUDA_CPPFLAGS)
 plugins_singa_cuda_la_LDFLAGS = $(PLUGIN_LINK_FLAGS)
-plugins_singa_cuda_la_LIBADD = plugins/cuda/libcompiler.la plugins/kernels/libkernels.la \
-	plugins/kernels/libwork_group.la
+plugins_singa_cuda_la_LIBADD = plugins/cuda/libraries/liblibraries.la \
+	plugins/kernels/libdisk_cache.la plugins/kernels/libkernels.la plugins/kernels/libwork_group.la

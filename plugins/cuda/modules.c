@@ -12,9 +12,8 @@ static singa_status compile(void *context, const char *source, void **program)
 {
     const cuda_device *device = context;
     void *image = NULL;
-    size_t size = 0;
     CUmodule module = NULL;
-    singa_status status = compiler_run(&device->compiler, source, &image, &size);
+    singa_status status = compiler_run(&device->compiler, source, &image);
     THEN(status, cuModuleLoadData, &module, image);
     free(image);
     *program = module;
