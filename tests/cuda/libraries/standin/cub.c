@@ -78,6 +78,23 @@ static void sort(const cub_call *call, const cub_buffers *buffers)
     }
 }
 
+typedef struct job {
+    cub_call call;
+    cub_buffers buffers;
+} job;
+
+static void compute(const void *payload)
+{
+    const cub_call *call = &((const job *)payload)->call;
+    const cub_buffers *buffers = &((const job *)payload)->buffers;
+    if (call->op == SINGA_OP_REDUCE)
+        reduce(call, buffers);
+    else if (call->op == SINGA_OP_SCAN)
+        scan(call, buffers);
+    else
+        sort(call, buffers);
+}
+
 const char *singa_cub_run(const cub_call *call, cub_buffers *buffers, void *stream)
 {
     size_t needed = call->op == SINGA_OP_SORT ? call->count * sizeof(keyed) : 1;
@@ -89,11 +106,6 @@ const char *singa_cub_run(const cub_call *call, cub_buffers *buffers, void *stre
     }
     REQUIRE(buffers->workspace_bytes >= needed);
     begin_run(stream, buffers->workspace, needed);
-    if (call->op == SINGA_OP_REDUCE)
-        reduce(call, buffers);
-    else if (call->op == SINGA_OP_SCAN)
-        scan(call, buffers);
-    else
-        sort(call, buffers);
+    queue_run(stream, compute, &(job){*call, *buffers}, sizeof(job));
     return NULL;
 }

@@ -251,6 +251,43 @@ static double finish(const operation *wanted, double x, int64_t row, singa_dtype
     return wanted->epilogue & CUBLASLT_EPILOGUE_RELU ? fmax(x, 0) : x;
 }
 
+/* A call's arguments, as they were when it was made. */
+typedef struct product {
+    operation wanted;
+    layout layouts[MATRICES];
+    algorithm chosen;
+    double product_scale, addend_scale;
+    const void *a, *b, *c;
+    void *d;
+} product;
+
+static void multiply(const void *payload)
+{
+    const product *job = payload;
+    const operation *wanted = &job->wanted;
+    const layout *layouts[] = {&job->layouts[A], &job->layouts[B], &job->layouts[C],
+                               &job->layouts[D]};
+    singa_dtype output = layouts[D]->dtype;
+    int64_t depth = side_of(wanted, layouts, A, 1);
+    for (int64_t batch = 0; batch < layouts[D]->batch_count; batch++) {
+        double *left = read_factor(wanted, layouts, A, job->a, batch);
+        double *right = read_factor(wanted, layouts, B, job->b, batch);
+        for (int64_t cell = 0; cell < layouts[D]->rows * layouts[D]->columns; cell++) {
+            int64_t row = cell % layouts[D]->rows;
+            int64_t column = cell / layouts[D]->rows;
+            double x = job->product_scale * sum_products(&job->chosen, output, left + row * depth,
+                                                         right + column * depth, depth);
+            if (job->addend_scale != 0)
+                x += job->addend_scale *
+                     read_real(job->c, position_in(layouts[C], batch, row, column), output);
+            write_real(job->d, position_in(layouts[D], batch, row, column), output,
+                       finish(wanted, x, row, output));
+        }
+        free_object(left);
+        free_object(right);
+    }
+}
+
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
                               const void *alpha, const void *a, cublasLtMatrixLayout_t Adesc,
                               const void *b, cublasLtMatrixLayout_t Bdesc, const void *beta,
@@ -275,24 +312,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     singa_dtype output = layouts[D]->dtype;
     double product_scale = read_real(alpha, 0, singa_dtype_arithmetic(output));
     double addend_scale = read_real(beta, 0, singa_dtype_arithmetic(output));
-    int64_t depth = side_of(wanted, layouts, A, 1);
-    for (int64_t batch = 0; batch < layouts[D]->batch_count; batch++) {
-        double *left = read_factor(wanted, layouts, A, a, batch);
-        double *right = read_factor(wanted, layouts, B, b, batch);
-        for (int64_t cell = 0; cell < layouts[D]->rows * layouts[D]->columns; cell++) {
-            int64_t row = cell % layouts[D]->rows;
-            int64_t column = cell / layouts[D]->rows;
-            double x = product_scale * sum_products(&chosen, output, left + row * depth,
-                                                    right + column * depth, depth);
-            if (addend_scale != 0)
-                x += addend_scale *
-                     read_real(c, position_in(layouts[C], batch, row, column), output);
-            write_real(d, position_in(layouts[D], batch, row, column), output,
-                       finish(wanted, x, row, output));
-        }
-        free_object(left);
-        free_object(right);
-    }
+    product job = {*wanted,
+                   {*layouts[A], *layouts[B], *layouts[C], *layouts[D]},
+                   chosen,
+                   product_scale,
+                   addend_scale,
+                   a,
+                   b,
+                   c,
+                   d};
+    queue_run(stream, multiply, &job, sizeof job);
     /* No other thread may change the descriptor meanwhile. */
     REQUIRE(wanted->bias == bias);
     return planted_failure();

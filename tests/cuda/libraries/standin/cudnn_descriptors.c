@@ -308,6 +308,18 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const descriptor
     return planted_failure();
 }
 
+typedef struct execution {
+    const object *graph;
+    object pack;
+    uint32_t notes;
+} execution;
+
+static void execute(const void *payload)
+{
+    const execution *job = payload;
+    compute_graph(job->graph, &job->pack, job->notes);
+}
+
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
                                   cudnnBackendDescriptor_t variantPack)
 {
@@ -320,7 +332,8 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     const struct engine *engine = &engines[plan->engine];
     begin_run(handle->stream, value_of(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE).pointer,
               engine->workspace_bytes);
-    compute_graph(plan->graph, pack, engine->notes);
+    queue_run(handle->stream, execute, &(execution){plan->graph, *pack, engine->notes},
+              sizeof(execution));
     standin_state.clock += engine->seconds;
     handle->busy = false;
     return planted_failure();

@@ -2,7 +2,9 @@
 #include "standin.h"
 
 #include "../../../../cli/conform/number.h"
+#include "../../driver/control.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,12 +37,35 @@ void free_object(void *object)
     free(object);
 }
 
+void queue_run(void *stream, void (*run)(const void *payload), const void *payload, size_t bytes)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    __typeof__(standin_queue) *queue = driver ? dlsym(driver, "standin_queue") : NULL;
+    if (queue)
+        REQUIRE(queue(stream, run, payload, bytes) == 0);
+    else
+        run(payload);
+    if (driver)
+        dlclose(driver);
+}
+
+typedef struct span {
+    void *start;
+    size_t bytes;
+} span;
+
+static void overwrite(const void *payload)
+{
+    const span *workspace = payload;
+    memset(workspace->start, 0xff, workspace->bytes);
+}
+
 void begin_run(void *stream, void *workspace, size_t needed_bytes)
 {
     REQUIRE(stream);
     REQUIRE(is_aligned(workspace, 256) && (workspace || !needed_bytes));
     if (needed_bytes)
-        memset(workspace, 0xff, needed_bytes);
+        queue_run(stream, overwrite, &(span){workspace, needed_bytes}, sizeof(span));
     standin_state.stream = stream;
     standin_state.runs++;
 }

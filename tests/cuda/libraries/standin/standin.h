@@ -28,6 +28,9 @@ int planted_failure(void);
 void *new_object(size_t bytes);
 void free_object(void *object);
 
+/* With the stand-in driver loaded, queues the call on its stream. Otherwise makes it now. */
+void queue_run(void *stream, void (*run)(const void *payload), const void *payload, size_t bytes);
+
 /* Counts a run, checks its stream and workspace, and overwrites all the workspace that it needs. */
 void begin_run(void *stream, void *workspace, size_t needed_bytes);
 
