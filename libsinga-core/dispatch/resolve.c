@@ -186,6 +186,9 @@ __attribute__((noinline)) static bool try_converted(struct call *call, struct de
         const struct view *view = signature.views[index];
         if (!view)
             continue;
+        /* TF32 is finer than bfloat16, and keeps the widened call on the tensor cores. */
+        if (conversion & WIDEN && view->dtype == SINGA_BFLOAT16)
+            signature.allow_tf32 = true;
         /* An input that is output 0 must stay so. */
         if (index < call->input_count && view_same_elements(view, &call->outputs[0]->view)) {
             if (signature.views[call->input_count] == &targets[call->input_count])

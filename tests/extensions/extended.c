@@ -100,6 +100,8 @@ static singa_status submit(list *queue, work job)
 static singa_status prepare(void *device, const singa_request *request, singa_prepared *prepared)
 {
     (void)device;
+    if (request->outputs[0]->dtype != SINGA_FLOAT32)
+        return SINGA_ERROR_UNSUPPORTED;
     for (int slot = SINGA_INPUT_BIAS; slot < request->input_count; slot++)
         if (request->inputs[slot])
             return SINGA_ERROR_UNSUPPORTED;

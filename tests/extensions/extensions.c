@@ -210,6 +210,18 @@ static void tf32_is_allowed_only_on_request(void)
     CHECK_EQUAL(plugin->tf32_requests, 1);
 }
 
+static void a_call_widened_from_bfloat16_allows_tf32(void)
+{
+    singa_set_autocast(scope, SINGA_FLOAT16);
+    CHECK_NEAR(first_of(scope, singa_cast(scope, singa_matmul(scope, x, weight), SINGA_FLOAT32)),
+               31, 0);
+    CHECK_EQUAL(plugin->tf32_requests, 0);
+    singa_set_autocast(scope, SINGA_BFLOAT16);
+    CHECK_NEAR(first_of(scope, singa_cast(scope, singa_matmul(scope, x, weight), SINGA_FLOAT32)),
+               31, 0);
+    CHECK_EQUAL(plugin->tf32_requests, 1);
+}
+
 /* ---- Capture ---- */
 
 /* y = x weight weight, whose first value is (w + 30) w + 126 for weight[0, 0] = w. */
@@ -325,6 +337,7 @@ int main(void)
     RUN_TEST(packing_an_absent_input_is_refused);
     RUN_TEST(the_profile_reads_the_timer_for_the_plugins_own_kernels);
     RUN_TEST(tf32_is_allowed_only_on_request);
+    RUN_TEST(a_call_widened_from_bfloat16_allows_tf32);
     RUN_TEST(a_plan_is_one_launch_from_its_second_replay);
     RUN_TEST(a_graph_is_made_anew_for_another_arena);
     RUN_TEST(a_graph_is_made_anew_when_its_arena_has_been_freed);
