@@ -41,7 +41,7 @@ static void each_failure_is_told(void)
 {
     /* Without its context the plugin cannot free a kernel, which LeakSanitizer would report. */
 #ifdef __SANITIZE_ADDRESS__
-    standin_driver.spared_function = "cuCtxPushCurrent";
+    standin_driver.spared_function = "cuCtxPushCurrent_v2";
 #endif
     standin_driver.failure = CUDA_ERROR_UNKNOWN;
     int graph_failures = 0;
