@@ -107,15 +107,16 @@ ANYWHERE void store_bits(void *array, uint32_t index, int bytes, uint64_t bits)
         static_cast<uint64_t *>(array)[index] = bits;
 }
 
-template <typename Key>
-__global__ void make_keys(const void *x, key_format format, uint32_t count, Key *keys,
-                          uint32_t *order)
+/* The first round starts the order, and the second follows it. */
+__global__ void make_keys(const void *x, key_format format, int round, uint32_t count,
+                          uint32_t *keys, uint32_t *order)
 {
     uint32_t index = blockIdx.x * BLOCK_THREADS + threadIdx.x;
     if (index >= count)
         return;
-    keys[index] = Key(sort_key(format, load_bits(x, index, format.bytes)));
-    order[index] = index;
+    if (round == 0)
+        order[index] = index;
+    keys[index] = sort_key(format, load_bits(x, order[index], format.bytes), round);
 }
 
 /* The values come from x, since a key forgets the sign of a zero and the bits of a NaN. */
@@ -129,26 +130,24 @@ __global__ void gather_sorted(cub_buffers buffers, int bytes, uint32_t count, co
 }
 
 /* Takes two arrays from the workspace, which is NULL while it is being measured. */
-template <typename Element>
-cub::DoubleBuffer<Element> take_arrays(void *workspace, size_t &used, size_t count)
+cub::DoubleBuffer<uint32_t> take_arrays(void *workspace, size_t &used, size_t count)
 {
-    size_t bytes = cuda::ceil_div(count * sizeof(Element), size_t{256}) * 256;
+    size_t bytes = cuda::ceil_div(count * sizeof(uint32_t), size_t{256}) * 256;
     uintptr_t first = reinterpret_cast<uintptr_t>(workspace) + used;
     used += 2 * bytes;
-    return {reinterpret_cast<Element *>(first), reinterpret_cast<Element *>(first + bytes)};
+    return {reinterpret_cast<uint32_t *>(first), reinterpret_cast<uint32_t *>(first + bytes)};
 }
 
-template <typename Key>
 cudaError_t sort(const cub_call &call, cub_buffers &buffers, cudaStream_t stream)
 {
     key_format format = key_format_of(call.dtype, call.descending);
     uint32_t count = call.count;
     size_t used = 0;
-    auto keys = take_arrays<Key>(buffers.workspace, used, count);
-    auto order = take_arrays<uint32_t>(buffers.workspace, used, count);
+    auto keys = take_arrays(buffers.workspace, used, count);
+    auto order = take_arrays(buffers.workspace, used, count);
     auto sort_pairs = [&](void *storage, size_t &bytes) {
         return cub::DeviceRadixSort::SortPairs(storage, bytes, keys, order, count, 0,
-                                               8 * format.bytes, stream);
+                                               8 * format.bytes / sort_rounds(format), stream);
     };
     if (!buffers.workspace) {
         cudaError_t error = sort_pairs(nullptr, buffers.workspace_bytes);
@@ -157,13 +156,15 @@ cudaError_t sort(const cub_call &call, cub_buffers &buffers, cudaStream_t stream
     }
 
     unsigned blocks = cuda::ceil_div(count, BLOCK_THREADS);
-    make_keys<<<blocks, BLOCK_THREADS, 0, stream>>>(buffers.x, format, count, keys.Current(),
-                                                    order.Current());
-    if (cudaError_t error = cudaPeekAtLastError())
-        return error;
-    size_t rest = buffers.workspace_bytes - used;
-    if (cudaError_t error = sort_pairs(static_cast<char *>(buffers.workspace) + used, rest))
-        return error;
+    for (int round = 0; round < sort_rounds(format); round++) {
+        make_keys<<<blocks, BLOCK_THREADS, 0, stream>>>(buffers.x, format, round, count,
+                                                        keys.Current(), order.Current());
+        if (cudaError_t error = cudaPeekAtLastError())
+            return error;
+        size_t rest = buffers.workspace_bytes - used;
+        if (cudaError_t error = sort_pairs(static_cast<char *>(buffers.workspace) + used, rest))
+            return error;
+    }
     gather_sorted<<<blocks, BLOCK_THREADS, 0, stream>>>(buffers, format.bytes, count,
                                                         order.Current());
     return cudaPeekAtLastError();
@@ -173,11 +174,7 @@ cudaError_t dispatch(const cub_call &call, cub_buffers &buffers, cudaStream_t st
 {
     if (call.op == SINGA_OP_REDUCE)
         return reduce_any(call, buffers, stream);
-    if (call.op == SINGA_OP_SCAN)
-        return scan(call, buffers, stream);
-    if (singa_dtype_size(call.dtype) == sizeof(uint64_t))
-        return sort<uint64_t>(call, buffers, stream);
-    return sort<uint32_t>(call, buffers, stream);
+    return (call.op == SINGA_OP_SCAN ? scan : sort)(call, buffers, stream);
 }
 
 } // namespace

@@ -31,7 +31,7 @@ static inline key_format key_format_of(singa_dtype dtype, bool descending)
 }
 
 /* Keys rise in the order wanted. All NaNs share the largest value, and both zeros share one. */
-ANYWHERE static inline uint64_t sort_key(key_format format, uint64_t bits)
+ANYWHERE static inline uint64_t whole_key(key_format format, uint64_t bits)
 {
     if (!format.infinity)
         return bits ^ format.sign ^ format.flip;
@@ -39,6 +39,18 @@ ANYWHERE static inline uint64_t sort_key(key_format format, uint64_t bits)
     if (magnitude > format.infinity)
         return (format.sign + format.infinity + 1) ^ format.flip;
     return (bits & format.sign ? format.sign - magnitude : format.sign + magnitude) ^ format.flip;
+}
+
+/* Keys of 64 bits take two stable sorts, low half first. A sort of their own would move as many
+ * digits, and is slow to compile. */
+static inline int sort_rounds(key_format format)
+{
+    return format.bytes > (int)sizeof(uint32_t) ? 2 : 1;
+}
+
+ANYWHERE static inline uint32_t sort_key(key_format format, uint64_t bits, int round)
+{
+    return (uint32_t)(whole_key(format, bits) >> 32 * round);
 }
 
 #endif

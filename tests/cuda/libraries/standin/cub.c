@@ -54,23 +54,30 @@ static int compare_keyed(const void *first, const void *second)
 {
     const keyed *a = first;
     const keyed *b = second;
-    if (a->key != b->key)
-        return a->key < b->key ? -1 : 1;
-    return a->position < b->position ? -1 : 1;
+    return a->key < b->key ? -1 : 1;
+}
+
+/* Each key is followed by its place so far, which makes the round stable. */
+static void sort_round(key_format format, int round, const char *x, keyed *pairs, int32_t count)
+{
+    for (int64_t index = 0; index < count; index++) {
+        int64_t position = round ? pairs[index].position : index;
+        uint64_t bits = 0;
+        memcpy(&bits, x + position * format.bytes, format.bytes);
+        uint64_t key = sort_key(format, bits, round);
+        /* The radix sort looks at no more bits. */
+        REQUIRE(key >> 8 * format.bytes / sort_rounds(format) == 0);
+        pairs[index] = (keyed){key << 32 | index, position};
+    }
+    qsort(pairs, count, sizeof *pairs, compare_keyed);
 }
 
 static void sort(const cub_call *call, const cub_buffers *buffers)
 {
     key_format format = key_format_of(call->dtype, call->descending);
     keyed *pairs = buffers->workspace;
-    for (int64_t index = 0; index < call->count; index++) {
-        uint64_t bits = 0;
-        memcpy(&bits, (const char *)buffers->x + index * format.bytes, format.bytes);
-        pairs[index] = (keyed){sort_key(format, bits), index};
-        /* The radix sort looks at no more bits than an element has. */
-        REQUIRE(format.bytes == 8 || pairs[index].key >> 8 * format.bytes == 0);
-    }
-    qsort(pairs, call->count, sizeof *pairs, compare_keyed);
+    for (int round = 0; round < sort_rounds(format); round++)
+        sort_round(format, round, buffers->x, pairs, call->count);
     for (int64_t index = 0; index < call->count; index++) {
         buffers->positions[index] = pairs[index].position;
         memcpy((char *)buffers->y + index * format.bytes,
