@@ -66,6 +66,16 @@ static void epilogues_fuse_where_that_is_exact(void)
     CHECK_TAKEN(&user, &call, "cublaslt-tf32+pointwise");
 }
 
+static void a_wide_residual_is_added_after_the_bias(void)
+{
+    offer call = matmul_offer(SINGA_FLOAT32, 9, 11, 13);
+    add_residual(&call, false);
+    CHECK_TAKEN(&user, &call, "cublaslt");
+    add_bias(&call);
+    CHECK_TAKEN(&user, &call, "cublaslt+pointwise");
+    CHECK(describe(&call).bias.area == IN_INPUTS && !describe(&call).accumulates);
+}
+
 static void a_missing_kernel_moves_the_epilogue_apart(void)
 {
     offer call = matmul_offer(SINGA_FLOAT64, 9, 11, 13);
@@ -124,6 +134,7 @@ int main(void)
     RUN(a_linear_layer_is_its_transpose_in_column_major);
     RUN(alignment_holds_for_every_column);
     RUN(epilogues_fuse_where_that_is_exact);
+    RUN(a_wide_residual_is_added_after_the_bias);
     RUN(a_missing_kernel_moves_the_epilogue_apart);
     RUN(only_a_factor_without_a_leading_dimension_is_copied);
     RUN(sizes_past_32_bits_are_declined);

@@ -1,4 +1,4 @@
-/* Attention and long lines, which few conformance cases suit, through the stand-ins against cpu. */
+/* What few conformance cases suit, through the stand-ins: attention, long lines and fusion. */
 #include "../../../cli/conform/number.h"
 #include "../../support/tap.h"
 
@@ -145,7 +145,7 @@ static void whole_arrays_without_gaps_reduce(void)
     for (int side = 0; side < SIDES; side++)
         x.on[side] = singa_slice(scopes[side], x.on[side], 1, 1, LINE, 1);
     check_same(apply(SINGA_OP_REDUCE, &reduce, sizeof reduce, x), 1e-6);
-    check_implementation("copy", "cpu");
+    check_implementation("reduce", "cpu");
 }
 
 /* [B, H, L, F], with any axis swapped into the heads' place, and perhaps as part of longer rows.
@@ -223,10 +223,33 @@ static void attention_and_its_gradient_match_float64(void)
     }
 }
 
+/* The plan fuses the sum into the product, which must change no bit. */
+static void a_replayed_residual_has_the_bits_of_an_eager_one(void)
+{
+    singa_scope *scope = scopes[LAYER];
+    singa_tensor *x = tame(SINGA_FLOAT32, SINGA_SHAPE(16, 16), -1, 1).on[LAYER];
+    singa_tensor *bias = tame(SINGA_FLOAT32, SINGA_SHAPE(16), -1, 1).on[LAYER];
+    singa_tensor *eager = singa_add(scope, singa_linear(scope, x, x, bias), x);
+    singa_tensor *replayed = singa_full_like(scope, x, 0);
+    singa_record_begin(scope);
+    singa_assign(scope, replayed, singa_add(scope, singa_linear(scope, x, x, bias), x));
+    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_profile_start(scope);
+    singa_replay(scope, plan);
+    check_implementation("matmul", "cublaslt+pointwise");
+    uint32_t bits[2][16 * 16];
+    singa_read(scope, eager, bits[0], sizeof bits[0]);
+    singa_read(scope, replayed, bits[1], sizeof bits[1]);
+    if (CHECK_OK(scope))
+        CHECK(memcmp(bits[0], bits[1], sizeof bits[0]) == 0);
+    singa_plan_destroy(plan);
+}
+
 int main(void)
 {
     const char *folder = BUILD_FOLDER "/tests/cuda/libraries/standin/.libs";
     setenv("SINGA_PLUGIN_PATH", folder, true);
+    dlopen(BUILD_FOLDER "/tests/cuda/libraries/standin/.libs/libcublasLt.so", RTLD_NOW);
 #ifdef HAVE_CUDNN
     dlopen(BUILD_FOLDER "/tests/cuda/libraries/standin/.libs/libcudnn.so", RTLD_NOW);
 #endif
@@ -237,6 +260,7 @@ int main(void)
     RUN(integers_scan_and_floats_are_declined);
     RUN(whole_arrays_without_gaps_reduce);
     RUN(attention_and_its_gradient_match_float64);
+    RUN(a_replayed_residual_has_the_bits_of_an_eager_one);
     singa_scope_destroy(scopes[LAYER]);
     singa_scope_destroy(scopes[CPU]);
     return tap_finish();

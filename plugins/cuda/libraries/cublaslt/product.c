@@ -84,19 +84,23 @@ static view oriented(view operand, bool swapped)
  * accuracy, and so serves only for 16 bits. */
 static void fuse_epilogue(epilogue *rest, bool swapped, product *described)
 {
+    /* It adds C before the bias. A plan fuses a float32 residual only on the promise that no bit
+     * changes, so that one waits for the second pass. */
+    bool is_rounded = is_narrow(described->matrices[MATRIX_D].dtype);
+    bool residual_waits = is_present(&rest->bias) && !is_rounded;
     if (is_bias_vector(oriented(rest->bias, swapped))) {
         described->bias = rest->bias.place;
         rest->bias = (view){0};
     }
-    if (is_present(&rest->residual) &&
+    if (is_present(&rest->residual) && !residual_waits &&
         as_column_major(oriented(rest->residual, swapped), &described->matrices[MATRIX_C])) {
         if (rest->residual.layout.alias >= 0)
             described->matrices[MATRIX_C] = described->matrices[MATRIX_D];
         described->accumulates = true;
         rest->residual = (view){0};
     }
-    if (rest->activation == SINGA_FN_GELU_TANH && is_narrow(described->matrices[MATRIX_D].dtype) &&
-        !is_present(&rest->bias) && !is_present(&rest->residual)) {
+    if (rest->activation == SINGA_FN_GELU_TANH && is_rounded && !is_present(&rest->bias) &&
+        !is_present(&rest->residual)) {
         described->has_gelu = true;
         rest->activation = SINGA_FN_NONE;
     }

@@ -72,12 +72,11 @@ static void add_sums(graph *made, staging *staged, epilogue *rest, view y)
  * cannot be added to later, get further nodes. */
 static void fuse_epilogue(graph *made, staging *staged, epilogue *rest, view y)
 {
-    bool narrow = is_narrow(made->dtype);
-    if (overwrites_residual(rest, y) && !(narrow && is_present(&rest->bias))) {
+    if (overwrites_residual(rest, y) && !is_present(&rest->bias)) {
         made->nodes[0].accumulates = true;
         rest->residual = (view){0};
     }
-    if (narrow && (is_present(&rest->bias) || is_present(&rest->residual)))
+    if (is_narrow(made->dtype) && (is_present(&rest->bias) || is_present(&rest->residual)))
         add_sums(made, staged, rest, y);
 }
 

@@ -277,11 +277,12 @@ static void multiply(const void *payload)
             int64_t column = cell / layouts[D]->rows;
             double x = job->product_scale * sum_products(&job->chosen, output, left + row * depth,
                                                          right + column * depth, depth);
+            x = rounded(x, singa_dtype_arithmetic(output));
             if (job->addend_scale != 0)
                 x += job->addend_scale *
                      read_real(job->c, position_in(layouts[C], batch, row, column), output);
             write_real(job->d, position_in(layouts[D], batch, row, column), output,
-                       finish(wanted, x, row, output));
+                       finish(wanted, rounded(x, singa_dtype_arithmetic(output)), row, output));
         }
         free_object(left);
         free_object(right);
