@@ -77,21 +77,40 @@ static void attention_minds_the_gpu_and_the_version(void)
         int capability;
         size_t version;
         int64_t features;
+        int64_t keys;
         const char *outcome;
-    } cases[] = {{75, 91900, 8, "capability 8.0"}, {80, 91900, 128, "cudnn-engine"},
-                 {80, 91900, 136, "up to 128"},    {90, 91900, 256, "cudnn-engine"},
-                 {100, 91900, 8, "deterministic"}, {90, 91500, 8, "9.15.1"},
-                 {90, 91501, 8, "cudnn-engine"}};
+    } cases[] = {{75, 91900, 8, 3, "capability 8.0"}, {80, 91900, 128, 3, "cudnn-engine"},
+                 {80, 91900, 136, 3, "up to 128"},    {90, 91900, 256, 3, "cudnn-engine"},
+                 {100, 91900, 8, 3, "deterministic"}, {90, 91500, 8, 64, "9.15.1"},
+                 {90, 91501, 8, 3, "cudnn-engine"},   {90, 91300, 8, 128, "cudnn-engine"},
+                 {90, 91200, 8, 128, "9.13"}};
+    size_t usual = state->version;
     for (size_t index = 0; index < LENGTH(cases); index++) {
         client other;
         state->version = cases[index].version;
         if (!CHECK_EQUAL(open_client(&other, &cudnn_library, cases[index].capability), SINGA_OK))
             break;
-        offer call = attention_offer(SINGA_BFLOAT16, 3, 3, cases[index].features);
+        offer call = attention_offer(SINGA_BFLOAT16, 3, cases[index].keys, cases[index].features);
         call.keep_state = true;
         CHECK_CONTAINS(outcome_of(&other, &call), cases[index].outcome);
         close_client(&other);
     }
+    state->version = usual;
+}
+
+static void without_its_own_cublaslt_it_is_not_started(void)
+{
+    client other;
+    if (!CHECK_EQUAL(open_client(&other, &cudnn_library, 90), SINGA_OK))
+        return;
+    int calls = state->calls;
+    state->runtime_version = 99000;
+    offer call = conv_offer(SINGA_OP_CONV, SINGA_FLOAT32, small);
+    CHECK_CONTAINS(outcome_of(&other, &call), "cuDNN: libcublasLt.so.99: cannot open");
+    CHECK_EQUAL(warning_count, 1);
+    CHECK_EQUAL(state->calls, calls);
+    state->runtime_version = 0;
+    close_client(&other);
 }
 
 static void the_promised_gradient_needs_no_more_of_cudnn(void)
@@ -136,7 +155,7 @@ static int try_handle_elsewhere(void)
     return result;
 }
 
-static void a_capture_keeps_the_handle_between_its_runs(void)
+static void a_capture_keeps_the_handle_until_it_ends(void)
 {
     offer call = conv_offer(SINGA_OP_CONV, SINGA_FLOAT32, small);
     singa_prepared prepared;
@@ -147,6 +166,7 @@ static void a_capture_keeps_the_handle_between_its_runs(void)
     CHECK_EQUAL(try_handle_elsewhere(), EBUSY);
     cudnn_library.after_capture(user.context);
     CHECK_EQUAL(try_handle_elsewhere(), 0);
+    CHECK(state->handle_stream == user.lent.stream);
     cudnn_library.math.release(user.context, prepared.kernel);
 }
 
@@ -187,6 +207,7 @@ static void every_failure_is_named_and_leaks_nothing(void)
 int main(void)
 {
     unsetenv("SINGA_CUDA_TUNE");
+    use_standin("libcublasLt.so");
     state = use_standin("libcudnn.so");
     lender_clock = &state->clock;
     if (open_client(&user, &cudnn_library, 90) != SINGA_OK)
@@ -196,9 +217,10 @@ int main(void)
     RUN(huge_images_are_declined);
     RUN(attention_declines_what_it_cannot_promise);
     RUN(attention_minds_the_gpu_and_the_version);
+    RUN(without_its_own_cublaslt_it_is_not_started);
     RUN(the_promised_gradient_needs_no_more_of_cudnn);
     RUN(threads_take_turns_with_the_handle);
-    RUN(a_capture_keeps_the_handle_between_its_runs);
+    RUN(a_capture_keeps_the_handle_until_it_ends);
     close_client(&user);
     RUN(tuning_finds_the_fastest_allowed_engine);
     RUN(every_failure_is_named_and_leaks_nothing);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* The versions that describe a device, and that have attention too. */
-#define DESCRIBES_DEVICES (CUDNN_VERSION >= 91501)
+#define DESCRIBES_DEVICES (CUDNN_VERSION >= 91300)
 
 static const struct gpu {
     const char *name;
@@ -22,6 +22,7 @@ static const struct gpu *gpu;
 static client user;
 static cudnn_context real;
 static bool compiles;
+static bool uses_tensor_cores; /* the last engine that was asked, which is the one chosen */
 
 /* Finalizing a plan ends by loading its kernel into a GPU, so these three leave that out. */
 static descriptor last_plan;
@@ -57,7 +58,15 @@ static cudnnStatus_t get(descriptor owner, cudnnBackendAttributeName_t name,
         name = CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE;
     }
 #endif
-    return real.api.cudnnBackendGetAttribute(owner, name, type, room, count, values);
+    cudnnStatus_t status =
+        real.api.cudnnBackendGetAttribute(owner, name, type, room, count, values);
+    if (name == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE) {
+        const cudnnBackendNumericalNote_t *notes = values;
+        uses_tensor_cores = false;
+        for (int64_t index = 0; index < *count; index++)
+            uses_tensor_cores |= notes[index] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
+    }
+    return status;
 }
 
 static descriptor describe_gpu(attempt *trying)
@@ -110,6 +119,9 @@ static void plan_convolutions(void)
             for (singa_dtype dtype = SINGA_FLOAT32; dtype <= SINGA_BFLOAT16; dtype++) {
                 offer call = conv_offer(op, dtype, cases[index].sizes);
                 check_planned(&call, cases[index].name);
+                /* Only the first case is sure to be worth them. */
+                if (index == 0 && dtype != SINGA_FLOAT64)
+                    CHECK_EQUAL(uses_tensor_cores, is_narrow(dtype));
             }
         }
         offer call = conv_offer(SINGA_OP_CONV, SINGA_BFLOAT16, cases[index].sizes);
@@ -130,9 +142,14 @@ static void plan_attention(void)
     call = attention_offer(SINGA_BFLOAT16, 256, 256, 64);
     call.keep_state = true;
     check_planned(&call, "with the gradient");
+    call = attention_offer(SINGA_BFLOAT16, 128, 128, 32);
     call.parameters.attention.causal = true;
-    check_planned(&call, "causal, with the gradient");
-    call = attention_offer(SINGA_FLOAT16, 100, 130, 40);
+    call.keep_state = true;
+    for (int slot = ATTENTION_Q; slot <= ATTENTION_V; slot++)
+        for (int axis = 0; axis <= 2; axis += 2)
+            call.inputs[slot].strides[axis] *= 3;
+    check_planned(&call, "causal, from one packed projection, with the gradient");
+    call = attention_offer(SINGA_FLOAT16, 100, real.version > 91500 ? 130 : 128, 40);
     call.parameters.attention = (singa_attention_parameters){1, true, 30};
     call.keep_state = true;
     check_planned(&call, "from a diagonal, with the gradient");
@@ -143,7 +160,7 @@ static const char *load(void)
 {
     static library_reason reason;
     if (!DESCRIBES_DEVICES)
-        return "cuDNN is older than 9.15.1";
+        return "cuDNN is older than 9.13";
     /* cuDNN offers no engine that it compiles unless a driver loads, and this one does no more. */
     if (!dlopen(TOOLKIT_FOLDER "/stubs/libcuda.so", RTLD_NOW))
         return "the toolkit has no stub of the driver";

@@ -14,6 +14,7 @@
     X(cudnnBackendSetAttribute)                                                                    \
     X(cudnnCreate)                                                                                 \
     X(cudnnDestroy)                                                                                \
+    X(cudnnGetCudartVersion)                                                                       \
     X(cudnnGetErrorString)                                                                         \
     X(cudnnGetLastErrorString)                                                                     \
     X(cudnnGetVersion)                                                                             \

@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Up to 9.15.0, the gradient of attention needs help with most numbers of keys. */
-enum { FIRST_ATTENTION_VERSION = 91501 };
+/* Earlier versions have known faults in attention. Before the second, its gradient is right only
+ * for whole blocks of keys. */
+enum { FIRST_ATTENTION_VERSION = 91300, FIRST_RAGGED_VERSION = 91501, BLOCK_KEYS = 128 };
 
 typedef struct graph_kernel {
     staged_kernel staged;
@@ -25,10 +26,19 @@ static bool is_out_of_memory(cudnnStatus_t status)
            status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
 }
 
+/* Some engines load the cuBLASLt of cuDNN's own CUDA, and abort the process if that fails. Once it
+ * is loaded, they find it by its name, wherever it came from. */
+static bool load_cublaslt(const cudnn_context *library, library_reason *reason)
+{
+    char file[sizeof "libcublasLt.so." + 20];
+    snprintf(file, sizeof file, "libcublasLt.so.%zu", library->api.cudnnGetCudartVersion() / 1000);
+    return library_load(file, (const char *const[]){NULL}, NULL, reason);
+}
+
 static bool start(library_context *context, library_reason *reason)
 {
     cudnn_context *library = (cudnn_context *)context;
-    if (!cudnn_load(library, reason))
+    if (!cudnn_load(library, reason) || !load_cublaslt(library, reason))
         return false;
     attempt trying = {.library = library};
     if (succeeds(&trying, "cudnnCreate", library->api.cudnnCreate(&library->handle)))
@@ -73,15 +83,30 @@ static void leave_handle(void *context)
     pthread_mutex_unlock(&((library_context *)context)->lock);
 }
 
+static bool use_own_stream(attempt *trying)
+{
+    const cudnn_context *library = trying->library;
+    return !library->handle ||
+           succeeds(trying, "cudnnSetStream",
+                    library->api.cudnnSetStream(library->handle, library->shared.device.stream));
+}
+
+/* The capture's stream is about to be destroyed, and the handle must not be left with it. */
+static void end_capture(void *context)
+{
+    const cudnn_context *library = context;
+    attempt trying = {.library = library};
+    if (!use_own_stream(&trying))
+        library->shared.device.host->log(SINGA_LOG_WARNING, "%s", trying.reason.text);
+    leave_handle(context);
+}
+
 static singa_status plan_graph(cudnn_context *library, const graph *described, plan *made)
 {
     attempt trying = {.library = library};
     take_handle(library);
     destroy_plan(library, made);
-    /* The handle may still name the stream of a capture that has ended. */
-    if (!library->handle ||
-        succeeds(&trying, "cudnnSetStream",
-                 library->api.cudnnSetStream(library->handle, library->shared.device.stream)))
+    if (use_own_stream(&trying))
         make_plan(&trying, described, made);
     leave_handle(library);
     if (!trying.status)
@@ -122,7 +147,11 @@ static singa_status prepare_attention(cudnn_context *library, const singa_reques
         return status;
     if (library->version < FIRST_ATTENTION_VERSION)
         return context_fail(&library->shared, SINGA_ERROR_UNSUPPORTED,
-                            "attention needs version 9.15.1 or later");
+                            "attention needs version 9.13 or later");
+    if (library->version < FIRST_RAGGED_VERSION && request->keep_state &&
+        request->inputs[ATTENTION_K]->shape[2] % BLOCK_KEYS)
+        return context_fail(&library->shared, SINGA_ERROR_UNSUPPORTED,
+                            "before version 9.15.1, the gradient needs a multiple of 128 keys");
     if (request->keep_state) {
         describe_attention_gradient(&kernel->chosen, NULL, &kernel->described, staged);
         status = plan_graph(library, &kernel->described, &kernel->gradient);
@@ -228,5 +257,5 @@ const nvidia_library cudnn_library = {
              .run = run,
              .release = release},
     .before_capture = take_handle,
-    .after_capture = leave_handle,
+    .after_capture = end_capture,
 };

@@ -111,6 +111,11 @@ size_t cudnnGetVersion(void)
     return standin_state.version;
 }
 
+size_t cudnnGetCudartVersion(void)
+{
+    return standin_state.runtime_version ? standin_state.runtime_version : CUDART_VERSION;
+}
+
 const char *cudnnGetErrorString(cudnnStatus_t status)
 {
     static const char *const categories[] = {
@@ -143,6 +148,7 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t streamId)
 {
     REQUIRE(!handle->busy);
     handle->stream = streamId;
+    standin_state.handle_stream = streamId;
     return planted_failure();
 }
 

@@ -12,9 +12,11 @@ typedef struct standin {
     int failure;
     _Atomic int objects; /* handles and descriptors alive */
     _Atomic int runs;
-    void *_Atomic stream; /* of the last run */
-    size_t version;       /* of cuDNN */
-    double clock;         /* each of cuDNN's engines adds a time of its own */
+    void *_Atomic stream;        /* of the last run */
+    size_t version;              /* of cuDNN */
+    size_t runtime_version;      /* that cuDNN was built for, or 0 for the toolkit's */
+    void *_Atomic handle_stream; /* that cuDNN was last given */
+    double clock;                /* each of cuDNN's engines adds a time of its own */
 } standin;
 
 SINGA_API extern standin standin_state;
