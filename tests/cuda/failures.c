@@ -47,7 +47,7 @@ static void each_failure_is_told(void)
     int graph_failures = 0;
     do {
         standin_driver.calls = 0;
-        standin_driver.failing_call++;
+        standin_driver.failing_call += tap_is_quick() ? 3 : 1;
         standin_driver.failed_function = NULL;
         const char *error = exercise();
         const char *warnings = take_warnings();
