@@ -23,9 +23,10 @@ cases_passed() {
         END { printf "%d cases passed, %d declined\n", passed, declined }' "$logs/$1"-*.log
 }
 
-# cases_served_by PREFIX LIBRARY
+# cases_served_by LIBRARY [OP_PATTERN]
 cases_served_by() {
-    grep -h '^#   by ' "$logs/$1"-*.log | grep -oE "\b$2\b[^ ]* \([0-9]+\)" |
+    awk -v ops="${2:-.}" '/^ok / { op = $4 } /^#   by / && op ~ ops' "$logs"/conform-*.log |
+        grep -oE "\b$1\b[^ ]* \([0-9]+\)" |
         awk -F '[()]' '{ sum += $2 } END { print sum + 0 }'
 }
 
@@ -42,7 +43,7 @@ stage_conform() {
     conform_with conform "as installed" "" || return 0
     [ "$backend" = cuda ] || return 0
     for library in $(<"$bundle/nvidia-libraries"); do
-        served=$(cases_served_by conform "$library")
+        served=$(cases_served_by "$library")
         if [ "$served" -gt 0 ]; then
             row conform "$library" PASS "served $served cases"
         else
@@ -50,6 +51,12 @@ stage_conform() {
             row conform "$library" FAIL "served no case. $warning"
         fi
     done
+    served=$(cases_served_by cudnn attention)
+    if [ "$served" -gt 0 ]; then
+        row conform "cudnn's attention" PASS "served $served cases"
+    else
+        row conform "cudnn's attention" SKIP "it needs cuDNN 9.15.1 and compute capability 8.0"
+    fi
 }
 
 stage_kernels() {

@@ -52,10 +52,10 @@ jobs_passed() {
     for file in "$scratch/$3"-*.status; do
         log=$(basename "$file" .status).log
         count=$((count + 1))
-        if [ "$(<"$file")" -eq 124 ] && ! grep -q '^not ok' "$logs/$log"; then
+        if [ "$(<"$file")" = 124 ] && ! grep -q '^not ok' "$logs/$log"; then
             late=$((late + 1))
             reached=$(sed -n 's/^ok [0-9]* - \([^:]*\).*/\1/p' "$logs/$log" | tail -n 1)
-        elif [ "$(<"$file")" -ne 0 ]; then
+        elif [ "$(<"$file")" != 0 ]; then
             row "$1" "$2" FAIL "$log: $(complaint "$logs/$log")"
             return 1
         fi

@@ -10,6 +10,7 @@ CONFORM_ENDS=48
 CHECKS_END=62
 CONTEST_ENDS=93
 PROBE_SECONDS=30
+MOST_SHARDS=16 # more would compile faster, but each holds a context on the GPU
 
 bundle=$(dirname "$(realpath "$0")")
 # shellcheck source=bench/gpu/jobs.sh
@@ -24,7 +25,7 @@ backend=cuda
 out=singa-gpu-results
 seconds=570
 cores=$(env -u OMP_NUM_THREADS nproc)
-shards=$cores # NVRTC takes most of their time
+shards=$((cores < MOST_SHARDS ? cores : MOST_SHARDS))
 cases=
 batch=
 size=8192
@@ -165,10 +166,10 @@ run_stages() {
     if [ ${#contests[@]} -gt 0 ]; then
         checks_end=$CHECKS_END
         deadline=$(moment $contest_ends)
-        contest "$(moment $checks_end)" "${contests[@]}" &
+        contest "$(moment $checks_end)" "${contests[@]}" 2>>"$logs/script.log" &
     fi
     deadline=$(moment $checks_end)
-    run_checks &
+    run_checks 2>>"$logs/script.log" &
     wait $!
     touch "$scratch/quiet"
     echo "The checks ended after $(($(now) - start)) s." >&2
