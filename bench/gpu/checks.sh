@@ -55,7 +55,7 @@ stage_conform() {
     if [ "$served" -gt 0 ]; then
         row conform "cudnn's attention" PASS "served $served cases"
     else
-        row conform "cudnn's attention" SKIP "it needs cuDNN 9.15.1 and compute capability 8.0"
+        row conform "cudnn's attention" SKIP "served no case; cuDNN or the card may be too old"
     fi
 }
 
