@@ -88,7 +88,15 @@ static void draw_parameters(conform_trial *trial, heads *drawn)
 static void draw_heads(conform_trial *trial, heads *drawn)
 {
     static const axis_order orders[] = {ROW_MAJOR, HEADS_INSIDE, HEADS_PACKED};
-    drawn->dtype = draw_float_dtype(trial);
+    /* Four cases in 48 are what fused kernels for tensor cores take, which few are by chance. */
+    if (trial->number % 48 >= 40 && trial->number % 4 < 2) {
+        trial->plain = trial->tidy = true;
+        trial->large = trial->number % 8 == 1;
+        trial->empty = false;
+        drawn->dtype = trial->number % 8 == 4 ? SINGA_FLOAT16 : SINGA_BFLOAT16;
+    } else {
+        drawn->dtype = draw_float_dtype(trial);
+    }
     draw_head_sizes(trial, drawn->sizes);
     drawn->query_count = drawn->sizes[BATCH] * drawn->sizes[HEADS] * drawn->sizes[QUERIES];
     draw_parameters(trial, drawn);

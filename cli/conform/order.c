@@ -13,9 +13,9 @@ static int compare(number a, number b)
     return (a.whole > b.whole) - (a.whole < b.whole);
 }
 
-static operand *draw_keys(conform_trial *trial, singa_shape shape)
+static operand *draw_keys(conform_trial *trial, singa_dtype dtype, singa_shape shape)
 {
-    operand *x = draw_input(trial, (form){"x", draw_dtype(trial), .shape = shape});
+    operand *x = draw_input(trial, (form){"x", dtype, .shape = shape});
     if (one_in(trial, 4))
         refill_widely(trial, x);
     sprinkle(trial, x);
@@ -31,7 +31,7 @@ void check_arg_reduce(conform_trial *trial)
     if (shape.sizes[axis] == 0)
         shape.sizes[axis] = 1;
     describe(trial, "%s along %d", largest ? "max" : "min", axis);
-    operand *x = draw_keys(trial, shape);
+    operand *x = draw_keys(trial, draw_dtype(trial), shape);
     lines along = lines_along(shape, axis);
     shape.sizes[axis] = 1;
     operand *y = draw_output(trial, (form){"y", SINGA_INT64, .shape = shape});
@@ -67,11 +67,14 @@ static int compare_entries(const void *first, const void *second)
 
 void check_sort(conform_trial *trial)
 {
-    singa_shape shape = draw_shape(trial, 1, 4);
+    /* Two cases in 32 are one long line, with keys of 64 bits and of 32. */
+    bool is_line = trial->number % 32 >= 30;
+    singa_dtype line_dtype = trial->number % 2 ? SINGA_FLOAT32 : SINGA_FLOAT64;
+    singa_shape shape = is_line ? draw_long_line(trial) : draw_shape(trial, 1, 4);
     singa_sort_parameters parameters = {draw_axis(trial, shape), trial->number % 2};
     describe(trial, "%s along %d", parameters.descending ? "descending" : "ascending",
              parameters.axis);
-    operand *x = draw_keys(trial, shape);
+    operand *x = draw_keys(trial, is_line ? line_dtype : draw_dtype(trial), shape);
     operand *values = draw_output(trial, (form){"values", x->form.dtype, .shape = shape});
     operand *positions = draw_output(trial, (form){"positions", SINGA_INT64, .shape = shape});
 

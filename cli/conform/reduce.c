@@ -137,8 +137,10 @@ void check_reduce(conform_trial *trial)
 void check_scan(conform_trial *trial)
 {
     singa_reduction reduction = (singa_reduction)(trial->number % 4);
-    singa_dtype dtype = draw_dtype(trial);
-    singa_shape shape = draw_shape(trial, 1, 4);
+    /* Two cases in 64 are an inclusive and an exclusive sum along one long line of integers. */
+    bool is_line = trial->number % 64 == 48 || trial->number % 64 == 52;
+    singa_dtype dtype = is_line ? SINGA_INT64 : draw_dtype(trial);
+    singa_shape shape = is_line ? draw_long_line(trial) : draw_shape(trial, 1, 4);
     singa_scan_parameters parameters = {reduction, draw_axis(trial, shape),
                                         .exclusive = trial->number / 4 % 2,
                                         .reverse = trial->number / 8 % 2};

@@ -201,6 +201,12 @@ singa_shape draw_shape(conform_trial *trial, int least_rank, int most_rank)
     return shape;
 }
 
+singa_shape draw_long_line(conform_trial *trial)
+{
+    trial->tidy = true;
+    return SINGA_SHAPE(draw_between(trial, LARGE_BUDGET / 4, LARGE_BUDGET / 3));
+}
+
 int draw_axis(conform_trial *trial, singa_shape shape)
 {
     return (int)draw_between(trial, 0, shape.rank - 1);

@@ -59,6 +59,8 @@ int64_t draw_width(conform_trial *trial, int64_t limit);
 /* With at most `budget` elements, and near that many if the trial is large. */
 singa_shape draw_sizes(conform_trial *trial, int rank, int64_t budget);
 singa_shape draw_shape(conform_trial *trial, int least_rank, int most_rank);
+/* One dense line, long enough for a device-wide primitive. Comes before the operands. */
+singa_shape draw_long_line(conform_trial *trial);
 int draw_axis(conform_trial *trial, singa_shape shape);
 singa_axes draw_permutation(conform_trial *trial, int count);
 

@@ -17,6 +17,14 @@ takes_every_case() {
     none -i 'declined|warning' log
 }
 
+# Otherwise a run on a GPU would say nothing of that library's kernels for the op.
+# takes_the_case LIBRARY OP CASE
+takes_the_case() {
+    [ "$1" = cub ] || [ -e "$standins/lib$1.so" ] || skip "the headers of $1 were not found"
+    singa conform --backend layer --op "$2" --case "$3" | tee tap
+    grep -qi "^#   by $1" tap
+}
+
 the_module_of_cub_exports_one_function() {
     local module=$TOP_BUILDDIR/plugins/.libs/cuda-cub.so
     [ -e "$module" ] || skip "this build leaves out CUB's kernels"
@@ -30,5 +38,8 @@ run takes_every_case cublasLt matmul
 run takes_every_case cudnn conv
 run takes_every_case cudnn conv_input_gradient --cases 32
 run takes_every_case cudnn conv_weight_gradient --cases 16
+run takes_the_case cudnn attention_gradient 45
+run takes_the_case cub scan 52
+run takes_the_case cub sort 30
 run the_module_of_cub_exports_one_function
 finish
