@@ -1,12 +1,70 @@
 /* Choosing and adopting OpenCL objects, and building programs through the disk cache. */
 #include "rig.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* ---- Other drivers. The library finds these functions before the loader's. ---- */
+
+static struct {
+    const char *version;
+    bool refuses_binaries;
+    int builds_to_fail;
+} pretence;
+
+/* ISO C has no cast from dlsym's result to a function. */
+static void find_original(const char *name, void *function)
+{
+    void *address = dlsym(RTLD_NEXT, name);
+    memcpy(function, &address, sizeof address);
+}
+
+SINGA_PRIM_API cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t room,
+                                      void *value, size_t *size)
+{
+    __typeof__(clGetDeviceInfo) *original;
+    find_original(__func__, &original);
+    if (what != CL_DEVICE_VERSION || !pretence.version)
+        return original(device, what, room, value, size);
+    size_t needed = (size_t)snprintf(value, room, "%s", pretence.version) + 1;
+    if (size)
+        *size = needed;
+    return CL_SUCCESS;
+}
+
+SINGA_PRIM_API cl_program clCreateProgramWithBinary(cl_context context, cl_uint count,
+                                                    const cl_device_id *devices,
+                                                    const size_t *sizes,
+                                                    const unsigned char **binaries,
+                                                    cl_int *statuses, cl_int *code)
+{
+    __typeof__(clCreateProgramWithBinary) *original;
+    find_original(__func__, &original);
+    if (!pretence.refuses_binaries)
+        return original(context, count, devices, sizes, binaries, statuses, code);
+    if (code)
+        *code = CL_INVALID_BINARY;
+    return NULL;
+}
+
+SINGA_PRIM_API cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
+                                     const char *options, void (*notify)(cl_program, void *),
+                                     void *data)
+{
+    __typeof__(clBuildProgram) *original;
+    find_original(__func__, &original);
+    if (pretence.builds_to_fail == 0)
+        return original(program, count, devices, options, notify, data);
+    pretence.builds_to_fail--;
+    return CL_INVALID_BINARY;
+}
+
+/* ---- Devices and queues ---- */
 
 static singa_prim_status try_opening(singa_prim_environment_options options)
 {
@@ -44,6 +102,18 @@ static void lists_and_describes_devices(void)
     CHECK_REFUSED(
         try_opening((singa_prim_environment_options){.device_type = CL_DEVICE_TYPE_CUSTOM}),
         SINGA_PRIM_ERROR_NO_DEVICE, "platform and type");
+}
+
+static void passes_over_a_device_older_than_1_2(void)
+{
+    singa_prim_environment_options named = {.device = singa_prim_device(rig_environment)};
+    pretence.version = "OpenCL 1.1 Mesa";
+    CHECK_REFUSED(try_opening((singa_prim_environment_options){0}), SINGA_PRIM_ERROR_NO_DEVICE,
+                  "OpenCL 1.2");
+    CHECK_REFUSED(try_opening(named), SINGA_PRIM_ERROR_UNSUPPORTED, "has OpenCL 1.1 Mesa");
+    pretence.version = "OpenCL 1.2 Mesa";
+    CHECK_DONE(try_opening((singa_prim_environment_options){0}));
+    pretence.version = NULL;
 }
 
 static cl_uint references_to(cl_command_queue queue)
@@ -183,7 +253,7 @@ static size_t cut_entries(const char *folder, off_t length)
     return count;
 }
 
-static void builds_once_and_again_after_damage(void)
+static void builds_once_and_again_after_damage_or_a_refusal(void)
 {
     char home[] = "/tmp/singa-prim-test-XXXXXX";
     char folder[sizeof home + sizeof "/singa"];
@@ -202,6 +272,14 @@ static void builds_once_and_again_after_damage(void)
     CHECK(compiles(SINGA_PRIM_CACHE_ON, 1));
     CHECK(!compiles(SINGA_PRIM_CACHE_ON, 1));
 
+    /* A driver may turn a sound entry down when it takes it, or when it builds it. */
+    pretence.refuses_binaries = true;
+    CHECK(compiles(SINGA_PRIM_CACHE_ON, 1));
+    pretence.refuses_binaries = false;
+    pretence.builds_to_fail = 1;
+    CHECK(compiles(SINGA_PRIM_CACHE_ON, 1));
+    CHECK(!compiles(SINGA_PRIM_CACHE_ON, 1));
+
     cut_entries(folder, -1);
     rmdir(folder);
     rmdir(home);
@@ -210,10 +288,11 @@ static void builds_once_and_again_after_damage(void)
 int main(void)
 {
     RUN_ON_DEVICE(lists_and_describes_devices);
+    RUN_ON_DEVICE(passes_over_a_device_older_than_1_2);
     RUN_ON_DEVICE(adopts_a_queue_or_a_context);
     RUN_ON_DEVICE(refuses_a_queue_that_runs_out_of_order);
     RUN_ON_DEVICE(the_option_then_the_variable_then_the_device_choose_the_path);
     RUN_ON_DEVICE(options_of_other_versions_are_understood);
-    RUN_ON_DEVICE(builds_once_and_again_after_damage);
+    RUN_ON_DEVICE(builds_once_and_again_after_damage_or_a_refusal);
     return tap_finish();
 }

@@ -52,6 +52,16 @@ static void insert_by_preference(device_list *list, cl_device_id device)
     list->devices[place] = device;
 }
 
+bool prim_is_too_old(cl_device_id device)
+{
+    /* The specification fixes the form: "OpenCL MAJOR.MINOR", a space, and the vendor's words. */
+    char version[1024] = "";
+    clGetDeviceInfo(device, CL_DEVICE_VERSION, sizeof version, version, NULL);
+    size_t length = strlen("OpenCL 1.0 ");
+    return strncmp(version, "OpenCL 1.0 ", length) == 0 ||
+           strncmp(version, "OpenCL 1.1 ", length) == 0;
+}
+
 /* A platform that fails is passed over, since a stale driver must not hide a working one. */
 static void add_platform(device_list *list, cl_platform_id platform)
 {
@@ -61,7 +71,7 @@ static void add_platform(device_list *list, cl_platform_id platform)
         return;
     for (cl_uint i = 0; i < count && i < MOST_DEVICES && list->count < MOST_DEVICES; i++) {
         if (flag_of(devices[i], CL_DEVICE_AVAILABLE) &&
-            flag_of(devices[i], CL_DEVICE_COMPILER_AVAILABLE))
+            flag_of(devices[i], CL_DEVICE_COMPILER_AVAILABLE) && !prim_is_too_old(devices[i]))
             insert_by_preference(list, devices[i]);
     }
 }
@@ -84,8 +94,9 @@ static singa_prim_status list_machine(device_list *list)
                          "there is no OpenCL platform; install your device's OpenCL driver, or for "
                          "the CPU, PoCL (on Debian, pocl-opencl-icd)");
     if (code == CL_SUCCESS && list->count == 0)
-        return PRIM_FAIL(SINGA_PRIM_ERROR_NO_DEVICE,
-                         "no OpenCL platform has a device that is available and has a compiler");
+        return PRIM_FAIL(
+            SINGA_PRIM_ERROR_NO_DEVICE,
+            "no OpenCL platform has an available device with OpenCL 1.2 and a compiler");
     return prim_check(code, "clGetPlatformIDs");
 }
 

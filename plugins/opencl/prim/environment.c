@@ -130,6 +130,9 @@ static singa_prim_status set_up(singa_prim_environment *environment,
     environment->device = options->device;
     environment->capabilities = SINGA_PRIM_CAPABILITIES_DEFAULTS;
     singa_prim_status status = singa_prim_describe(options->device, &environment->capabilities);
+    if (!status && prim_is_too_old(options->device))
+        status = PRIM_FAIL(SINGA_PRIM_ERROR_UNSUPPORTED, "%s has %s, but 1.2 is needed",
+                           environment->capabilities.name, environment->capabilities.version);
     if (!status)
         status = read_settings(environment, options);
     if (!status)

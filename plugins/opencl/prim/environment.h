@@ -13,6 +13,9 @@ struct singa_prim_environment {
     bool uses_disk_cache;
 };
 
+/* Whether it predates OpenCL 1.2. Its driver may then lack functions that the loader would call. */
+bool prim_is_too_old(cl_device_id device);
+
 /* The device that the options' platform, type and index pick: from their context, if any. */
 singa_prim_status prim_choose_device(const singa_prim_environment_options *options,
                                      cl_device_id *device);
