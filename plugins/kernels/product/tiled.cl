@@ -10,9 +10,10 @@
 /* How many quads, of four elements, a work-item moves for a tile of so many lines. */
 #define SHARE(lines) (((lines) * DEPTH / 4 + GROUP_SIZE - 1) / GROUP_SIZE)
 
-typedef struct ALIGNED(16) quad {
+/* OpenCL C reserves the name `quad`. */
+typedef struct ALIGNED(16) quartet {
     number of[4];
-} quad;
+} quartet;
 
 /* Indices from `end` on get a position that no image holds. */
 ROUTINE void tabulate(LOCAL position *table, int item, int count, const space *within,
@@ -45,7 +46,7 @@ INLINE cell cell_of(const factor *x, int lines, int turn)
 
 /* Leaves the elements as they are stored, since converting them would wait for the load. */
 ROUTINE element_pack fetch(const GLOBAL element_stored *elements, const factor *x, cell first,
-                          const LOCAL position *lines, const LOCAL position *depths)
+                           const LOCAL position *lines, const LOCAL position *depths)
 {
     element_pack fetched = {{0}};
     if (!first.exists)
@@ -69,15 +70,16 @@ ROUTINE element_pack fetch(const GLOBAL element_stored *elements, const factor *
 /* A tile has a row for each k. Its padding spreads a transposing store over the banks. */
 #define PITCH(lines) (((lines) + PADDING) / 4)
 
-ROUTINE void stash(LOCAL quad *tile, int pitch, const factor *x, cell first, element_pack fetched)
+ROUTINE void stash(LOCAL quartet *tile, int pitch, const factor *x, cell first,
+                   element_pack fetched)
 {
     if (!first.exists)
         return;
-    quad values;
+    quartet values;
     UNROLL
     for (int lane = 0; lane < 4; lane++)
         values.of[lane] = element_widen(fetched.of[lane]);
-    LOCAL quad *to = tile + first.k * pitch + first.line / 4;
+    LOCAL quartet *to = tile + first.k * pitch + first.line / 4;
     if (!x->along_depth) {
         *to = values;
         return;
@@ -87,12 +89,13 @@ ROUTINE void stash(LOCAL quad *tile, int pitch, const factor *x, cell first, ele
         to[lane * pitch].of[first.line % 4] = values.of[lane];
 }
 
-ROUTINE void multiply(const LOCAL quad *a_tile, const LOCAL quad *b_tile, number sums[SIDE][SIDE])
+ROUTINE void multiply(const LOCAL quartet *a_tile, const LOCAL quartet *b_tile,
+                      number sums[SIDE][SIDE])
 {
     UNROLL_DEPTH
     for (int k = 0; k < DEPTH; k++) {
-        quad left[QUADS];
-        quad right[QUADS];
+        quartet left[QUADS];
+        quartet right[QUADS];
         UNROLL
         for (int block = 0; block < QUADS; block++) {
             left[block] = a_tile[k * PITCH(TILE_ROWS) + block * ITEMS_DOWN];
@@ -142,8 +145,8 @@ ROUTINE void deliver_tile(outlet to, const product_shape *shape, const layouts *
 /* One group multiplies while the other waits at a barrier. */
 PAIRED_KERNEL void tiled_product(RESULT_PARAMETERS, FACTOR_PARAMETERS)
 {
-    SHARED quad a_tile[DEPTH * PITCH(TILE_ROWS)];
-    SHARED quad b_tile[DEPTH * PITCH(TILE_COLUMNS)];
+    SHARED quartet a_tile[DEPTH * PITCH(TILE_ROWS)];
+    SHARED quartet b_tile[DEPTH * PITCH(TILE_COLUMNS)];
     SHARED position a_lines[TILE_ROWS];
     SHARED position b_lines[TILE_COLUMNS];
     SHARED position a_depths[TABLE];
