@@ -191,8 +191,15 @@ static void the_option_then_the_variable_then_the_device_choose_the_path(void)
     unsetenv("SINGA_PRIM_PATH");
 }
 
+#define ENDS_WITH(type, field) (offsetof(type, field) + sizeof((type *)0)->field == sizeof(type))
+
 static void options_of_other_versions_are_understood(void)
 {
+    /* A later field in the padding would leave the size as it is, and be read from garbage. */
+    CHECK(ENDS_WITH(singa_prim_capabilities, reserved));
+    CHECK(ENDS_WITH(singa_prim_environment_options, cache));
+    CHECK(ENDS_WITH(singa_prim_plan_options, reserved));
+
     singa_prim_environment *environment;
     struct {
         singa_prim_environment_options known;

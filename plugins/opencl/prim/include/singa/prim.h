@@ -37,7 +37,8 @@ SINGA_PRIM_API const char *singa_prim_opencl_error_name(cl_int code);
 
 /* ---- Devices ---- */
 
-/* Structs that start with `size` can grow. Start each from its DEFAULTS macro. */
+/* Structs that start with `size` can grow. Start each from its DEFAULTS macro. A `reserved` field
+ * fills the padding at the end and stays 0, so that every new field changes the size. */
 typedef struct singa_prim_capabilities {
     size_t size;
     char name[256];
@@ -56,6 +57,7 @@ typedef struct singa_prim_capabilities {
     bool shares_host_memory;
     bool has_float16; /* arithmetic; storage always works */
     bool has_float64;
+    int32_t reserved;
 } singa_prim_capabilities;
 
 #define SINGA_PRIM_CAPABILITIES_DEFAULTS singa_prim_capabilities_defaults()
@@ -181,6 +183,7 @@ typedef struct singa_prim_plan_options {
     bool reverse;          /* scan from each segment's last element to its first */
     bool descending;       /* sort: the largest first; top-k: the k largest */
     bool positions;        /* sort and top-k: the values are the keys' places in their segments */
+    int32_t reserved;
 } singa_prim_plan_options;
 
 #define SINGA_PRIM_PLAN_DEFAULTS singa_prim_plan_defaults()
