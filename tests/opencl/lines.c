@@ -87,14 +87,14 @@ static void a_long_sum_of_tenths_stays_accurate(void)
 }
 
 /* As in an embedding's gradient, where most tokens are padding. */
-static void most_rows_are_scattered_to_one(void)
+static void check_skewed_scatter(int64_t rows)
 {
-    enum { ROWS = 5000, TARGETS = 7, COLUMNS = 3 };
-    array terms = small_integers(SINGA_SHAPE(ROWS, COLUMNS));
+    enum { TARGETS = 7, COLUMNS = 3 };
+    array terms = small_integers(SINGA_SHAPE(rows, COLUMNS));
     array sums = new_array(SINGA_SHAPE(TARGETS, COLUMNS));
     array lasts = new_array(sums.shape);
-    int64_t targets[ROWS];
-    for (int64_t row = 0; row < ROWS; row++) {
+    int64_t *targets = allocate(choices, rows, sizeof *targets);
+    for (int64_t row = 0; row < rows; row++) {
         targets[row] = tap_random_between(0, 9) ? 2 : tap_random_between(0, TARGETS - 1);
         for (int64_t column = 0; column < COLUMNS; column++) {
             int64_t position = targets[row] * COLUMNS + column;
@@ -102,11 +102,22 @@ static void most_rows_are_scattered_to_one(void)
             sums.values[position] += lasts.values[position];
         }
     }
-    singa_tensor *index = singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(ROWS, 1), targets);
+    singa_tensor *index = singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(rows, 1), targets);
     index = singa_expand(scope, index, terms.shape);
     singa_tensor *zeros = singa_zeros(scope, SINGA_FLOAT32, sums.shape);
     CHECK_ARRAY(singa_scatter_add(scope, zeros, 0, index, terms.tensor), sums, 0);
     CHECK_ARRAY(singa_scatter(scope, zeros, 0, index, terms.tensor), lasts, 0);
+}
+
+static void most_rows_are_scattered_to_one(void)
+{
+    check_skewed_scatter(5000);
+}
+
+/* Enough for carries between chunks, and few enough for Oclgrind. */
+static void a_few_rows_are_scattered_to_one(void)
+{
+    check_skewed_scatter(53);
 }
 
 int main(void)
@@ -116,5 +127,6 @@ int main(void)
     RUN_IN_SCOPE(more_axes_than_a_kernel_takes);
     RUN_IN_SCOPE(a_long_sum_of_tenths_stays_accurate);
     RUN_IN_SCOPE(most_rows_are_scattered_to_one);
+    RUN_IN_SCOPE(a_few_rows_are_scattered_to_one);
     return tap_finish();
 }

@@ -1,4 +1,4 @@
-/* Attention with more weights than fit one piece, which no conformance case has, against cpu. */
+/* Attention with more weights or keys than any conformance case has, against cpu. */
 #include "../ops/arrays.h"
 
 #include <singa/extend.h>
@@ -14,6 +14,7 @@ typedef struct problem {
     singa_shape weights; /* [B, H, L, S] */
     singa_attention_parameters parameters;
     singa_shape mask; /* of rank 0 if there is none */
+    bool is_whole;
 } problem;
 
 static array draw(singa_shape shape)
@@ -62,11 +63,11 @@ static void attend(singa_scope *where, const problem *given, const array *values
     singa_apply(where, &call);
 }
 
-static int count_kernels_in_pieces(void)
+static int count_kernels(const char *implementation)
 {
     int count = 0;
     for (size_t index = 0; singa_profile_at(scope, index); index++)
-        count += strcmp(singa_profile_at(scope, index)->implementation, "pieces") == 0;
+        count += strcmp(singa_profile_at(scope, index)->implementation, implementation) == 0;
     return count;
 }
 
@@ -91,7 +92,7 @@ static void check_against_cpu(problem given)
     singa_profile_start(scope);
     attend(scope, &given, values, actual);
     singa_profile_stop(scope);
-    CHECK_EQUAL(count_kernels_in_pieces(), 2);
+    CHECK_EQUAL(count_kernels(given.is_whole ? "whole" : "pieces"), 2);
     for (int index = 0; index < RESULTS; index++)
         CHECK_ARRAY(actual[index], read_array(singa_to(scope, expected[index])), TOLERANCE);
     singa_scope_destroy(host);
@@ -124,11 +125,21 @@ static void pieces_that_see_no_key(void)
                                 .parameters = {.scale = 1, .causal = true, .diagonal = -1200}});
 }
 
+/* Past 1024 keys, the GPU style gives a row a whole group. Oclgrind can afford this one. */
+static void wide_rows(void)
+{
+    check_against_cpu((problem){.weights = SINGA_SHAPE(1, 1, 3, 1031),
+                                .parameters = {.scale = 1, .causal = true, .diagonal = 1027},
+                                .mask = SINGA_SHAPE(1, 1, 1, 1031),
+                                .is_whole = true});
+}
+
 int main(void)
 {
     RUN_IN_SCOPE(pieces_of_samples);
     RUN_IN_SCOPE(pieces_of_heads);
     RUN_IN_SCOPE(pieces_of_queries);
     RUN_IN_SCOPE(pieces_that_see_no_key);
+    RUN_IN_SCOPE(wide_rows);
     return tap_finish();
 }

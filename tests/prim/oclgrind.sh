@@ -3,7 +3,8 @@
 # shellcheck source=tests/support/tap.sh
 . "$TOP_SRCDIR/tests/support/tap.sh"
 
-# simulate PROGRAM [OPTION]...: Oclgrind exits with 0 whatever it finds, and writes that to `log`.
+# simulate PROGRAM [OPTION]...: Oclgrind exits with 0 whatever it finds. It writes what kernels do
+# wrong to `log`, and only prints a bad call of the API.
 simulate() {
     local program=$TOP_BUILDDIR/tests/prim/$1
     shift
@@ -12,8 +13,9 @@ simulate() {
     if readelf --dynamic "$program" | grep -F libasan; then
         skip "Oclgrind does not run under AddressSanitizer"
     fi
-    oclgrind --data-races --uniform-writes --check-api --num-threads 1 --log log "$@" "$program" |
-        tee results
+    oclgrind --data-races --uniform-writes --check-api --num-threads 1 --log log "$@" "$program" \
+        2>&1 | tee results
+    none 'runtime error detected' results
     grep -v '# SKIP' results | grep '^ok' >passed
 }
 
