@@ -1,6 +1,8 @@
 /* What conformance does not reach in the opencl plugin. cases.sh runs this on a device. */
 #include "../ops/arrays.h"
 
+#include <singa/functions.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,6 +117,31 @@ static void long_lines_go_to_the_primitives(void)
     CHECK_ARRAY(results[2], sums, 0);
     CHECK_ARRAY(results[3], sorted, 0);
     CHECK_ARRAY(positions, places, 0);
+
+    singa_profile_start(scope);
+    singa_tensor *largest = singa_topk(scope, x, 2, 1, true, NULL);
+    CHECK_EQUAL(runs_of("device-wide"), 1);
+    CHECK_VALUES(largest, SINGA_SHAPE(ROWS, 2), LINE - 1, LINE - 2, LINE - 1, LINE - 2);
+}
+
+/* It is a sum and a scan. The sort inside its scatter has no row of its own in a profile. */
+static void a_long_selection_goes_to_the_primitives(void)
+{
+    enum { COUNT = 40001, STEP = 20000 };
+    const char *depth = getenv("TEST_DEPTH");
+    if (!depth || strcmp(depth, "long") != 0) {
+        tap_skip("its three plans take long to compile; make check-long runs it");
+        return;
+    }
+    bool *chosen = allocate(choices, COUNT, sizeof *chosen);
+    for (int position = 0; position < COUNT; position++)
+        chosen[position] = position % STEP == 0;
+    singa_tensor *mask = singa_tensor_from(scope, SINGA_BOOL, SINGA_SHAPE(COUNT), chosen);
+    singa_tensor *x = numbered(SINGA_SHAPE(COUNT));
+    singa_profile_start(scope);
+    singa_tensor *selected = singa_masked_select(scope, x, mask);
+    CHECK_EQUAL(runs_of("device-wide"), 2);
+    CHECK_VALUES(selected, SINGA_SHAPE(3), 0, STEP, 2 * STEP);
 }
 
 /* More than the plugin will hold copies of, from one buffer that changes at once. */
@@ -159,6 +186,7 @@ int main(void)
     RUN_IN_SCOPE(compiled_copies_transpose_and_take_many_axes);
     RUN_IN_SCOPE(compiled_and_fused_programs_give_the_interpreted_bits);
     RUN_IN_SCOPE(long_lines_go_to_the_primitives);
+    RUN_IN_SCOPE(a_long_selection_goes_to_the_primitives);
     RUN_IN_SCOPE(uploads_keep_their_bytes_and_their_order);
     RUN_IN_SCOPE(exhausted_memory_is_an_error_that_passes);
     return tap_finish();
