@@ -24,42 +24,44 @@ static void find_original(const char *name, void *function)
     memcpy(function, &address, sizeof address);
 }
 
-SINGA_PRIM_API cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t room,
-                                      void *value, size_t *size)
+SINGA_PRIM_API cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name,
+                                      size_t param_value_size, void *param_value,
+                                      size_t *param_value_size_ret)
 {
     __typeof__(clGetDeviceInfo) *original;
     find_original(__func__, &original);
-    if (what != CL_DEVICE_VERSION || !pretence.version)
-        return original(device, what, room, value, size);
-    size_t needed = (size_t)snprintf(value, room, "%s", pretence.version) + 1;
-    if (size)
-        *size = needed;
+    if (param_name != CL_DEVICE_VERSION || !pretence.version)
+        return original(device, param_name, param_value_size, param_value, param_value_size_ret);
+    size_t needed = (size_t)snprintf(param_value, param_value_size, "%s", pretence.version) + 1;
+    if (param_value_size_ret)
+        *param_value_size_ret = needed;
     return CL_SUCCESS;
 }
 
-SINGA_PRIM_API cl_program clCreateProgramWithBinary(cl_context context, cl_uint count,
-                                                    const cl_device_id *devices,
-                                                    const size_t *sizes,
+SINGA_PRIM_API cl_program clCreateProgramWithBinary(cl_context context, cl_uint num_devices,
+                                                    const cl_device_id *device_list,
+                                                    const size_t *lengths,
                                                     const unsigned char **binaries,
-                                                    cl_int *statuses, cl_int *code)
+                                                    cl_int *binary_status, cl_int *errcode_ret)
 {
     __typeof__(clCreateProgramWithBinary) *original;
     find_original(__func__, &original);
     if (!pretence.refuses_binaries)
-        return original(context, count, devices, sizes, binaries, statuses, code);
-    if (code)
-        *code = CL_INVALID_BINARY;
+        return original(context, num_devices, device_list, lengths, binaries, binary_status,
+                        errcode_ret);
+    if (errcode_ret)
+        *errcode_ret = CL_INVALID_BINARY;
     return NULL;
 }
 
-SINGA_PRIM_API cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
-                                     const char *options, void (*notify)(cl_program, void *),
-                                     void *data)
+SINGA_PRIM_API cl_int clBuildProgram(cl_program program, cl_uint num_devices,
+                                     const cl_device_id *device_list, const char *options,
+                                     void (*pfn_notify)(cl_program, void *), void *user_data)
 {
     __typeof__(clBuildProgram) *original;
     find_original(__func__, &original);
     if (pretence.builds_to_fail == 0)
-        return original(program, count, devices, options, notify, data);
+        return original(program, num_devices, device_list, options, pfn_notify, user_data);
     pretence.builds_to_fail--;
     return CL_INVALID_BINARY;
 }
