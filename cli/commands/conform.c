@@ -15,12 +15,12 @@ enum { OP, CASE, CASES, ROUNDS, SEED, SHARD, FALLBACK, OPTION_COUNT };
 enum { MOST_ROUNDS = 1000000 };
 
 static const option options[OPTION_COUNT] = {
-    [OP] = {"--op", "NAME[,NAME]", "only these ops; 'device' names the checks of the device",
+    [OP] = {"--op", "NAME[,NAME]", "only these ops; 'device' names the device's checks",
             .kind = OPTION_TEXT, .repeats = true},
     [CASE] = {"--case", "N", "only this case, of one op", .kind = OPTION_INTEGER, .most = INT_MAX},
-    [CASES] = {"--cases", "N", "at most N cases of each op in a round, for a slow device",
+    [CASES] = {"--cases", "N", "at most N cases an op and round, for a slow device",
                .kind = OPTION_INTEGER, .least = 1},
-    [ROUNDS] = {"--rounds", "N", "rounds of cases, each with new shapes and values (default 1)",
+    [ROUNDS] = {"--rounds", "N", "rounds, each with new shapes and values (default 1)",
                 .kind = OPTION_INTEGER, .least = 1, .most = MOST_ROUNDS},
     [SEED] = {"--seed", "N", "the number of the first round (default 0)", .kind = OPTION_INTEGER,
               .most = MOST_ROUNDS},
