@@ -83,7 +83,8 @@ static void cublaslt_accepts_the_descriptors(void)
         product described;
         staging staged;
         product_descriptors made = {0};
-        if (CHECK(!describe_product(request_of(&call), INTO_OUTPUT, &described, &staged)))
+        if (CHECK(!describe_product(request_of(&call), INTO_OUTPUT, &described, &staged) ||
+                  !describe_product(request_of(&call), INTO_SCRATCH, &described, &staged)))
             CHECK_EQUAL(create_product_descriptors(&api, &described, &made), CUBLAS_STATUS_SUCCESS);
         destroy_product_descriptors(&api, &made);
     }
