@@ -70,7 +70,9 @@ static void *kept_copy(struct failure *failure, const struct step *step)
     struct failure ignored = {0};
     if (!copy->block)
         copy->block = block_acquire(&ignored, step->packed_source->device, copy->bytes);
-    if (copy->block && !copy->is_current)
+    if (!copy->block)
+        return NULL;
+    if (!copy->is_current)
         copy->is_current = pack(failure, NULL, step, (singa_buffer){.handle = copy->block->handle});
     return copy->is_current ? copy->block->handle : NULL;
 }
