@@ -122,6 +122,13 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
     }
 
+/* The functions call the operator through this one, so that their variables cannot hide it. */
+#define SINGA_PRIM_DEFINE_JOIN(name, type, combine)                                                \
+    SINGA_PRIM_FUNCTION type name##_join(type singa_prim_left, type singa_prim_right)              \
+    {                                                                                              \
+        return combine(singa_prim_left, singa_prim_right);                                         \
+    }
+
 /* ---- Reduce ----
  *
  * Every work-item gets the result. One with nothing to add passes the operator's identity.
@@ -130,7 +137,7 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
  *     type NAME_items(items, count, scratch)    blocked, or in any order if `combine` commutes */
 #define SINGA_PRIM_DEFINE_REDUCE(name, type, combine)                                              \
     SINGA_PRIM_DEFINE_FOLD(name, type, combine)                                                    \
-    SINGA_PRIM_DEFINE_WARP_REDUCE(name, type, combine)                                             \
+    SINGA_PRIM_DEFINE_WARP_REDUCE(name, type)                                                      \
                                                                                                    \
     SINGA_PRIM_FUNCTION type name(type value, __local type *scratch)                               \
     {                                                                                              \
@@ -156,19 +163,21 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
     {                                                                                              \
         type total = items[0];                                                                     \
         for (unsigned k = 1; k < count; k++)                                                       \
-            total = combine(total, items[k]);                                                      \
+            total = name##_join(total, items[k]);                                                  \
         return name(total, scratch);                                                               \
     }
 
 /* Leaves in scratch[first] the result for every `step`th element before `end`. */
 #define SINGA_PRIM_DEFINE_FOLD(name, type, combine)                                                \
+    SINGA_PRIM_DEFINE_JOIN(name, type, combine)                                                    \
+                                                                                                   \
     SINGA_PRIM_FUNCTION void name##_fold(__local type *scratch, unsigned first, unsigned end,      \
                                          unsigned step)                                            \
     {                                                                                              \
         type total = scratch[first];                                                               \
         for (unsigned place = first + step; place < end; place += step) {                          \
             type next = scratch[place];                                                            \
-            total = combine(total, next);                                                          \
+            total = name##_join(total, next);                                                      \
         }                                                                                          \
         scratch[first] = total;                                                                    \
     }
@@ -181,8 +190,9 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
  *     type NAME_exclusive(value, &running, scratch)                  also _inclusive
  *     void NAME_exclusive_items(items, count, &running, scratch)     also _inclusive_; blocked */
 #define SINGA_PRIM_DEFINE_SCAN(name, type, combine)                                                \
-    SINGA_PRIM_DEFINE_WARP_SCAN(name, type, combine)                                               \
-    SINGA_PRIM_DEFINE_RUN_SCANS(name, type, combine)                                               \
+    SINGA_PRIM_DEFINE_JOIN(name, type, combine)                                                    \
+    SINGA_PRIM_DEFINE_WARP_SCAN(name, type)                                                        \
+    SINGA_PRIM_DEFINE_RUN_SCANS(name, type)                                                        \
                                                                                                    \
     SINGA_PRIM_FUNCTION type name##_exclusive(type value, type *running, __local type *scratch)    \
     {                                                                                              \
@@ -203,7 +213,7 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
             before = scratch[first - 1];                                                           \
         if (item > first) {                                                                        \
             type within = scratch[item - 1];                                                       \
-            before = combine(before, within);                                                      \
+            before = name##_join(before, within);                                                  \
         }                                                                                          \
         *running = scratch[size - 1];                                                              \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
@@ -213,38 +223,38 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
     SINGA_PRIM_FUNCTION type name##_inclusive(type value, type *running, __local type *scratch)    \
     {                                                                                              \
         type before = name##_exclusive(value, running, scratch);                                   \
-        return combine(before, value);                                                             \
+        return name##_join(before, value);                                                         \
     }                                                                                              \
                                                                                                    \
     SINGA_PRIM_FUNCTION void name##_inclusive_items(type *items, unsigned count, type *running,    \
                                                     __local type *scratch)                         \
     {                                                                                              \
         for (unsigned k = 1; k < count; k++)                                                       \
-            items[k] = combine(items[k - 1], items[k]);                                            \
+            items[k] = name##_join(items[k - 1], items[k]);                                        \
         type before = name##_exclusive(items[count - 1], running, scratch);                        \
         for (unsigned k = 0; k < count; k++)                                                       \
-            items[k] = combine(before, items[k]);                                                  \
+            items[k] = name##_join(before, items[k]);                                              \
     }                                                                                              \
                                                                                                    \
     SINGA_PRIM_FUNCTION void name##_exclusive_items(type *items, unsigned count, type *running,    \
                                                     __local type *scratch)                         \
     {                                                                                              \
         for (unsigned k = 1; k < count; k++)                                                       \
-            items[k] = combine(items[k - 1], items[k]);                                            \
+            items[k] = name##_join(items[k - 1], items[k]);                                        \
         type before = name##_exclusive(items[count - 1], running, scratch);                        \
         for (unsigned k = count - 1; k > 0; k--)                                                   \
-            items[k] = combine(before, items[k - 1]);                                              \
+            items[k] = name##_join(before, items[k - 1]);                                          \
         items[0] = before;                                                                         \
     }
 
 /* Inclusive scans in local memory: of one run, and then of the runs' last elements. */
-#define SINGA_PRIM_DEFINE_RUN_SCANS(name, type, combine)                                           \
+#define SINGA_PRIM_DEFINE_RUN_SCANS(name, type)                                                    \
     SINGA_PRIM_FUNCTION void name##_within_run(__local type *scratch, unsigned first)              \
     {                                                                                              \
         type total = scratch[first];                                                               \
         for (unsigned place = first + 1; place < singa_prim_run_end(first); place++) {             \
             type next = scratch[place];                                                            \
-            total = combine(total, next);                                                          \
+            total = name##_join(total, next);                                                      \
             scratch[place] = total;                                                                \
         }                                                                                          \
     }                                                                                              \
@@ -254,7 +264,7 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
         for (unsigned first = 0; first < singa_prim_group_size(); first += SINGA_PRIM_RUN) {       \
             unsigned last = singa_prim_run_end(first) - 1;                                         \
             type next = scratch[last];                                                             \
-            total = combine(total, next);                                                          \
+            total = name##_join(total, next);                                                      \
             scratch[last] = total;                                                                 \
         }                                                                                          \
     }
@@ -264,8 +274,8 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
 #ifndef SINGA_PRIM_LANES
 
 #define SINGA_PRIM_RETURN_FOR_WARPS(size, result)
-#define SINGA_PRIM_DEFINE_WARP_REDUCE(name, type, combine)
-#define SINGA_PRIM_DEFINE_WARP_SCAN(name, type, combine)
+#define SINGA_PRIM_DEFINE_WARP_REDUCE(name, type)
+#define SINGA_PRIM_DEFINE_WARP_SCAN(name, type)
 
 #else
 
@@ -273,7 +283,7 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
     if ((size) % SINGA_PRIM_LANES == 0)                                                            \
     return result
 
-#define SINGA_PRIM_DEFINE_WARP_REDUCE(name, type, combine)                                         \
+#define SINGA_PRIM_DEFINE_WARP_REDUCE(name, type)                                                  \
     SINGA_PRIM_FUNCTION type name##_by_warps(type value, __local type *scratch)                    \
     {                                                                                              \
         unsigned lane = singa_prim_item() % SINGA_PRIM_LANES;                                      \
@@ -282,7 +292,7 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
             type other = SINGA_PRIM_SHUFFLE(value, lane ^ step);                                   \
             type earlier = lane & step ? other : value;                                            \
             type later = lane & step ? value : other;                                              \
-            value = combine(earlier, later);                                                       \
+            value = name##_join(earlier, later);                                                   \
         }                                                                                          \
         if (lane == 0)                                                                             \
             scratch[singa_prim_item() / SINGA_PRIM_LANES] = value;                                 \
@@ -290,13 +300,13 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
         value = scratch[0];                                                                        \
         for (unsigned warp = 1; warp < warps; warp++) {                                            \
             type next = scratch[warp];                                                             \
-            value = combine(value, next);                                                          \
+            value = name##_join(value, next);                                                      \
         }                                                                                          \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
         return value;                                                                              \
     }
 
-#define SINGA_PRIM_DEFINE_WARP_SCAN(name, type, combine)                                           \
+#define SINGA_PRIM_DEFINE_WARP_SCAN(name, type)                                                    \
     SINGA_PRIM_FUNCTION type name##_by_warps(type value, type *running, __local type *scratch)     \
     {                                                                                              \
         unsigned lane = singa_prim_item() % SINGA_PRIM_LANES;                                      \
@@ -304,7 +314,7 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
         for (unsigned step = 1; step < SINGA_PRIM_LANES; step *= 2) {                              \
             type earlier = SINGA_PRIM_SHUFFLE(value, (lane - step) % SINGA_PRIM_LANES);            \
             if (lane >= step)                                                                      \
-                value = combine(earlier, value);                                                   \
+                value = name##_join(earlier, value);                                               \
         }                                                                                          \
         type within = SINGA_PRIM_SHUFFLE(value, (lane - 1) % SINGA_PRIM_LANES);                    \
         if (lane == SINGA_PRIM_LANES - 1)                                                          \
@@ -316,11 +326,11 @@ SINGA_PRIM_FUNCTION unsigned singa_prim_striped(unsigned k, unsigned count)
             if (warp == own_warp)                                                                  \
                 before = total;                                                                    \
             type next = scratch[warp];                                                             \
-            total = combine(total, next);                                                          \
+            total = name##_join(total, next);                                                      \
         }                                                                                          \
         *running = total;                                                                          \
         if (lane > 0)                                                                              \
-            before = combine(before, within);                                                      \
+            before = name##_join(before, within);                                                  \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
         return before;                                                                             \
     }
