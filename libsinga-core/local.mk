@@ -93,6 +93,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/ops/softmax.c \
 	libsinga-core/ops/sparse_matmul.c \
 	libsinga-core/ops/table.c \
+	libsinga-core/ops/top_k.c \
 	libsinga-core/ops/view.c \
 	libsinga-core/ops/window.c \
 	libsinga-core/ops/window.h \

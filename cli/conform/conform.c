@@ -39,6 +39,7 @@ static const struct {
     {{SINGA_OP_SPARSE_MATMUL, 48}, check_sparse_matmul},
     {{SINGA_OP_RESPONSE_NORM, 32}, check_response_norm},
     {{SINGA_OP_RESPONSE_NORM_GRADIENT, 32}, check_response_norm_gradient},
+    {{SINGA_OP_TOP_K, 32}, check_top_k},
 };
 
 const char *conform_name(singa_op op)

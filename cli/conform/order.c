@@ -1,4 +1,4 @@
-/* ARG_REDUCE and SORT. */
+/* ARG_REDUCE, SORT and TOP_K. */
 #include "trial.h"
 
 #include <stdlib.h>
@@ -65,6 +65,14 @@ static int compare_entries(const void *first, const void *second)
     return order ? order : (a->index > b->index) - (a->index < b->index);
 }
 
+static void sort_line(entry *entries, const operand *x, lines along, int64_t line, bool descending)
+{
+    for (int64_t index = 0; index < along.length; index++)
+        entries[index] =
+            (entry){x->values[position_in(along, line, index)], index, descending ? -1 : 1};
+    qsort(entries, (size_t)along.length, sizeof *entries, compare_entries);
+}
+
 void check_sort(conform_trial *trial)
 {
     /* Two cases in 32 are one long line, with keys of 64 bits and of 32. */
@@ -81,10 +89,7 @@ void check_sort(conform_trial *trial)
     lines along = lines_along(shape, parameters.axis);
     entry *entries = allocate(trial, along.length, sizeof *entries);
     for (int64_t line = 0; line < along.count; line++) {
-        for (int64_t index = 0; index < along.length; index++)
-            entries[index] = (entry){x->values[position_in(along, line, index)], index,
-                                     parameters.descending ? -1 : 1};
-        qsort(entries, (size_t)along.length, sizeof *entries, compare_entries);
+        sort_line(entries, x, along, line, parameters.descending);
         for (int64_t index = 0; index < along.length; index++) {
             values->expected[position_in(along, line, index)] = entries[index].value;
             positions->expected[position_in(along, line, index)] = integer(entries[index].index);
@@ -92,4 +97,31 @@ void check_sort(conform_trial *trial)
     }
     submit(trial, &(request){REQUEST(SINGA_OP_SORT, parameters), .inputs = {x},
                              .outputs = {values, positions}});
+}
+
+void check_top_k(conform_trial *trial)
+{
+    bool is_line = trial->number % 32 == 31;
+    singa_shape shape = is_line ? draw_long_line(trial) : draw_shape(trial, 1, 4);
+    int axis = draw_axis(trial, shape);
+    int64_t length = shape.sizes[axis];
+    int64_t most = one_in(trial, 4) ? 100 : 6;
+    singa_top_k_parameters parameters = {
+        axis, trial->number % 2, draw_between(trial, length > 0, length < most ? length : most)};
+    describe(trial, "the %d %s along %d", (int)parameters.count,
+             parameters.descending ? "largest" : "smallest", axis);
+    operand *x = draw_keys(trial, is_line ? SINGA_FLOAT32 : draw_dtype(trial), shape);
+    lines along = lines_along(shape, axis);
+    shape.sizes[axis] = parameters.count;
+    lines kept = lines_along(shape, axis);
+    operand *positions = draw_output(trial, (form){"positions", SINGA_INT64, .shape = shape});
+
+    entry *entries = allocate(trial, length, sizeof *entries);
+    for (int64_t line = 0; line < along.count; line++) {
+        sort_line(entries, x, along, line, parameters.descending);
+        for (int64_t index = 0; index < parameters.count; index++)
+            positions->expected[position_in(kept, line, index)] = integer(entries[index].index);
+    }
+    submit(trial,
+           &(request){REQUEST(SINGA_OP_TOP_K, parameters), .inputs = {x}, .outputs = {positions}});
 }

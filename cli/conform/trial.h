@@ -209,6 +209,7 @@ void check_reduce(conform_trial *trial);
 void check_arg_reduce(conform_trial *trial);
 void check_scan(conform_trial *trial);
 void check_sort(conform_trial *trial);
+void check_top_k(conform_trial *trial);
 void check_matmul(conform_trial *trial);
 void check_gather(conform_trial *trial);
 void check_scatter(conform_trial *trial);

@@ -1,28 +1,6 @@
 /* Choosing elements by their values. */
 #include "compose/compose.h"
 
-singa_tensor *singa_topk(singa_scope *scope, singa_tensor *x, int64_t k, int axis, bool largest,
-                         singa_tensor **positions)
-{
-    if (positions)
-        *positions = NULL;
-    if (!check_axis(scope, "topk", x, &axis))
-        return NULL;
-    if (k < 0 || k > size_of(x, axis))
-        return refuse(scope, "topk: cannot take %" PRId64 " from axis %d of %s", k, axis,
-                      SHAPE_TEXT(x));
-    singa_mark mark = singa_scope_mark(scope);
-    singa_tensor *order;
-    singa_sort(scope, singa_detach(scope, x), axis, largest, &order);
-    /* Copies, since views would keep all that was sorted alive. */
-    order = singa_clone(scope, singa_slice(scope, order, axis, 0, k, 1));
-    singa_tensor *results[] = {singa_gather(scope, x, axis, order), positions ? order : NULL};
-    conclude_many(scope, mark, "topk", results, COUNT_OF(results));
-    if (positions)
-        *positions = results[1];
-    return results[0];
-}
-
 singa_tensor *nonzero_positions(singa_scope *scope, singa_tensor *x)
 {
     if (singa_scope_is_recording(scope))

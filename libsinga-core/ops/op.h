@@ -20,6 +20,7 @@ union parameters {
     singa_scatter_parameters scatter;
     singa_scan_parameters scan;
     singa_sort_parameters sort;
+    singa_top_k_parameters top_k;
     singa_conv_parameters conv;
     singa_pool_parameters pool;
     singa_batch_norm_parameters batch_norm;
@@ -95,8 +96,8 @@ extern const struct op_definition op_copy, op_fill, op_random, op_pointwise, op_
     op_batch_norm_gradient, op_softmax, op_softmax_gradient, op_cross_entropy,
     op_cross_entropy_gradient, op_sgd_step, op_adam_step, op_layer_norm, op_layer_norm_gradient,
     op_attention, op_attention_gradient, op_recurrent, op_recurrent_gradient, op_sparse_matmul,
-    op_response_norm, op_response_norm_gradient, op_concat, op_map, op_reshape, op_permute,
-    op_slice, op_expand;
+    op_response_norm, op_response_norm_gradient, op_top_k, op_concat, op_map, op_reshape,
+    op_permute, op_slice, op_expand;
 
 /* ---- dispatch/ ---- */
 

@@ -37,6 +37,7 @@ static const singa_known_op known_ops[] = {
     {SINGA_OP_RECURRENT, sizeof(singa_recurrent_parameters)},
     {SINGA_OP_RECURRENT_GRADIENT, sizeof(singa_recurrent_parameters)},
     {SINGA_OP_SPARSE_MATMUL, sizeof(singa_sparse_matmul_parameters)},
+    {SINGA_OP_TOP_K, sizeof(singa_top_k_parameters)},
     {SINGA_OP_RESPONSE_NORM, sizeof(singa_response_norm_parameters)},
     {SINGA_OP_RESPONSE_NORM_GRADIENT, sizeof(singa_response_norm_parameters)},
 };

@@ -22,8 +22,10 @@ typedef struct primitive_kernel {
     singa_prim_plan *plan;
     singa_prim_segments lines;
     uint64_t count;
+    uint64_t top_count; /* of each line */
     uint64_t scratch_bytes;
-    size_t input_size; /* of an element */
+    uint64_t top_key_bytes; /* they come first in the scratch, since TOP_K has no output for them */
+    size_t input_size;      /* of an element */
     size_t output_size;
 } primitive_kernel;
 
@@ -74,10 +76,16 @@ static uint32_t describe(const singa_request *request, const array *x, const arr
         bool known = y->dtype != SINGA_BOOL && describe_fold(scan->reduction, x, y, options);
         return known ? 1U << scan->axis : 0;
     }
+    options->positions = true;
+    if (request->op == SINGA_OP_TOP_K) {
+        const singa_top_k_parameters *top = request->parameters;
+        options->algorithm = SINGA_PRIM_TOP_K;
+        options->descending = top->descending;
+        return 1U << top->axis;
+    }
     const singa_sort_parameters *sort = request->parameters;
     array positions = array_of_operand(request->outputs[1]);
     options->algorithm = SINGA_PRIM_SORT;
-    options->positions = true;
     options->descending = sort->descending;
     return array_is_row_major(&positions) ? 1U << sort->axis : 0;
 }
@@ -140,7 +148,7 @@ static singa_status prepare(void *context, const singa_request *request, singa_p
     opencl_device *device = context;
     singa_op op = request->op;
     if (op != SINGA_OP_REDUCE && op != SINGA_OP_ARG_REDUCE && op != SINGA_OP_SCAN &&
-        op != SINGA_OP_SORT)
+        op != SINGA_OP_SORT && op != SINGA_OP_TOP_K)
         return SINGA_ERROR_UNSUPPORTED;
     array x = array_of_operand(request->inputs[0]);
     array y = array_of_operand(request->outputs[0]);
@@ -163,8 +171,14 @@ static singa_status prepare(void *context, const singa_request *request, singa_p
     pthread_mutex_unlock(&device->plan_lock);
     if (status != SINGA_OK)
         return status;
+    if (op == SINGA_OP_TOP_K) {
+        kernel.top_count = array_count(&y) / kernel.lines.count;
+        kernel.top_key_bytes =
+            divide_up(array_count(&y) * (int64_t)kernel.input_size, SINGA_ALIGNMENT) *
+            SINGA_ALIGNMENT;
+    }
     kernel.scratch_bytes =
-        singa_prim_scratch_bytes(kernel.plan, kernel.count, kernel.lines.count, 0);
+        singa_prim_scratch_bytes(kernel.plan, kernel.count, kernel.lines.count, kernel.top_count);
     if (kernel.scratch_bytes == UINT64_MAX)
         return SINGA_ERROR_UNSUPPORTED;
 
@@ -173,7 +187,7 @@ static singa_status prepare(void *context, const singa_request *request, singa_p
         return opencl_host->fail(SINGA_ERROR_MEMORY, "no memory for a kernel");
     *copy = kernel;
     prepared->kernel = copy;
-    prepared->scratch_bytes = kernel.scratch_bytes;
+    prepared->scratch_bytes = kernel.top_key_bytes + kernel.scratch_bytes;
     snprintf(prepared->implementation, sizeof prepared->implementation, "device-wide");
     return SINGA_OK;
 }
@@ -181,6 +195,20 @@ static singa_status prepare(void *context, const singa_request *request, singa_p
 static singa_prim_range range_of(singa_buffer buffer, size_t element_size, uint64_t count)
 {
     return SINGA_PRIM_RANGE(buffer.handle, buffer.offset / element_size, count);
+}
+
+static singa_status run_top_k(const primitive_kernel *kernel, cl_command_queue queue,
+                              const singa_arguments *arguments)
+{
+    uint64_t winners = kernel->lines.count * kernel->top_count;
+    singa_buffer scratch = arguments->scratch;
+    scratch.offset += kernel->top_key_bytes;
+    return opencl_check_prim(
+        singa_prim_top_k(kernel->plan, queue, range_of(scratch, 1, kernel->scratch_bytes),
+                         range_of(arguments->inputs[0], kernel->input_size, kernel->count),
+                         SINGA_PRIM_NO_RANGE, &kernel->lines, kernel->top_count,
+                         range_of(arguments->scratch, kernel->input_size, winners),
+                         range_of(arguments->outputs[0], sizeof(int64_t), winners)));
 }
 
 static singa_status run(void *context, void *queue, const void *handle,
@@ -202,6 +230,8 @@ static singa_status run(void *context, void *queue, const void *handle,
             singa_prim_arg_reduce(kernel->plan, target, scratch, x, lines, SINGA_PRIM_NO_RANGE, y));
     case SINGA_OP_SCAN:
         return opencl_check_prim(singa_prim_scan(kernel->plan, target, scratch, x, lines, y));
+    case SINGA_OP_TOP_K:
+        return run_top_k(kernel, target, arguments);
     default:
         return opencl_check_prim(
             singa_prim_sort(kernel->plan, target, scratch, x, SINGA_PRIM_NO_RANGE, lines, y,

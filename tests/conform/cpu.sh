@@ -5,9 +5,9 @@
 # shellcheck source=tests/conform/common.sh
 . "$TOP_SRCDIR/tests/conform/common.sh"
 
-# The core's decomposition serves local response normalisation. A few cases may all be declined.
+# The core's decomposition serves response norms and top-k. A few cases may all be declined.
 has_kernels_for_every_op() {
-    [ "${TEST_DEPTH-}" = quick ] || none 'SKIP' <(grep -v local_response_norm tap)
+    [ "${TEST_DEPTH-}" = quick ] || none 'SKIP' <(grep -Ev 'local_response_norm|topk' tap)
 }
 
 # instruction_set NAME OPTION...

@@ -49,6 +49,7 @@ typedef enum singa_op {
     SINGA_OP_SPARSE_MATMUL = 51,
     SINGA_OP_RESPONSE_NORM = 52,
     SINGA_OP_RESPONSE_NORM_GRADIENT = 53,
+    SINGA_OP_TOP_K = 54,
 
     /* Handled by the core (see <singa/extend.h>); a plugin never sees these. */
     SINGA_OP_MAP = 224,
@@ -234,6 +235,14 @@ typedef struct singa_sort_parameters {
     int32_t axis;
     int32_t descending;
 } singa_sort_parameters;
+
+/* TOP_K: x -> int64 positions, of x's shape but for `count` on the axis.
+ * They are the first of those that SORT gives. */
+typedef struct singa_top_k_parameters {
+    int32_t axis;
+    int32_t descending;
+    int64_t count;
+} singa_top_k_parameters;
 
 /* A window that slides over an image. Each pair is (height, width). */
 typedef struct singa_window {

@@ -4,6 +4,6 @@
 
 #include "lines.h"
 
-planner plan_reduce, plan_arg_reduce, plan_scan, plan_sort, plan_gather, plan_scatter;
+planner plan_reduce, plan_arg_reduce, plan_scan, plan_sort, plan_top_k, plan_gather, plan_scatter;
 
 #endif

@@ -1,7 +1,9 @@
-/* SORT: one program for every dtype. Lines that fit a tile take one launch. */
+/* SORT and TOP_K: one program each, for every dtype. Lines that fit a tile take one launch. */
 #include "order.h"
 
+extern const char order_keys_source[];
 extern const char order_sort_source[];
+extern const char order_top_k_source[];
 
 enum {
     GPU_TILE = 2048, /* 20 KiB of the 32 KiB of local memory that OpenCL promises */
@@ -10,7 +12,10 @@ enum {
     ENTRY_BYTES = 16,
     /* Entries that share one search. */
     GPU_MERGE_PART = 4,
-    CPU_MERGE_PART = 1024
+    CPU_MERGE_PART = 1024,
+    /* Top-k reads a line once for each result, in one group. Past these, a sort is quicker. */
+    MOST_TOP_COUNT = 32,
+    LONGEST_TOP_LINE = 1 << 16
 };
 
 typedef struct key_rule {
@@ -38,14 +43,28 @@ static int choose_tile(const device_traits *device)
     return tile;
 }
 
+static key_rule rule_for(const array *x, bool descending)
+{
+    key_rule rule = ascending_rules[x->dtype];
+    rule.flip = descending ? UINT64_MAX : 0;
+    return rule;
+}
+
+static source *source_with_keys(recipe *plan)
+{
+    source *code = source_create(plan, usual_group_size(plan));
+    source_include(code, dialect_axes_source);
+    source_include(code, order_lines_source);
+    source_include(code, order_keys_source);
+    return code;
+}
+
 static void sort_lines(recipe *plan, const line_operands *operands, const void *rule)
 {
     const device_traits *device = recipe_device(plan);
     int tile = choose_tile(device);
-    source *code = source_create(plan, usual_group_size(plan));
+    source *code = source_with_keys(plan);
     source_define(code, "TILE", tile);
-    source_include(code, dialect_axes_source);
-    source_include(code, order_lines_source);
     source_include(code, order_sort_source);
 
     const array *x = operands->of[0];
@@ -81,9 +100,36 @@ void plan_sort(recipe *plan, const call *request)
 {
     const singa_sort_parameters *sort = request->parameters;
     const array *x = request->inputs[0];
-    key_rule rule = ascending_rules[x->dtype];
-    rule.flip = sort->descending ? UINT64_MAX : 0;
+    key_rule rule = rule_for(x, sort->descending);
     line_operands operands = {sort->axis, 3, {x, request->outputs[0], request->outputs[1]}};
     add_in_slices(plan, sort_lines, &operands, &rule);
     recipe_name(plan, "merge");
+}
+
+static void take_top_of_lines(recipe *plan, const line_operands *operands, const void *parameters)
+{
+    const singa_top_k_parameters *top = parameters;
+    source *code = source_with_keys(plan);
+    source_include(code, prim_work_group_source);
+    source_include(code, order_top_k_source);
+
+    const array *x = operands->of[0];
+    lines shape = cut_lines(operands, x->shape[operands->axis]);
+    key_rule rule = rule_for(x, top->descending);
+    int64_t items = shape.bundles.value * usual_group_size(plan);
+    recipe_launch(plan, code, "top_k", groups_for(code, items, shape.length * top->count));
+    pass_lines(plan, &shape, operands, 1);
+    PASS_STRUCT(plan, rule);
+    pass_int(plan, (int32_t)top->count);
+}
+
+void plan_top_k(recipe *plan, const call *request)
+{
+    const singa_top_k_parameters *top = request->parameters;
+    const array *x = request->inputs[0];
+    if (top->count > MOST_TOP_COUNT || x->shape[top->axis] > LONGEST_TOP_LINE)
+        recipe_decline(plan, "a sort is quicker");
+    line_operands operands = {top->axis, 2, {x, request->outputs[0]}};
+    add_in_slices(plan, take_top_of_lines, &operands, top);
+    recipe_name(plan, "rounds");
 }
