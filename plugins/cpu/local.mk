@@ -48,7 +48,10 @@ endif
 
 # For the tests: the same plugin with AVX-512's 16 lanes in generic vectors, which run anywhere.
 # With -rpath, libtool makes a shared object even of a library that is never installed.
-check_LTLIBRARIES += plugins/generic16/singa-cpu.la
+# It takes long to compile, so a quick run does without it.
+EXTRA_LTLIBRARIES = plugins/generic16/singa-cpu.la
+CLEANFILES += $(EXTRA_LTLIBRARIES)
+check_DATA = $(if $(filter quick,$(TEST_DEPTH)),,$(EXTRA_LTLIBRARIES))
 plugins_generic16_singa_cpu_la_SOURCES = plugins/cpu/isa.c $(CPU_ISA_SOURCES)
 plugins_generic16_singa_cpu_la_CPPFLAGS = $(CPU_CPPFLAGS) -DISA_GENERIC16
 plugins_generic16_singa_cpu_la_CFLAGS = $(CPU_CFLAGS) -Wno-psabi

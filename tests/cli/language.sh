@@ -19,6 +19,7 @@ bigram() {
 }
 
 it_learns_text_and_remembers_the_context() {
+    [ "$1" = gpt ] || need_time
     singa train "$1" --data "$data/cycle.txt" --context 8 --batch 2 --steps 12 --lr 0.003 \
         --out run --json >json 2>notes
     [ "$(field json parameters)" = "$2" ]

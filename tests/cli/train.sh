@@ -15,6 +15,7 @@ column() {
 }
 
 it_learns_and_eval_agrees() {
+    [ "$1" = mlp ] || need_time
     singa train "$1" --data "$data/images" --epochs 5 --batch 16 --out a/b --json >json 2>notes
     holds "$(field json test_accuracy) >= 0.95 && $(field json loss) < 0.5"
     holds "$(field json step_ms) > 0 && $(field json host_fallbacks) == 0"

@@ -22,6 +22,7 @@ instruction_set() {
 
 # 16 generic lanes stand in for AVX-512 on any machine.
 sixteen_lanes() {
+    need_time
     unset SINGA_CPU_ISA
     export SINGA_PLUGIN_PATH=$TOP_BUILDDIR/plugins/generic16/.libs
     conforms --threads 3 --seed 600

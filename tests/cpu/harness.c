@@ -84,6 +84,10 @@ static void (*current_test)(void);
 static void run_on_isa(void)
 {
     bool generic = strcmp(current_isa, "generic16") == 0;
+    if (generic && tap_is_quick()) {
+        tap_skip("a quick run does not build the 16-lane plugin");
+        return;
+    }
     plugin = generic ? generic_plugin() : cpu_plugin();
     setenv("SINGA_CPU_ISA", generic ? "" : current_isa, 1);
     singa_device_info info = {.size = sizeof info};

@@ -3,7 +3,7 @@ check_LTLIBRARIES += tests/cpu/libharness.la
 tests_cpu_libharness_la_SOURCES = tests/cpu/harness.c tests/cpu/harness.h
 tests_cpu_libharness_la_CPPFLAGS = $(CORE_INCLUDES) -DPLUGINS='"$(abs_top_builddir)/plugins"'
 tests_cpu_libharness_la_LIBADD = tests/support/libtap.la
-EXTRA_tests_cpu_libharness_la_DEPENDENCIES = plugins/singa-cpu.la plugins/generic16/singa-cpu.la
+EXTRA_tests_cpu_libharness_la_DEPENDENCIES = plugins/singa-cpu.la $(check_DATA)
 
 CPU_TESTS = tests/cpu/accuracy tests/cpu/bits tests/cpu/device tests/cpu/layouts
 check_PROGRAMS += $(CPU_TESTS)

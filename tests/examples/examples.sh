@@ -38,7 +38,7 @@ the_gan_matches_the_mean_and_the_deviation() {
 }
 
 the_gpt_recites_its_text() {
-    [ "$TEST_DEPTH" != quick ] || skip "too slow for a quick run"
+    need_time
     local sentence='the quick brown fox jumps over the lazy dog. '
     for _ in $(seq 200); do
         printf %s "$sentence"

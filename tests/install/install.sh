@@ -105,8 +105,8 @@ example_plugin_conforms() {
 }
 
 example_plugin_agrees_with_cpu() {
+    need_time
     local workloads=(mlp cnn resnet20 lstm gpt)
-    [ "$TEST_DEPTH" != quick ] || workloads=(mlp cnn)
     build_client "$kit/tests/vendor/agree.c" singa "$kit/tests/support/tap.c" -lm
     SINGA_FALLBACK=error ./client example "${workloads[@]}" | tee report
     [ "$(grep -c '^ok' report)" -eq ${#workloads[@]} ]

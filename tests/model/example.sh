@@ -18,7 +18,7 @@ shorten() {
 
 learns_fashion_mnist() {
     [ -d "$data" ] || skip "the package dataset-fashion-mnist is not installed"
-    [ "$TEST_DEPTH" != quick ] || skip "too slow for a quick run"
+    need_time
     mkdir part
     for split in train t10k; do
         shorten "$split-images-idx3-ubyte" 16 784

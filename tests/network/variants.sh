@@ -6,6 +6,7 @@
 kernels() {
     local isa=$1 threads=$2 status=0
     if [ "$isa" = generic16 ]; then
+        need_time
         export SINGA_PLUGIN_PATH=$TOP_BUILDDIR/plugins/generic16/.libs
         unset SINGA_CPU_ISA
     else

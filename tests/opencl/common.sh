@@ -29,11 +29,6 @@ need_pocl() {
     grep -q 'device 0 .*Portable Computing Language' listing || skip "device 0 is not PoCL's"
 }
 
-# For what takes a program of its own, which CI's quick stage has no time to compile.
-need_time() {
-    [ "${TEST_DEPTH-}" != quick ] || skip "too slow for a quick run"
-}
-
 # ops PATTERN: the ops whose whole names match, with commas between. A leading ! inverts it.
 ops() {
     local options=(-x)

@@ -4,6 +4,7 @@
 . "$TOP_SRCDIR/tests/support/tap.sh"
 
 with_16_lanes() {
+    need_time
     SINGA_PLUGIN_PATH=$TOP_BUILDDIR/plugins/generic16/.libs EXPECTED_ISA=generic16 \
         "$TOP_BUILDDIR/tests/product/$1"
 }

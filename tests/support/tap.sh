@@ -32,6 +32,10 @@ skip() {
     exit 77
 }
 
+need_time() {
+    [ "${TEST_DEPTH-}" != quick ] || skip "too slow for a quick run"
+}
+
 # fails STATUS TEXT COMMAND...: the command ends with that status, and says TEXT on standard error.
 fails() {
     local expected=$1 text=$2 status=0
