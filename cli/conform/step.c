@@ -44,7 +44,6 @@ static void draw_controls(conform_trial *trial, update *drawn)
 /* The outputs start out expected to keep their values, which is what a skipped step does. */
 static void draw_update(conform_trial *trial, update *drawn, int moments)
 {
-    static const char *const names[] = {"weight", "first moment", "second moment"};
     drawn->count = one_in(trial, 8) ? SINGA_MAX_STEP_WEIGHTS : (int)draw_between(trial, 1, 3);
     drawn->dtype = draw_float_dtype(trial);
     draw_controls(trial, drawn);
@@ -58,8 +57,10 @@ static void draw_update(conform_trial *trial, update *drawn, int moments)
         plant_nan(trial, gradient);
         drawn->call.inputs[SINGA_INPUT_GRADIENTS + index] = gradient;
         wanted.distinct = true;
-        for (int kind = 0; kind <= moments; kind++) {
-            wanted.name = names[kind];
+        wanted.name = "weight";
+        drawn->call.outputs[index] = overwrite(trial, draw_input(trial, wanted));
+        for (int kind = 1; kind <= moments; kind++) {
+            wanted.name = kind == 1 ? "first moment" : "second moment";
             operand *state = draw_input(trial, wanted);
             if (kind == 2)
                 refill(trial, state, 0, one_in(trial, 4) ? 0 : 1);

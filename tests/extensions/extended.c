@@ -18,7 +18,7 @@ typedef struct kernel {
     singa_operand a, b, y;
 } kernel;
 
-/* A run or, if there is no `y`, the packing of `b`. */
+/* A run or, with only `b` and `packed`, a packing. */
 typedef struct work {
     const kernel *kernel;
     const float *a;
@@ -36,7 +36,7 @@ typedef struct list {
 
 static void *address(singa_buffer buffer)
 {
-    return buffer.handle ? (char *)buffer.handle + buffer.offset : NULL;
+    return (char *)buffer.handle + buffer.offset;
 }
 
 static void gather(const work *job)
@@ -78,12 +78,12 @@ static void multiply(const work *job)
 
 static void perform(const work *job)
 {
-    if (job->kernel->op == SINGA_OP_GATHER)
-        gather(job);
-    else if (job->y)
-        multiply(job);
-    else
+    if (!job->a || !job->y || !job->fault)
         transpose(job);
+    else if (job->kernel->op == SINGA_OP_GATHER)
+        gather(job);
+    else
+        multiply(job);
 }
 
 static singa_status submit(list *queue, work job)
