@@ -3,10 +3,7 @@
 # shellcheck source=tests/support/tap.sh
 . "$TOP_SRCDIR/tests/support/tap.sh"
 
-if [ "${TEST_DEPTH-}" = quick ]; then
-    echo "1..0 # SKIP packing is too slow for a quick run"
-    exit
-fi
+all_need_time
 
 unset MAKEFLAGS MAKELEVEL LD_LIBRARY_PATH
 elsewhere="$(realpath "$tap_scratch")/another place"

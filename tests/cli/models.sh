@@ -57,6 +57,7 @@ an_error_in_a_net_names_the_file_and_the_place() {
 }
 
 a_resnet_takes_a_step() {
+    need_time
     singa train resnet20 --data "$data/images" --steps 1 --batch 4 --no-eval --json >json
     # Three input channels and ten classes make it 272,474.
     [ "$(field json parameters)" = $((272474 - 2 * 16 * 9 - 6 * 65)) ]

@@ -49,6 +49,7 @@ zero_steps_write_the_initial_weights() {
 }
 
 every_flag_of_the_recipe_counts() {
+    need_time
     local base=(--steps 4 --optimizer sgd --lr 0.1 --schedule constant) count=0
     mlp "${base[@]}" --out base
     mlp "${base[@]}" --momentum 0 --weight-decay 0 --clip 0 --warmup 0 --seed 0 --out same

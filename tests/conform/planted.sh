@@ -33,6 +33,7 @@ caught() {
 
 # Each op's bounds are tight enough, in cases that are few. ARG_REDUCE has no float result.
 every_op_fails_when_off_by_one_part_in_8192() {
+    need_time
     plant "one part in 8192"
     fails 1 "failed" singa conform --cases 12
     none '^ok' <(grep -Ev 'arg_reduce|local_response_norm|topk' stdout)

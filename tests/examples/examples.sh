@@ -32,6 +32,7 @@ the_rbm_repairs_its_patterns() {
 }
 
 the_gan_matches_the_mean_and_the_deviation() {
+    need_time
     example gan
     between 2.9 3.1 mean
     between 0.45 0.55 deviation

@@ -2,6 +2,7 @@
 # Every public header compiles on its own, as C and as C++, under strict warnings.
 # shellcheck source=tests/support/tap.sh
 . "$TOP_SRCDIR/tests/support/tap.sh"
+all_need_time
 
 folders=("$TOP_SRCDIR"/{libsinga-core,io,model}/include)
 mapfile -t headers < <(find "${folders[@]}" -name '*.h' | sort)

@@ -2,6 +2,7 @@
 # Installs the project, moves the install, and uses it as a programmer and a vendor would.
 # shellcheck source=tests/support/tap.sh
 . "$TOP_SRCDIR/tests/support/tap.sh"
+all_need_time
 
 unset MAKEFLAGS MAKELEVEL LD_LIBRARY_PATH
 moved=$(realpath "$tap_scratch")/moved
@@ -105,7 +106,6 @@ example_plugin_conforms() {
 }
 
 example_plugin_agrees_with_cpu() {
-    need_time
     local workloads=(mlp cnn resnet20 lstm gpt)
     build_client "$kit/tests/vendor/agree.c" singa "$kit/tests/support/tap.c" -lm
     SINGA_FALLBACK=error ./client example "${workloads[@]}" | tee report

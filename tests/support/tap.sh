@@ -36,6 +36,13 @@ need_time() {
     [ "${TEST_DEPTH-}" != quick ] || skip "too slow for a quick run"
 }
 
+# The same for a whole script, before its first test.
+all_need_time() {
+    [ "${TEST_DEPTH-}" = quick ] || return 0
+    echo "1..0 # SKIP too slow for a quick run"
+    exit 0
+}
+
 # fails STATUS TEXT COMMAND...: the command ends with that status, and says TEXT on standard error.
 fails() {
     local expected=$1 text=$2 status=0
