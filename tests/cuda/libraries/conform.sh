@@ -20,6 +20,7 @@ takes_every_case() {
 # Otherwise a run on a GPU would say nothing of that library's kernels for the op.
 # takes_the_case LIBRARY OP CASE
 takes_the_case() {
+    [ -e "$standins/singa-layer.so" ] || skip "this build has no cuda plugin"
     [ "$1" = cub ] || [ -e "$standins/lib$1.so" ] || skip "the headers of $1 were not found"
     singa conform --backend layer --op "$2" --case "$3" | tee tap
     grep -qi "^#   by $1" tap
