@@ -31,6 +31,9 @@ EXTRA_DIST = LICENSE bootstrap docs
 EXTRA_PROGRAMS =
 TESTS =
 
+%.pb-c.c %.pb-c.h: %.proto
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+
 include libsinga-core/local.mk
 include plugins/cpu/local.mk
 include plugins/onednn/local.mk

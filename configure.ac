@@ -58,6 +58,10 @@ singa $PACKAGE_VERSION
   prefix              $prefix
   compiler            $CC $CFLAGS
   warnings as errors  ${enable_werror:-no}
+  JPEG images         $JPEG_summary
+  PNG images          $PNG_summary
+  LMDB                $LMDB_summary
+  ONNX, SINGA's files $PROTOBUF_summary
   cpu plugin
     instruction sets  $instruction_sets
     OpenMP            $openmp

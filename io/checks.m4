@@ -5,3 +5,24 @@ PKG_CHECK_MODULES([LIBZIP], [libzip >= 1.7], [],
   [AC_MSG_ERROR([libzip 1.7 or later is missing; on Debian and Ubuntu, install libzip-dev])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.8], [],
   [AC_MSG_ERROR([Jansson 2.8 or later is missing; on Debian and Ubuntu, install libjansson-dev])])
+
+dnl SINGA_OPTIONAL(NAME, MODULE, PACKAGE): without the library, its formats say what to install.
+AC_DEFUN([SINGA_OPTIONAL], [
+  AC_ARG_WITH(m4_tolower([$1]), [AS_HELP_STRING([--without-]m4_tolower([$1]), [build without $2])])
+  have_$1=no
+  AS_IF([test "$with_]m4_tolower([$1])[" != no], [PKG_CHECK_MODULES([$1], [$2], [have_$1=yes], [:])])
+  AS_IF([test "$have_$1" = yes],
+        [AC_DEFINE([HAVE_$1], [1], [Define if $2 is there.])
+         $1_summary=yes],
+        [$1_summary="no (on Debian, install $3)"])
+  AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])
+])
+
+SINGA_OPTIONAL([JPEG], [libjpeg], [libjpeg-dev])
+SINGA_OPTIONAL([PNG], [libpng], [libpng-dev])
+SINGA_OPTIONAL([LMDB], [lmdb], [liblmdb-dev])
+
+dnl The library is of no use without its compiler.
+AC_CHECK_PROGS([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [with_protobuf=no])
+SINGA_OPTIONAL([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev and protobuf-c-compiler])

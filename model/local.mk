@@ -41,13 +41,16 @@ model_libsinga_model_la_SOURCES = \
 	model/module/weights.h \
 	model/support.c \
 	model/support.h
-model_libsinga_model_la_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/model $(JANSSON_CFLAGS)
+model_libsinga_model_la_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/model \
+	$(JANSSON_CFLAGS) $(PROTOBUF_CFLAGS)
 model_libsinga_model_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
-model_libsinga_model_la_LIBADD = io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm
+model_libsinga_model_la_LIBADD = io/libsinga-io.la libsinga-core/libsinga-core.la \
+	$(JANSSON_LIBS) $(PROTOBUF_LIBS) -lm
 
 EXTRA_DIST += docs/training.md
 
 include model/autograd/local.mk
+include model/onnx/local.mk
 include model/sequence/local.mk
 include model/train/local.mk
 include model/zoo/local.mk

@@ -45,10 +45,15 @@ include tests/prim/local.mk
 include tests/opencl/local.mk
 include tests/cuda/local.mk
 include tests/io/local.mk
+include tests/records/local.mk
+include tests/table/local.mk
+include tests/image/local.mk
 include tests/tensor/local.mk
 include tests/layers/local.mk
 include tests/sequence/local.mk
 include tests/model/local.mk
+include tests/resume/local.mk
+include tests/onnx/local.mk
 include tests/cli/local.mk
 include tests/install/local.mk
 include tests/bundle/local.mk

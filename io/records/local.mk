@@ -1,0 +1,1 @@
+# Record files, and the messages that Apache SINGA keeps in them.
