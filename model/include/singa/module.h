@@ -28,6 +28,22 @@ SINGA_API singa_tensor *singa_forward(singa_scope *scope, const singa_module *mo
 SINGA_API singa_tensor *singa_predict(singa_scope *scope, const singa_module *module,
                                       singa_tensor *x);
 
+/* An input or an output. Later versions may add fields. */
+typedef struct singa_port {
+    const char *name;
+    singa_dtype dtype;
+    singa_shape shape; /* with the batch; a size that may vary is -1, and so is an unknown rank */
+} singa_port;
+
+/* In order, then NULL. Only an imported model has more than one of each. */
+SINGA_API const singa_port *singa_module_input(const singa_module *module, size_t index);
+SINGA_API const singa_port *singa_module_output(const singa_module *module, size_t index);
+/* Takes all the inputs, and gives the first `output_count` outputs; NULLs after an error. */
+SINGA_API singa_status singa_forward_all(singa_scope *scope, const singa_module *module,
+                                         singa_tensor *const *inputs, size_t input_count,
+                                         singa_tensor **outputs, size_t output_count,
+                                         singa_mode mode);
+
 /* ---- The tree. What these return is borrowed, and they take NULL for an empty module ---- */
 
 typedef enum singa_role {
@@ -94,10 +110,14 @@ typedef struct singa_load_options {
     singa_shape input_shape; /* of one sample; a scalar if unknown */
     singa_dtype input_dtype;
     int64_t outputs; /* 0 if unknown */
+
+    /* Lets an ONNX model be rewritten for speed. It then has no members, and cannot be trained or
+     * saved. */
+    bool for_inference;
 } singa_load_options;
 #define SINGA_LOAD_DEFAULTS                                                                        \
     SINGA_LITERAL(singa_load_options, sizeof(singa_load_options), NULL, false, {0, {0}},           \
-                  SINGA_FLOAT32, 0)
+                  SINGA_FLOAT32, 0, false)
 
 /* The architecture as JSON, which the caller frees with free(). */
 SINGA_API char *singa_module_describe(singa_scope *scope, const singa_module *module);
@@ -111,6 +131,7 @@ SINGA_API singa_module *singa_module_read(singa_scope *scope, const char *path,
 /* A safetensors file of the parameters and buffers, with the description and the info. */
 SINGA_API singa_status singa_save_model(singa_scope *scope, const char *path,
                                         const singa_module *module);
+/* Such a file, or an ONNX model, told apart by content. */
 SINGA_API singa_module *singa_load_model(singa_scope *scope, const char *path,
                                          const singa_load_options *options);
 SINGA_API singa_module *singa_load_model_memory(singa_scope *scope, const void *data, size_t bytes,

@@ -12,6 +12,7 @@
 #include <singa/metric.h>
 #include <singa/module.h>
 #include <singa/nn.h>
+#include <singa/onnx.h>
 #include <singa/ops.h>
 #include <singa/optim.h>
 #include <singa/sequence.h>

@@ -1,0 +1,1 @@
+# Export. This file is read with or without protobuf-c.
