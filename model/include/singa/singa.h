@@ -4,6 +4,7 @@
 
 #include <singa/autograd.h>
 #include <singa/core.h>
+#include <singa/csv.h>
 #include <singa/custom.h>
 #include <singa/functions.h>
 #include <singa/io.h>
