@@ -7,12 +7,13 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 struct singa_output {
     char *name;      /* as the caller gave it */
@@ -28,14 +29,56 @@ static void fail_system(singa_scope *scope, const singa_output *output)
     singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: %s", output->name, strerror(errno));
 }
 
-/* mkstemp would ignore the umask, which no thread can read safely. */
+static bool is_named(int descriptor, const char *path)
+{
+    struct stat opened;
+    struct stat named;
+    return fstat(descriptor, &opened) == 0 && lstat(path, &named) == 0 &&
+           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+/* A writer holds a lock on its temporary file, so one without a lock was left by a dead process. */
+static void remove_if_abandoned(const char *path)
+{
+    int descriptor = open(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && is_named(descriptor, path))
+        unlink(path);
+    close(descriptor);
+}
+
+/* Fails with EEXIST if the name is taken. mkstemp would ignore the umask, which no thread can read
+ * safely. */
+static FILE *create_locked(const char *path)
+{
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        return NULL;
+    /* Until it is locked, another writer may take it for abandoned. Some file systems have no
+     * locks, and there nobody does. */
+    bool is_taken = flock(fileno(file), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!is_taken && is_named(fileno(file), path))
+        return file;
+    fclose(file);
+    errno = EEXIST;
+    return NULL;
+}
+
+/* The name follows from the target's, so the next write finds what a killed one left. */
 static void create_temporary(singa_scope *scope, singa_output *output)
 {
-    static atomic_uint serial;
-    while (!output->file && !failed(scope)) {
-        char *path = format_text(scope, "%s.singa-%ld-%u.tmp", output->folder, (long)getpid(),
-                                 atomic_fetch_add(&serial, 1));
-        output->file = path ? fopen(path, "wxe") : NULL;
+    if (failed(scope))
+        return;
+    const char *slash = strrchr(output->path, '/');
+    const char *name = slash ? slash + 1 : output->path;
+    unsigned long hash = crc32_z(0, (const Bytef *)name, strlen(name));
+    for (unsigned serial = 0; !failed(scope); serial++) {
+        char *path = format_text(scope, "%s.singa-%08lx-%u.tmp", output->folder, hash, serial);
+        if (!path)
+            return;
+        remove_if_abandoned(path);
+        output->file = create_locked(path);
         if (output->file) {
             output->temporary = path;
             return;
@@ -123,14 +166,14 @@ static void finish(singa_scope *scope, const singa_output *output)
         singa_fail(scope, SINGA_ERROR_IO, "%s: an earlier write to it failed", output->name);
     if (!failed(scope) && (fflush(output->file) != 0 || fsync(fileno(output->file)) != 0))
         fail_system(scope, output);
-    if (fclose(output->file) != 0)
-        fail_system(scope, output);
     if (!failed(scope) && rename(output->temporary, output->path) != 0)
         fail_system(scope, output);
     if (failed(scope))
         unlink(output->temporary);
     else
         sync_folder(scope, output);
+    /* Only now may the lock go. The sync has reported whatever closing could. */
+    fclose(output->file);
 }
 
 singa_status singa_output_end(singa_scope *scope, singa_output *output)

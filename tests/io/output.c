@@ -6,6 +6,7 @@
 #include <singa/io.h>
 
 #include <dirent.h>
+#include <glob.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -112,6 +113,29 @@ static void a_killed_writer_leaves_the_earlier_file(void)
     CHECK(blobs_equal(read_file("file"), BYTES("earlier")));
 }
 
+static size_t count_temporaries(void)
+{
+    glob_t found = {0};
+    glob(".singa-*.tmp", 0, NULL, &found);
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+static void only_what_the_dead_left_is_removed(void)
+{
+    a_killed_writer_leaves_the_earlier_file();
+    CHECK_EQUAL(count_temporaries(), 1);
+    singa_output *slow = singa_output_begin(scope, "file");
+    singa_output_print(scope, slow, "slow");
+    save("file", BYTES("quick"));
+    CHECK_EQUAL(count_temporaries(), 1);
+    singa_output_end(scope, slow);
+    CHECK_OK(scope);
+    CHECK(blobs_equal(read_file("file"), BYTES("slow")));
+    CHECK_EQUAL(count_temporaries(), 0);
+}
+
 static void modes_and_links_are_respected(void)
 {
     enter_scratch_folder();
@@ -144,6 +168,7 @@ int main(void)
     RUN(an_error_in_the_scope_discards_it);
     RUN(a_full_disk_leaves_the_earlier_file);
     RUN(a_killed_writer_leaves_the_earlier_file);
+    RUN(only_what_the_dead_left_is_removed);
     RUN(modes_and_links_are_respected);
     RUN(impossible_paths_are_named);
     singa_scope_destroy(scope);
