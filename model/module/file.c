@@ -19,36 +19,26 @@ static const char *const keys[KEY_COUNT] = {
 
 /* ---- Saving ---- */
 
-static void write_file(singa_scope *scope, const char *path, const singa_module *module,
-                       const char *const values[KEY_COUNT])
+static json_t *collect(singa_scope *scope, const char *const values[KEY_COUNT])
 {
-    singa_metadata metadata[KEY_COUNT];
-    size_t metadata_count = 0;
+    json_t *metadata = json_object();
     for (int key = 0; key < KEY_COUNT; key++) {
         if (!values[key])
             continue;
         if (strlen(values[key]) > MAX_JSON_BYTES)
             singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s is over %d bytes long, and would not load",
                        keys[key], MAX_JSON_BYTES);
-        metadata[metadata_count++] = (singa_metadata){keys[key], values[key]};
+        if (json_object_set_new(metadata, keys[key], json_string_nocheck(values[key])) != 0)
+            out_of_memory(scope);
     }
-
-    singa_named_tensor *tensors = allocate(scope, module->member_count, sizeof *tensors);
-    size_t count = 0;
-    for (size_t index = 0; tensors && index < module->member_count; index++) {
-        singa_member member = singa_module_at(module, index);
-        if (member.role != SINGA_CONSTANT)
-            tensors[count++] = (singa_named_tensor){member.name, member.tensor};
-    }
-    singa_save_safetensors(scope, path, tensors, count, metadata, metadata_count);
-    free(tensors);
+    return metadata;
 }
 
-singa_status singa_save_model(singa_scope *scope, const char *path, const singa_module *module)
+json_t *model_metadata(singa_scope *scope, const singa_module *module)
 {
     char *architecture = singa_module_describe(scope, module);
     if (!architecture)
-        return singa_scope_status(scope);
+        return NULL;
     const singa_model_info *info = &module->info;
     singa_shape_text input_shape = singa_format_shape(info->input_shape);
     char *class_names = info->class_count ? json_dumps(module->class_names, 0) : NULL;
@@ -62,9 +52,41 @@ singa_status singa_save_model(singa_scope *scope, const char *path, const singa_
         [CLASS_NAMES] = class_names,
         [LOSS] = info->loss,
     };
-    write_file(scope, path, module, values);
+    json_t *metadata = collect(scope, values);
     free(class_names);
     free(architecture);
+    return metadata;
+}
+
+void save_with_metadata(singa_scope *scope, const char *path, const singa_named_tensor *tensors,
+                        size_t count, json_t *metadata)
+{
+    singa_metadata *pairs = allocate(scope, json_object_size(metadata), sizeof *pairs);
+    if (!pairs)
+        return;
+    size_t pair_count = 0;
+    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at))
+        pairs[pair_count++] = (singa_metadata){json_object_iter_key(at),
+                                               json_string_value(json_object_iter_value(at))};
+    singa_save_safetensors(scope, path, tensors, count, pairs, pair_count);
+    free(pairs);
+}
+
+singa_status singa_save_model(singa_scope *scope, const char *path, const singa_module *module)
+{
+    json_t *metadata = model_metadata(scope, module);
+    if (!metadata)
+        return singa_scope_status(scope);
+    singa_named_tensor *tensors = allocate(scope, module->member_count, sizeof *tensors);
+    size_t count = 0;
+    for (size_t index = 0; tensors && index < module->member_count; index++) {
+        singa_member member = singa_module_at(module, index);
+        if (member.role != SINGA_CONSTANT)
+            tensors[count++] = (singa_named_tensor){member.name, member.tensor};
+    }
+    save_with_metadata(scope, path, tensors, count, metadata);
+    free(tensors);
+    json_decref(metadata);
     return singa_scope_status(scope);
 }
 

@@ -55,7 +55,8 @@ static size_t compare(singa_scope *scope, const singa_module *module, const sing
     }
     const singa_entry *entry;
     for (size_t index = 0; (entry = singa_archive_at(archive, index)); index++)
-        if (!json_object_get(wanted, entry->name))
+        if (!json_object_get(wanted, entry->name) &&
+            strncmp(entry->name, CHECKPOINT_PREFIX, strlen(CHECKPOINT_PREFIX)) != 0)
             list_add(differences, "%s is not in the model", entry->name);
     json_decref(wanted);
     return supplied;
