@@ -7,14 +7,15 @@
 
 #include <singa/optim.h>
 
-enum { EXIT_USAGE = 2, MAX_OPTIONS = 48 };
+enum { EXIT_USAGE = 2, MAX_OPTIONS = 64 };
 
 typedef enum option_kind {
     OPTION_SWITCH,
     OPTION_TEXT,
     OPTION_INTEGER, /* from `least` to `most` */
     OPTION_REAL,    /* finite, from `least` */
-    OPTION_CHOICE   /* a name in `catalog` */
+    OPTION_SIZE,    /* bytes, as 64M or 2G */
+    OPTION_CHOICE   /* one of `words`, whose place is the integer; or else a name in `catalog` */
 } option_kind;
 
 typedef struct option {
@@ -23,7 +24,8 @@ typedef struct option {
     const char *help;
     option_kind kind;
     int64_t least;
-    int64_t most; /* 0 for no limit */
+    int64_t most;             /* 0 for no limit */
+    const char *const *words; /* ending with NULL */
     singa_catalog catalog;
     bool required;
     bool repeats; /* otherwise the last value counts */
@@ -47,6 +49,8 @@ typedef struct command command;
 typedef struct invocation {
     const command *command; /* NULL until one has been named */
     const char *operand;
+    const char **further; /* the operands after the first */
+    size_t further_count;
     option_value common[COMMON_COUNT];
     option_value values[MAX_OPTIONS]; /* in the order of the command's options */
 } invocation;
@@ -54,6 +58,7 @@ typedef struct invocation {
 struct command {
     const char *name;
     const char *operand; /* such as "FILE", or NULL if it takes none */
+    const char *further; /* a second one, such as "OUT"; or with "...", one or more */
     const char *summary;
     const char *details; /* for --help */
     const char *example;

@@ -28,6 +28,8 @@ static void print_help(const command *chosen)
     printf("Usage: singa %s", chosen->name);
     if (chosen->operand)
         printf(" %s", chosen->operand);
+    if (chosen->further)
+        printf(" %s", chosen->further);
     for (size_t index = 0; index < chosen->option_count; index++)
         if (chosen->options[index].required)
             printf(" %s %s", chosen->options[index].name, chosen->options[index].placeholder);

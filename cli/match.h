@@ -4,7 +4,7 @@
 
 #include "request.h"
 
-#include <singa/io.h>
+#include <singa/data.h>
 
 /* The length of a sample, if it is tokens with a target for each. Else 0. */
 int64_t tokens_in_sample(const singa_dataset *data);

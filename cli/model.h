@@ -5,6 +5,7 @@
 #include "request.h"
 
 #include <jansson.h>
+#include <singa/data.h>
 #include <singa/io.h>
 
 /* Where a saved model's metadata has its description. */

@@ -3,6 +3,7 @@
 
 #include <singa/custom.h>
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,26 +40,38 @@ int usage_error(const invocation *call, const char *format, ...)
 
 /* ---- Values ---- */
 
-static char *list_catalog(singa_catalog catalog)
+static const char *choice_at(const option *spec, size_t index)
 {
-    char *list = text_format("%s", singa_catalog_at(catalog, 0));
-    for (size_t index = 1; singa_catalog_at(catalog, index); index++)
-        text_append(&list, "%s%s", singa_catalog_at(catalog, index + 1) ? ", " : " or ",
-                    singa_catalog_at(catalog, index));
+    return spec->words ? spec->words[index] : singa_catalog_at(spec->catalog, index);
+}
+
+static char *list_choices(const option *spec)
+{
+    char *list = text_format("%s", choice_at(spec, 0));
+    for (size_t index = 1; choice_at(spec, index); index++)
+        text_append(&list, "%s%s", choice_at(spec, index + 1) ? ", " : " or ",
+                    choice_at(spec, index));
     return list;
+}
+
+static int parse_choice(const invocation *call, const option *spec, const char *noun,
+                        option_value *value)
+{
+    singa_suggestion best = {.typed = value->text};
+    for (value->integer = 0; choice_at(spec, value->integer); value->integer++) {
+        singa_suggestion_offer(&best, choice_at(spec, value->integer));
+        if (best.is_exact)
+            return EXIT_SUCCESS;
+    }
+    char *choices = list_choices(spec);
+    usage_error(call, "unknown %s '%s' (choose %s)%s", noun, value->text, choices, best.hint);
+    free(choices);
+    return EXIT_USAGE;
 }
 
 int check_choice(const invocation *call, singa_catalog catalog, const char *noun, const char *name)
 {
-    singa_suggestion best = {.typed = name};
-    for (size_t index = 0; singa_catalog_at(catalog, index); index++)
-        singa_suggestion_offer(&best, singa_catalog_at(catalog, index));
-    if (best.is_exact)
-        return EXIT_SUCCESS;
-    char *choices = list_catalog(catalog);
-    usage_error(call, "unknown %s '%s' (choose %s)%s", noun, name, choices, best.hint);
-    free(choices);
-    return EXIT_USAGE;
+    return parse_choice(call, &(option){.catalog = catalog}, noun, &(option_value){.text = name});
 }
 
 /* The C library would also take leading blanks, hexadecimal, "inf" and "nan". */
@@ -100,6 +113,21 @@ static int parse_real(const invocation *call, const option *spec, option_value *
     return EXIT_SUCCESS;
 }
 
+static int parse_size(const invocation *call, const option *spec, option_value *value)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    value->integer = strtoll(value->text, &end, 10);
+    const char *unit = *end && !end[1] ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (!isdigit((unsigned char)value->text[0]) || (*end && !unit) || value->integer < 1 ||
+        value->integer >= INT64_MAX >> shift)
+        return usage_error(call, "%s needs a size such as 64M or 2G, not '%s'", spec->name,
+                           value->text);
+    value->integer <<= shift;
+    return EXIT_SUCCESS;
+}
+
 static int parse_value(const invocation *call, const option *spec, option_value *value)
 {
     value->given = true;
@@ -116,8 +144,10 @@ static int parse_value(const invocation *call, const option *spec, option_value 
         return parse_integer(call, spec, value);
     if (spec->kind == OPTION_REAL)
         return parse_real(call, spec, value);
+    if (spec->kind == OPTION_SIZE)
+        return parse_size(call, spec, value);
     if (spec->kind == OPTION_CHOICE)
-        return check_choice(call, spec->catalog, spec->name + strlen("--"), value->text);
+        return parse_choice(call, spec, spec->name + strlen("--"), value);
     return EXIT_SUCCESS;
 }
 
@@ -154,6 +184,12 @@ static int parse_option(invocation *call, char ***arguments)
 
 static int parse_operand(const command *const *commands, invocation *call, const char *argument)
 {
+    const char *further = call->operand ? call->command->further : NULL;
+    if (further && (call->further_count == 0 || strstr(further, "..."))) {
+        call->further = with_room(call->further, call->further_count, sizeof *call->further);
+        call->further[call->further_count++] = argument;
+        return EXIT_SUCCESS;
+    }
     if (call->command && (!call->command->operand || call->operand))
         return usage_error(call, "unexpected argument '%s'", argument);
     if (call->command) {
@@ -180,6 +216,8 @@ static int check_complete(const invocation *call)
     const command *chosen = call->command;
     if (chosen->operand && !call->operand)
         return usage_error(call, "%s needs a %s", chosen->name, chosen->operand);
+    if (chosen->further && call->further_count == 0)
+        return usage_error(call, "%s needs %s %s", chosen->name, chosen->operand, chosen->further);
     for (size_t index = 0; index < chosen->option_count; index++)
         if (chosen->options[index].required && !call->values[index].given)
             return usage_error(call, "%s needs %s %s", chosen->name, chosen->options[index].name,
@@ -209,6 +247,7 @@ void free_invocation(invocation *call)
 {
     for (size_t index = 0; index < MAX_OPTIONS; index++)
         free(call->values[index].texts);
+    free(call->further);
 }
 
 /* ---- Help ---- */
@@ -219,7 +258,7 @@ static void print_option_list(const char *title, const option *options, size_t c
         printf("\n%s:\n", title);
     for (const option *spec = options; count > 0; spec++, count--) {
         int used = printf("  %s %s", spec->name, spec->placeholder ? spec->placeholder : "");
-        char *choices = spec->kind == OPTION_CHOICE ? list_catalog(spec->catalog) : NULL;
+        char *choices = spec->kind == OPTION_CHOICE ? list_choices(spec) : NULL;
         printf("%*s%s%s\n", HELP_COLUMN - used, "", choices ? choices : "", spec->help);
         free(choices);
     }

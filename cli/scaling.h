@@ -3,7 +3,7 @@
 #ifndef SINGA_CLI_SCALING_H
 #define SINGA_CLI_SCALING_H
 
-#include <singa/io.h>
+#include <singa/data.h>
 
 #include <jansson.h>
 

@@ -5,7 +5,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+/* Small enough to stay in a cache between reading it and storing it. */
+enum { PIECE_BYTES = 100 * 1024 };
 
 /* Safetensors has no magic number, so it comes last. */
 static const archive_format *const formats[] = {
@@ -289,23 +293,51 @@ const char *singa_archive_metadata(const singa_archive *archive, const char *key
 
 /* ---- Loading ---- */
 
-/* Reads a member's stream to its end, keeping the data if there is a place for it. */
-static void read_member(singa_scope *scope, singa_archive *archive, const archive_member *member,
-                        void *data)
+static byte_stream open_data(singa_scope *scope, singa_archive *archive,
+                             const archive_member *member)
 {
     byte_stream stream = archive->format->open ? archive->format->open(scope, archive, member)
                                                : open_whole(scope, archive);
     stream_skip(scope, &stream, member->header_bytes);
-    uint64_t got = data ? stream_read_some(scope, &stream, data, member->data_bytes)
-                        : stream_skip(scope, &stream, member->data_bytes);
-    if (got < member->data_bytes)
+    return stream;
+}
+
+/* Keeps the bytes if there is a place for them. */
+static void read_data(singa_scope *scope, const archive_member *member, byte_stream *stream,
+                      void *data, uint64_t bytes)
+{
+    uint64_t got =
+        data ? stream_read_some(scope, stream, data, bytes) : stream_skip(scope, stream, bytes);
+    if (got < bytes)
         singa_fail(scope, SINGA_ERROR_FORMAT,
-                   "truncated: the data ends after %" PRIu64 " of its %" PRIu64 " bytes", got,
+                   "truncated: the data ends after %" PRIu64 " of its %" PRIu64 " bytes",
+                   stream->position - MIN(stream->position, member->header_bytes),
                    member->data_bytes);
-    uint64_t surplus = stream_skip(scope, &stream, UINT64_MAX);
+}
+
+/* Checksums are at the stream's end. */
+static void close_data(singa_scope *scope, const archive_member *member, byte_stream *stream)
+{
+    uint64_t surplus = stream_skip(scope, stream, UINT64_MAX);
     if (surplus > 0 && member->type)
         fail_surplus(scope, member, surplus);
-    stream_close(&stream);
+    stream_close(stream);
+}
+
+static void read_member(singa_scope *scope, singa_archive *archive, const archive_member *member,
+                        void *data)
+{
+    byte_stream stream = open_data(scope, archive, member);
+    read_data(scope, member, &stream, data, member->data_bytes);
+    close_data(scope, member, &stream);
+}
+
+static void decode(singa_scope *scope, const archive_member *member, host_array *array)
+{
+    if (!failed(scope))
+        element_decode(scope, member->type, member->big_endian, array);
+    if (member->column_major)
+        array_from_column_major(scope, array);
 }
 
 static singa_status blame(singa_scope *scope, const singa_archive *archive,
@@ -330,29 +362,65 @@ static const archive_member *choose_member(singa_scope *scope, const singa_archi
     return member;
 }
 
-host_array archive_read(singa_scope *scope, singa_archive *archive, const char *name)
+static const archive_member *choose_loadable(singa_scope *scope, const singa_archive *archive,
+                                             const char *name)
 {
-    host_array array = {0};
     if (!given(scope, archive, "the archive"))
-        return array;
+        return NULL;
     const archive_member *member = choose_member(scope, archive, name);
     if (member && !member->type)
         singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
                    "its type, %s, is not supported; save it as floats, integers or bools",
                    member->entry.stored_type);
-    else if (member)
-        array = array_create(scope, member->entry.dtype, member->entry.shape);
+    return blame(scope, archive, member) == SINGA_OK ? member : NULL;
+}
+
+const singa_entry *archive_loadable_entry(singa_scope *scope, singa_archive *archive,
+                                          const char *name)
+{
+    const archive_member *member = choose_loadable(scope, archive, name);
+    return member ? &member->entry : NULL;
+}
+
+host_array archive_read(singa_scope *scope, singa_archive *archive, const char *name)
+{
+    const archive_member *member = choose_loadable(scope, archive, name);
+    if (!member)
+        return (host_array){0};
+    host_array array = array_create(scope, member->entry.dtype, member->entry.shape);
     if (array.data) {
         read_member(scope, archive, member, array.data);
-        if (!failed(scope))
-            element_decode(scope, member->type, member->big_endian, &array);
-        if (member->column_major)
-            array_from_column_major(scope, &array);
+        decode(scope, member, &array);
     }
     if (blame(scope, archive, member) == SINGA_OK)
         return array;
     free(array.data);
     return (host_array){0};
+}
+
+void archive_read_pieces(singa_scope *scope, singa_archive *archive, const char *name,
+                         piece_visitor visit, void *user)
+{
+    const archive_member *member = choose_loadable(scope, archive, name);
+    if (!member)
+        return;
+    singa_shape shape = member->entry.shape;
+    int64_t rows = shape.sizes[0];
+    uint64_t row_bytes = member->data_bytes / MAX(rows, 1);
+    /* Data that lies column by column has no rows until all of it is there. */
+    int64_t step = member->column_major ? rows : 1 + (int64_t)(PIECE_BYTES / MAX(row_bytes, 1));
+    byte_stream stream = open_data(scope, archive, member);
+    for (int64_t first = 0; first < rows && !failed(scope); first += step) {
+        shape.sizes[0] = MIN(step, rows - first);
+        host_array piece = array_create(scope, member->entry.dtype, shape);
+        read_data(scope, member, &stream, piece.data, shape.sizes[0] * row_bytes);
+        decode(scope, member, &piece);
+        if (!failed(scope))
+            visit(scope, user, &piece);
+        free(piece.data);
+    }
+    close_data(scope, member, &stream);
+    blame(scope, archive, member);
 }
 
 singa_tensor *singa_archive_load(singa_scope *scope, singa_archive *archive, const char *name)

@@ -63,6 +63,15 @@ bool archive_file_is(const char *path, const archive_format *format);
 /* singa_archive_load, into host memory. */
 host_array archive_read(singa_scope *scope, singa_archive *archive, const char *name);
 
+/* The entry that archive_read would read, or NULL after the error that it would give. */
+const singa_entry *archive_loadable_entry(singa_scope *scope, singa_archive *archive,
+                                          const char *name);
+/* Reads an entry that has a first axis in pieces along it, so that it need not fit in memory. The
+ * visitor may replace a piece's data. */
+typedef void (*piece_visitor)(singa_scope *scope, void *user, host_array *piece);
+void archive_read_pieces(singa_scope *scope, singa_archive *archive, const char *name,
+                         piece_visitor visit, void *user);
+
 /* For writers: whether every tensor is there and has a name. */
 bool archive_check_tensors(singa_scope *scope, const singa_named_tensor *tensors, size_t count);
 

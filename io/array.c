@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 bool given(singa_scope *scope, const void *argument, const char *what)
 {
@@ -38,6 +39,23 @@ char *format_text(singa_scope *scope, const char *format, ...)
     }
     va_end(arguments);
     return text;
+}
+
+void *buffer_reserve(singa_scope *scope, byte_buffer *buffer, size_t bytes)
+{
+    if (failed(scope))
+        return NULL;
+    if (buffer->data && bytes <= buffer->capacity)
+        return buffer->data;
+    /* Growing by a share keeps many small steps linear in all. */
+    size_t capacity = MAX(MAX(bytes, 1), buffer->capacity + buffer->capacity / 2);
+    uint8_t *data = realloc(buffer->data, capacity);
+    if (!data) {
+        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory for %zu bytes", capacity);
+        return NULL;
+    }
+    *buffer = (byte_buffer){data, capacity};
+    return data;
 }
 
 int64_t shape_count(singa_shape shape)

@@ -24,6 +24,14 @@ bool given(singa_scope *scope, const void *argument, const char *what);
 void *allocate_zeroed(singa_scope *scope, size_t count, size_t size);
 char *format_text(singa_scope *scope, const char *format, ...) SINGA_PRINTF(2);
 
+/* Memory that grows and is used again. It starts as zeros, and `data` is for free(). */
+typedef struct byte_buffer {
+    uint8_t *data;
+    size_t capacity;
+} byte_buffer;
+/* Makes room for `bytes`, keeping what is there. Returns the data, or NULL after an error. */
+void *buffer_reserve(singa_scope *scope, byte_buffer *buffer, size_t bytes);
+
 /* The product of the sizes, which must be known not to overflow. */
 int64_t shape_count(singa_shape shape);
 singa_shape shape_without_first(singa_shape shape);

@@ -1,4 +1,4 @@
-pkginclude_HEADERS += io/include/singa/io.h
+pkginclude_HEADERS += io/include/singa/data.h io/include/singa/io.h
 
 lib_LTLIBRARIES += io/libsinga-io.la
 io_libsinga_io_la_SOURCES = \
@@ -15,13 +15,24 @@ io_libsinga_io_la_SOURCES = \
 	io/dataset.h \
 	io/datasets/idx_folder.c \
 	io/datasets/npz_pairs.c \
+	io/datasets/pairs.c \
+	io/datasets/pairs.h \
 	io/datasets/text.c \
 	io/element.c \
 	io/element.h \
-	io/loader.c \
+	io/loader/loader.c \
+	io/loader/order.c \
+	io/loader/order.h \
+	io/loader/queue.c \
+	io/loader/queue.h \
+	io/moments.c \
 	io/output.c \
+	io/random.h \
+	io/rows.c \
+	io/rows.h \
 	io/stream.c \
-	io/stream.h
+	io/stream.h \
+	io/validation.c
 io_libsinga_io_la_CPPFLAGS = $(IO_INCLUDES) -I$(srcdir)/io \
 	$(ZLIB_CFLAGS) $(LIBZIP_CFLAGS) $(JANSSON_CFLAGS) \
 	$(JPEG_CFLAGS) $(PNG_CFLAGS) $(LMDB_CFLAGS) $(PROTOBUF_CFLAGS)

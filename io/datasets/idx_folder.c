@@ -1,6 +1,5 @@
 /* A folder of IDX files under MNIST's names. */
-#include "archive.h"
-#include "dataset.h"
+#include "pairs.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -9,7 +8,7 @@
 
 enum { IMAGES, LABELS, PART_COUNT };
 
-static const char *const stems[SPLIT_COUNT][PART_COUNT] = {
+static const char *const stems[STORED_SPLITS][PART_COUNT] = {
     [SINGA_TRAIN] = {"train-images", "train-labels"},
     [SINGA_TEST] = {"t10k-images", "t10k-labels"},
 };
@@ -40,45 +39,51 @@ static bool has_split(const char *folder, singa_split split)
     return find(folder, split, IMAGES, path) || find(folder, split, LABELS, path);
 }
 
-static bool recognise(const char *path)
+static bool recognise(const char *path, const singa_dataset_options *options)
 {
+    (void)options;
     return has_split(path, SINGA_TRAIN) || has_split(path, SINGA_TEST);
 }
 
-static named_array read_part(singa_scope *scope, const char *folder, singa_split split, int part,
-                             char path[PATH_MAX])
+static stored_array open_part(singa_scope *scope, const char *folder, singa_split split, int part,
+                              char path[PATH_MAX])
 {
     if (!find(folder, split, part, path))
         singa_fail(scope, SINGA_ERROR_IO, "%s: it lacks %s-%s, plain or gzipped", folder,
                    stems[split][part], endings[part]);
-    singa_archive *archive = singa_archive_open(scope, path);
-    named_array named = {path, archive_read(scope, archive, NULL)};
-    singa_archive_close(archive);
-    return named;
+    return stored_in_archive(scope, path, singa_archive_open(scope, path), NULL);
 }
 
 static void read_split(singa_scope *scope, singa_dataset *dataset, const char *folder,
                        singa_split split)
 {
-    if (split == SINGA_TEST && !has_split(folder, split))
-        return;
     char paths[PART_COUNT][PATH_MAX];
-    named_array images = read_part(scope, folder, split, IMAGES, paths[IMAGES]);
-    named_array labels = read_part(scope, folder, split, LABELS, paths[LABELS]);
-    singa_shape *shape = &images.array.shape;
+    stored_array images = open_part(scope, folder, split, IMAGES, paths[IMAGES]);
+    stored_array labels = open_part(scope, folder, split, LABELS, paths[LABELS]);
+    singa_shape *shape = &images.shape;
     if (shape->rank == 3)
         *shape = SINGA_SHAPE(shape->sizes[0], 1, shape->sizes[1], shape->sizes[2]);
-    if (labels.array.shape.rank > 2)
+    if (labels.shape.rank > 2)
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s holds images, not labels: its shape is %s",
-                   labels.name, singa_format_shape(labels.array.shape).text);
+                   labels.name, singa_format_shape(labels.shape).text);
     if (shape->rank == 1)
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s holds labels, not images: its shape is %s",
                    images.name, singa_format_shape(*shape).text);
-    dataset_add_split(scope, dataset, split, images, labels);
+    dataset_add_pair(scope, dataset, split, images, labels);
+    singa_archive_close(images.archive);
+    singa_archive_close(labels.archive);
+}
+
+static void open_folder(singa_scope *scope, singa_dataset *dataset, const char *folder)
+{
+    if (has_split(folder, SINGA_TEST))
+        read_split(scope, dataset, folder, SINGA_TEST);
+    if (dataset_wants_training(dataset))
+        read_split(scope, dataset, folder, SINGA_TRAIN);
 }
 
 const dataset_format idx_folder_format = {
     .name = "idx",
     .recognise = recognise,
-    .read = read_split,
+    .open = open_folder,
 };

@@ -8,13 +8,14 @@
 
 static const char file_version[] = "1";
 
-enum { VERSION, ARCHITECTURE, INPUT_SHAPE, CLASS_NAMES, LOSS, KEY_COUNT };
+enum { VERSION, ARCHITECTURE, INPUT_SHAPE, CLASS_NAMES, LOSS, PREPARATION, KEY_COUNT };
 static const char *const keys[KEY_COUNT] = {
     [VERSION] = "singa.version",
     [ARCHITECTURE] = "singa.architecture",
     [INPUT_SHAPE] = "singa.input_shape",
     [CLASS_NAMES] = "singa.class_names",
     [LOSS] = "singa.loss",
+    [PREPARATION] = "singa.preparation",
 };
 
 /* ---- Saving ---- */
@@ -51,6 +52,7 @@ json_t *model_metadata(singa_scope *scope, const singa_module *module)
         [INPUT_SHAPE] = info->input_shape.rank ? input_shape.text : NULL,
         [CLASS_NAMES] = class_names,
         [LOSS] = info->loss,
+        [PREPARATION] = info->preparation,
     };
     json_t *metadata = collect(scope, values);
     free(class_names);
@@ -127,6 +129,7 @@ static void read_info(singa_scope *scope, const singa_archive *archive, singa_mo
         names[index] = json_string_value(json_array_get(classes, index));
     info.class_names = names;
     info.loss = singa_archive_metadata(archive, keys[LOSS]);
+    info.preparation = singa_archive_metadata(archive, keys[PREPARATION]);
     singa_module_set_info(scope, module, &info);
 
     free((void *)names);

@@ -1,4 +1,4 @@
-/* What a model is for: its input's shape, its classes and its loss. */
+/* What a model is for: its input's shape, its classes, its loss and its data's preparation. */
 #include "support.h"
 #include "tree.h"
 
@@ -16,6 +16,7 @@ void module_free_info(singa_module *module)
     free((void *)module->info.class_names);
     json_decref(module->class_names);
     json_decref(module->loss);
+    json_decref(module->preparation);
 }
 
 static json_t *copy_text(singa_scope *scope, const char *text, const char *what)
@@ -57,6 +58,8 @@ singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
     const char **names = allocate(scope, copy.class_count, sizeof *names);
     json_t *class_names = json_array();
     json_t *loss = copy.loss ? copy_text(scope, copy.loss, "loss") : NULL;
+    json_t *preparation =
+        copy.preparation ? copy_text(scope, copy.preparation, "preparation") : NULL;
     if (!class_names)
         out_of_memory(scope);
     for (int64_t index = 0; names && !failed(scope) && index < copy.class_count; index++) {
@@ -69,15 +72,18 @@ singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
         free((void *)names);
         json_decref(class_names);
         json_decref(loss);
+        json_decref(preparation);
         return singa_scope_status(scope);
     }
 
     module_free_info(module);
     module->class_names = class_names;
     module->loss = loss;
+    module->preparation = preparation;
     module->info = copy;
     module->info.size = sizeof copy;
     module->info.class_names = names;
     module->info.loss = json_string_value(loss);
+    module->info.preparation = json_string_value(preparation);
     return SINGA_OK;
 }

@@ -56,8 +56,9 @@ struct singa_module {
     int64_t value_count;
 
     singa_model_info info;
-    json_t *class_names; /* these two hold the info's text */
+    json_t *class_names; /* these three hold the info's text */
     json_t *loss;
+    json_t *preparation;
 };
 
 /* As singa_module_create, but the tensors are only declared. */

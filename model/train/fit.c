@@ -26,6 +26,7 @@ static singa_loader *scoring_loader(singa_scope *scope, const singa_trainer *tra
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.batch_size = trainer->recipe.batch_size;
     options.shuffle = false;
+    options.augment = false;
     return singa_loader_create(scope, data, split, &options);
 }
 

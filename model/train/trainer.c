@@ -132,7 +132,8 @@ double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor
     if (!present(scope, trainer, "trainer") || !present(scope, samples, "tensor of samples") ||
         !present(scope, targets, "tensor of targets"))
         return NAN;
-    singa_batch batch = {samples, targets, singa_tensor_size(samples, 0)};
+    int64_t size = singa_tensor_size(samples, 0);
+    singa_batch batch = {samples, targets, size, size};
     if (singa_tensor_count(samples) == 0)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the batch is empty");
     return trainer_step(scope, trainer, batch, trainer->recipe.steps);

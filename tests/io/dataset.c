@@ -2,8 +2,8 @@
 #include "../support/tap.h"
 #include "files.h"
 
+#include <singa/data.h>
 #include <singa/extend.h>
-#include <singa/io.h>
 
 #include <math.h>
 #include <stdio.h>

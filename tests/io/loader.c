@@ -1,7 +1,7 @@
 /* The loader: its order, its batches and its position. */
 #include "../support/tap.h"
 
-#include <singa/io.h>
+#include <singa/data.h>
 
 #include <string.h>
 

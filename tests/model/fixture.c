@@ -184,6 +184,7 @@ singa_batch striped_images(int64_t count)
         singa_tensor_from(scope, SINGA_UINT8, SINGA_SHAPE(count, 1, SIDE, SIDE), pixels),
         singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(count), labels),
         count,
+        count,
     };
     free(pixels);
     free(labels);

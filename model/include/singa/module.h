@@ -89,9 +89,10 @@ typedef struct singa_model_info {
     int64_t class_count;            /* of names */
     const char *const *class_names; /* UTF-8 */
     const char *loss;               /* the one that it was trained with, or NULL */
+    const char *preparation;        /* its training data's, as in singa_dataset_info; or NULL */
 } singa_model_info;
 #define SINGA_MODEL_INFO_DEFAULTS                                                                  \
-    SINGA_LITERAL(singa_model_info, sizeof(singa_model_info), {0, {0}}, 0, NULL, NULL)
+    SINGA_LITERAL(singa_model_info, sizeof(singa_model_info), {0, {0}}, 0, NULL, NULL, NULL)
 
 /* Valid until it is next set. Setting copies everything, and may be given what the module holds. */
 SINGA_API const singa_model_info *singa_module_info(const singa_module *module);

@@ -6,6 +6,7 @@
 #include <singa/core.h>
 #include <singa/csv.h>
 #include <singa/custom.h>
+#include <singa/data.h>
 #include <singa/functions.h>
 #include <singa/io.h>
 #include <singa/layers.h>

@@ -2,6 +2,7 @@
 #ifndef SINGA_TRAIN_H
 #define SINGA_TRAIN_H
 
+#include <singa/data.h>
 #include <singa/io.h>
 #include <singa/loss.h>
 #include <singa/metric.h>
