@@ -19,7 +19,7 @@ typedef enum option_kind {
 } option_kind;
 
 typedef struct option {
-    const char *name;
+    const char *name; /* NULL for a gap in a table */
     const char *placeholder;
     const char *help;
     option_kind kind;

@@ -68,6 +68,8 @@ cli_singa_SOURCES = \
 	cli/profile.h \
 	cli/progress.c \
 	cli/progress.h \
+	cli/reading.c \
+	cli/reading.h \
 	cli/request.c \
 	cli/request.h \
 	cli/run_folder.c \

@@ -34,10 +34,11 @@ void check_kind_of_data(singa_scope *scope, const model_request *request, const 
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "%s is text or tokens, which %s cannot model; choose lstm or gpt", request->data,
                    request->name);
-    if (request->context > 0 && request->context != tokens)
+    if (request->reading.context > 0 && request->reading.context != tokens)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "--context %" PRId64 " is for a text file, but %s has samples of %s already",
-                   request->context, request->data, singa_format_shape(info->sample_shape).text);
+                   request->reading.context, request->data,
+                   singa_format_shape(info->sample_shape).text);
 }
 
 singa_shape output_shape(singa_scope *scope, const singa_module *model, const singa_dataset *data)

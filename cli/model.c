@@ -19,8 +19,8 @@ static int64_t choose_context(const model_request *request, const singa_module *
                               const singa_archive *weights)
 {
     singa_shape shape = singa_module_info(saved)->input_shape;
-    if (request->context > 0)
-        return request->context;
+    if (request->reading.context > 0)
+        return request->reading.context;
     if (shape.rank == 1)
         return shape.sizes[0];
     int64_t usual = singa_zoo_context(request->name);
@@ -161,7 +161,7 @@ model_and_data open_model_and_data(singa_scope *scope, const model_request *requ
     input_scaling inherited =
         scaling_described(weights ? singa_archive_metadata(weights, ARCHITECTURE_KEY) : NULL);
 
-    singa_dataset_options options = SINGA_DATASET_DEFAULTS;
+    singa_dataset_options options = request->reading;
     /* A new model takes its classes and its scaling from the training split too. */
     options.test_only = request->only_scores && is_saved;
     options.context = choose_context(request, pair.model, weights);
@@ -174,8 +174,8 @@ model_and_data open_model_and_data(singa_scope *scope, const model_request *requ
     /* A built-in model is made to measure. */
     if (kind_of_model(request->name) != MODEL_BUILT_IN)
         check_match(scope, request, pair.model, pair.data);
-    if (is_saved && request->context > 0)
-        remember_context(scope, pair.model, request->context);
+    if (is_saved && request->reading.context > 0)
+        remember_context(scope, pair.model, request->reading.context);
     if (weights_path)
         load_weights(scope, pair.model, weights_path, &inherited);
     scaling_free(&inherited);

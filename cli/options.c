@@ -169,7 +169,8 @@ static int parse_option(invocation *call, char ***arguments)
         bool is_own = index < own_count;
         spec = is_own ? &call->command->options[index] : &common_options[index - own_count];
         value = is_own ? &call->values[index] : &call->common[index - own_count];
-        singa_suggestion_offer(&best, spec->name);
+        if (spec->name)
+            singa_suggestion_offer(&best, spec->name);
     }
     free(typed);
     if (!best.is_exact)
@@ -257,6 +258,8 @@ static void print_option_list(const char *title, const option *options, size_t c
     if (count > 0)
         printf("\n%s:\n", title);
     for (const option *spec = options; count > 0; spec++, count--) {
+        if (!spec->name)
+            continue;
         int used = printf("  %s %s", spec->name, spec->placeholder ? spec->placeholder : "");
         char *choices = spec->kind == OPTION_CHOICE ? list_choices(spec) : NULL;
         printf("%*s%s%s\n", HELP_COLUMN - used, "", choices ? choices : "", spec->help);

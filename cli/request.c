@@ -26,6 +26,16 @@ char *model_path(const char *path)
     return text_format("%s", path);
 }
 
+static singa_label_kind label_kind_for(const char *loss)
+{
+    bool is_for_classes = strcmp(loss, "cross-entropy") == 0;
+    bool is_for_numbers =
+        strcmp(loss, "mse") == 0 || strcmp(loss, "l1") == 0 || strcmp(loss, "huber") == 0;
+    if (is_for_numbers)
+        return SINGA_LABEL_NUMBERS;
+    return is_for_classes ? SINGA_LABEL_CLASSES : SINGA_LABEL_BY_CONTENT;
+}
+
 int read_model_request(const invocation *call, model_request *request)
 {
     const option_value *values = call->values;
@@ -34,9 +44,16 @@ int read_model_request(const invocation *call, model_request *request)
         .data = values[DATA].text,
         .weights = values[WEIGHTS].text,
         .loss = values[LOSS].text,
-        .context = values[CONTEXT].integer,
+        .reading = read_dataset_options(call),
+        .new_head = values[NEW_HEAD].given,
         .normalize = values[NORMALIZE].given,
     };
+    request->reading.validation = values[VALIDATION].real;
+    request->reading.augment = values[AUGMENT].given;
+    request->reading.training_transform = values[TRAINING_TRANSFORM].text;
+    if (!values[LABEL_KIND].given && request->loss)
+        request->reading.label_kind = label_kind_for(request->loss);
+
     const char *name = request->name;
     bool is_path = strpbrk(name, "/.") || access(name, F_OK) == 0;
     if (!is_path && check_choice(call, SINGA_MODELS, "model", name) != EXIT_SUCCESS)
@@ -45,5 +62,10 @@ int read_model_request(const invocation *call, model_request *request)
         return usage_error(call, "--normalize is for new models; a saved one keeps its scaling");
     if (request->normalize && singa_zoo_context(name) > 0)
         return usage_error(call, "%s takes tokens, which --normalize cannot scale", name);
+    if (request->new_head && !request->weights && kind_of_model(name) != MODEL_SAVED)
+        return usage_error(call, "--new-head needs a saved model, or --weights FILE");
+    if (values[VALIDATION].real >= 1)
+        return usage_error(call, "--validation needs a share below 1, such as 0.1, not %s",
+                           values[VALIDATION].text);
     return EXIT_SUCCESS;
 }

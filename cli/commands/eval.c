@@ -11,7 +11,7 @@
 enum { BATCH = MODEL_OPTION_COUNT, CONFUSION, OPTION_COUNT };
 
 static const option options[OPTION_COUNT] = {
-    MODEL_OPTIONS,
+    SCORING_OPTIONS,
     [BATCH] = {"--batch", "N", "samples scored at once (default 64)", .kind = OPTION_INTEGER,
                .least = 1},
     [CONFUSION] = {"--confusion", .help = "count the predictions for each label"},

@@ -11,12 +11,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { OPTION_COUNT = CONTEXT + 1 };
+enum { OPTION_COUNT = DATA + 1 };
 
 static const option options[OPTION_COUNT] = {
     [DATA] = {"--data", "DATA", "build a described or built-in net for this data",
               .kind = OPTION_TEXT},
-    CONTEXT_OPTION,
+    READING_OPTIONS,
 };
 
 static json_t *shape_as_json(singa_shape shape)

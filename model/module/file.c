@@ -160,6 +160,21 @@ static singa_module *read_metadata(singa_scope *scope, const singa_archive *arch
     return module_finish(scope, module);
 }
 
+/* Takes over the saved model, whose loading has shown that the file holds what it describes. */
+static singa_module *renew_head(singa_scope *scope, singa_module *saved, singa_archive *archive,
+                                const char *path, const singa_load_options *options)
+{
+    singa_model_info info = saved->info;
+    info.class_count = 0;
+    info.loss = NULL;
+    singa_module *module =
+        singa_module_parse(scope, singa_archive_metadata(archive, keys[ARCHITECTURE]), options);
+    if (singa_module_set_info(scope, module, &info) == SINGA_OK)
+        weights_replace(scope, module, archive, path, options);
+    singa_module_destroy(saved);
+    return module;
+}
+
 /* Takes over the archive. */
 static singa_module *load(singa_scope *scope, singa_archive *archive, const char *path,
                           const singa_load_options *options)
@@ -170,6 +185,9 @@ static singa_module *load(singa_scope *scope, singa_archive *archive, const char
     singa_fail_context(scope, "%s", path);
     if (module)
         weights_realize(scope, module, archive, path);
+    singa_load_options merged = SINGA_LOAD_DEFAULTS;
+    if (singa_merge_options(scope, &merged, options) == SINGA_OK && module && merged.new_head)
+        module = renew_head(scope, module, archive, path, &merged);
     singa_archive_close(archive);
     return module_finish(scope, module);
 }

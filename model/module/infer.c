@@ -20,7 +20,7 @@ static bool infer_outputs(singa_scope *scope, json_t *object, const singa_load_o
     singa_layer_type type = {.size = sizeof type};
     singa_merge_options(scope, &type, find_layer_type(options->types, object));
     if (type.output_key) {
-        if (!json_object_get(object, type.output_key))
+        if (options->new_head || !json_object_get(object, type.output_key))
             set_size(scope, object, type.output_key, options->outputs);
         return true;
     }

@@ -21,6 +21,25 @@ static bool supplies(const singa_archive *archive, const struct member *member)
            same_shape(entry->shape, member->slot->shape);
 }
 
+/* The last layer that takes a number of outputs, or NULL. */
+static const singa_module *find_head(const singa_module *module)
+{
+    if (module->type.output_key)
+        return module;
+    const singa_module *head = NULL;
+    for (size_t index = module->child_count; !head && index-- > 0;)
+        head = find_head(module->children[index]);
+    return head;
+}
+
+static bool is_part_of(const singa_module *layer, const struct member *member)
+{
+    for (size_t index = 0; layer && index < layer->member_count; index++)
+        if (layer->members[index].slot == member->slot)
+            return true;
+    return false;
+}
+
 static void list_difference(struct list *list, const singa_archive *archive,
                             const struct member *member)
 {
@@ -36,9 +55,10 @@ static void list_difference(struct list *list, const singa_archive *archive,
                  singa_format_shape(member->slot->shape).text);
 }
 
-/* Lists the differences, and returns how many tensors the archive supplies. */
+/* Lists the differences, and returns how many tensors the archive supplies. Those of the layer
+ * `spared`, unless that is NULL, need not match. */
 static size_t compare(singa_scope *scope, const singa_module *module, const singa_archive *archive,
-                      struct list *differences)
+                      const singa_module *spared, struct list *differences)
 {
     json_t *wanted = json_object(); /* as a set of names */
     size_t supplied = 0;
@@ -48,6 +68,8 @@ static size_t compare(singa_scope *scope, const singa_module *module, const sing
             continue;
         if (json_object_set_new_nocheck(wanted, member->name, json_null()) != 0)
             out_of_memory(scope);
+        if (is_part_of(spared, member))
+            continue;
         if (supplies(archive, member))
             supplied++;
         else
@@ -73,7 +95,7 @@ singa_status weights_realize(singa_scope *scope, singa_module *module, singa_arc
                              const char *path)
 {
     struct list differences = {0};
-    compare(scope, module, archive, &differences);
+    compare(scope, module, archive, NULL, &differences);
     if (differences.length)
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s: the tensors do not match the architecture: %s",
                    path, list_text(&differences));
@@ -89,14 +111,16 @@ singa_status weights_realize(singa_scope *scope, singa_module *module, singa_arc
 }
 
 /* Reads everything before it writes anything, so that a damaged file changes nothing. */
-static void replace_supplied(singa_scope *scope, singa_module *module, singa_archive *archive)
+static void replace_supplied(singa_scope *scope, singa_module *module, singa_archive *archive,
+                             const singa_module *spared)
 {
     singa_tensor **loaded = allocate(scope, module->member_count, sizeof *loaded);
     if (!loaded)
         return;
     singa_mark mark = singa_scope_mark(scope);
     for (size_t index = 0; index < module->member_count; index++)
-        if (supplies(archive, &module->members[index]))
+        if (supplies(archive, &module->members[index]) &&
+            !is_part_of(spared, &module->members[index]))
             loaded[index] = singa_archive_load(scope, archive, module->members[index].name);
     for (size_t index = 0; index < module->member_count; index++)
         if (loaded[index])
@@ -105,30 +129,43 @@ static void replace_supplied(singa_scope *scope, singa_module *module, singa_arc
     free(loaded);
 }
 
+singa_status weights_replace(singa_scope *scope, singa_module *module, singa_archive *archive,
+                             const char *path, const singa_load_options *options)
+{
+    const singa_module *head = find_head(module);
+    const singa_module *spared = options->new_head ? head : NULL;
+    if (options->new_head && !head)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the model has no linear or convolutional layer to be its new head");
+    struct list differences = {0};
+    struct list besides_head = {0};
+    size_t supplied = compare(scope, module, archive, spared, &differences);
+    compare(scope, module, archive, head, &besides_head);
+    if (differences.length && supplied == 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: no tensor fits the model: %s", path,
+                   list_text(&differences));
+    else if (differences.length && !options->partial)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: the weights do not fit the model: %s; %s",
+                   path, list_text(&differences),
+                   besides_head.length
+                       ? "partial loading takes the rest"
+                       : "a new head (--new-head), or partial loading, takes the rest");
+    replace_supplied(scope, module, archive, spared);
+    if (differences.length && !failed(scope))
+        singa_log_message(SINGA_LOG_WARNING, "%s: loaded in part: %s", path,
+                          list_text(&differences));
+    return singa_scope_status(scope);
+}
+
 singa_status singa_load_weights(singa_scope *scope, singa_module *module, const char *path,
                                 const singa_load_options *options)
 {
     singa_load_options merged = SINGA_LOAD_DEFAULTS;
     singa_merge_options(scope, &merged, options);
-    if (!present(scope, module, "module"))
-        return singa_scope_status(scope);
-    singa_archive *archive = singa_archive_open(scope, path);
-    if (!archive)
-        return singa_scope_status(scope);
-
-    struct list differences = {0};
-    size_t supplied = compare(scope, module, archive, &differences);
-    if (differences.length && supplied == 0)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: no tensor fits the model: %s", path,
-                   list_text(&differences));
-    else if (differences.length && !merged.partial)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "%s: the weights do not fit the model: %s; partial loading takes the rest", path,
-                   list_text(&differences));
-    replace_supplied(scope, module, archive);
-    if (differences.length && !failed(scope))
-        singa_log_message(SINGA_LOG_WARNING, "%s: loaded in part: %s", path,
-                          list_text(&differences));
+    singa_archive *archive =
+        present(scope, module, "module") ? singa_archive_open(scope, path) : NULL;
+    if (archive)
+        weights_replace(scope, module, archive, path, &merged);
     singa_archive_close(archive);
     return singa_scope_status(scope);
 }

@@ -20,4 +20,8 @@ void save_with_metadata(singa_scope *scope, const char *path, const singa_named_
 singa_status weights_realize(singa_scope *scope, singa_module *module, singa_archive *archive,
                              const char *path);
 
+/* singa_load_weights, from an open archive and with options that are complete. */
+singa_status weights_replace(singa_scope *scope, singa_module *module, singa_archive *archive,
+                             const char *path, const singa_load_options *options);
+
 #endif

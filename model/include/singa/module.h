@@ -112,13 +112,17 @@ typedef struct singa_load_options {
     singa_dtype input_dtype;
     int64_t outputs; /* 0 if unknown */
 
+    /* For fine-tuning: the last layer that has "outputs" is not loaded. In a model from a file or a
+     * description it starts afresh, with `outputs` of them unless that is 0. */
+    bool new_head;
+
     /* Lets an ONNX model be rewritten for speed. It then has no members, and cannot be trained or
      * saved. */
     bool for_inference;
 } singa_load_options;
 #define SINGA_LOAD_DEFAULTS                                                                        \
     SINGA_LITERAL(singa_load_options, sizeof(singa_load_options), NULL, false, {0, {0}},           \
-                  SINGA_FLOAT32, 0, false)
+                  SINGA_FLOAT32, 0, false, false)
 
 /* The architecture as JSON, which the caller frees with free(). */
 SINGA_API char *singa_module_describe(singa_scope *scope, const singa_module *module);
