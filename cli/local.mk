@@ -52,6 +52,8 @@ cli_singa_SOURCES = \
 	cli/crash.c \
 	cli/crash.h \
 	cli/curves.c \
+	cli/heritage.c \
+	cli/heritage.h \
 	cli/history.c \
 	cli/history.h \
 	cli/layer_table.c \
@@ -61,6 +63,8 @@ cli_singa_SOURCES = \
 	cli/match.h \
 	cli/model.c \
 	cli/model.h \
+	cli/new_model.c \
+	cli/new_model.h \
 	cli/options.c \
 	cli/print.c \
 	cli/print.h \

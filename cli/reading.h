@@ -25,6 +25,9 @@ enum {
 extern const char *const label_kinds[], *const missing_policies[], *const decimal_marks[];
 
 /* clang-format off */
+#define MISSING_OPTION                                                                             \
+    [MISSING] = {"--missing", "POLICY", ", for empty cells (default fill)",                        \
+                 .kind = OPTION_CHOICE, .words = missing_policies}
 #define DECIMAL_MARK_OPTION                                                                        \
     [DECIMAL_MARK] = {"--decimal-mark", "MARK", ", where a CSV file is ambiguous",                 \
                       .kind = OPTION_CHOICE, .words = decimal_marks}
@@ -45,8 +48,7 @@ extern const char *const label_kinds[], *const missing_policies[], *const decima
     [IGNORED] = {"--ignore", "COLUMNS", "leave these out, as 'id,name'", .kind = OPTION_TEXT},     \
     [CATEGORICAL] = {"--categorical", "COLUMNS", "take these as categories, even if numbers",      \
                      .kind = OPTION_TEXT},                                                         \
-    [MISSING] = {"--missing", "POLICY", ", for empty cells (default fill)",                        \
-                 .kind = OPTION_CHOICE, .words = missing_policies},                                \
+    MISSING_OPTION,                                                                                \
     DECIMAL_MARK_OPTION,                                                                           \
     IMAGE_OPTIONS,                                                                                 \
     [SKIP_UNREADABLE] = {"--skip-unreadable", .help = "leave out corrupt images, and name them"},  \

@@ -99,7 +99,8 @@ static void measure_values(singa_scope *scope, singa_trainer *trainer, const sco
 {
     singa_metrics *metrics = singa_regression_metrics(scope, count_outputs(scope, task));
     singa_measure(scope, trainer, task->data, task->split, metrics);
-    sheet_add(sheet, "test_rmse", "RMSE", singa_metrics_rmse(scope, metrics, SINGA_MICRO));
+    double unit = singa_dataset_describe(task->data)->target_deviation;
+    sheet_add(sheet, "test_rmse", "RMSE", unit * singa_metrics_rmse(scope, metrics, SINGA_MICRO));
     sheet_add(sheet, "test_r2", "R2", singa_metrics_r2(scope, metrics, SINGA_MACRO));
     singa_metrics_destroy(metrics);
 }
