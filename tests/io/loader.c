@@ -97,7 +97,7 @@ static sample_order order_of(const singa_dataset *data, int64_t batch_size, uint
 static void the_order_follows_seed_and_epoch_alone(void)
 {
     singa_dataset *data = counting_data(10);
-    /* Worked out apart from the library, from the steps that docs/formats.md gives. */
+    /* Worked out apart from the library, from the steps that docs/data.md gives. */
     sample_order expected = {10, {9, 6, 7, 1, 5, 2, 8, 0, 3, 4}};
     CHECK(same_order(order_of(data, 3, 42, 1), expected));
     CHECK(same_order(order_of(data, 10, 42, 1), expected));

@@ -10,6 +10,7 @@ IO_TESTS = \
 	tests/io/loader \
 	tests/io/output \
 	tests/io/save \
+	tests/io/streaming \
 	tests/io/text
 check_PROGRAMS += $(IO_TESTS)
 TESTS += $(IO_TESTS)
@@ -29,5 +30,7 @@ tests_io_output_LDADD = $(IO_TEST_LINKS)
 tests_io_output_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_save_LDADD = $(IO_TEST_LINKS)
 tests_io_save_LDFLAGS = $(TEST_LINK_FLAGS)
+tests_io_streaming_LDADD = $(IO_TEST_LINKS)
+tests_io_streaming_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_text_LDADD = $(IO_TEST_LINKS)
 tests_io_text_LDFLAGS = $(TEST_LINK_FLAGS)
