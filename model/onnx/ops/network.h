@@ -21,11 +21,15 @@
 #define SHAPE_TEXT(x) singa_format_shape(singa_tensor_shape(x)).text
 
 extern const struct onnx_op onnx_attention_ops[];
+extern const struct onnx_op onnx_box_ops[];
 extern const struct onnx_op onnx_conv_ops[];
 extern const struct onnx_op onnx_dropout_ops[];
 extern const struct onnx_op onnx_norm_ops[];
 extern const struct onnx_op onnx_pool_ops[];
 extern const struct onnx_op onnx_product_ops[];
+extern const struct onnx_op onnx_recurrent_ops[];
+extern const struct onnx_op onnx_resize_ops[];
+extern const struct onnx_op onnx_sample_ops[];
 extern const struct onnx_op onnx_softmax_ops[];
 
 /* Fails with SINGA_ERROR_ARGUMENT unless the condition holds. Returns whether the scope is well. */

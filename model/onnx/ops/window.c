@@ -113,8 +113,7 @@ bool read_window(singa_scope *scope, const struct onnx_node *node, singa_shape i
     return true;
 }
 
-/* int64 [kernel * count]: the cell of the padded side under each tap of each window. */
-static singa_tensor *tap_places(singa_scope *scope, const struct side *side)
+singa_tensor *tap_places(singa_scope *scope, const struct side *side)
 {
     require(scope, side_count(side) > 0,
             "the window spans %" PRId64 " cells, more than the image's %" PRId64

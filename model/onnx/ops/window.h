@@ -52,6 +52,8 @@ int64_t side_count(const struct side *side);
 /* Shares out padding, of which an odd cell comes last only for SAME_UPPER. */
 void split_padding(struct side *side, int64_t total, enum auto_pad auto_pad);
 
+/* int64 [kernel * count]: the cell of the padded side under each tap of each window. */
+singa_tensor *tap_places(singa_scope *scope, const struct side *side);
 /* [outer, size, inner] -> [outer, kernel, count, inner], where x is its axes before `axis`, that
  * axis, and those after it. */
 singa_tensor *unfold_side(singa_scope *scope, singa_tensor *x, int axis, const struct side *side,
