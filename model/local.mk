@@ -42,10 +42,10 @@ model_libsinga_model_la_SOURCES = \
 	model/support.c \
 	model/support.h
 model_libsinga_model_la_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/model \
-	$(JANSSON_CFLAGS) $(PROTOBUF_CFLAGS)
+	$(ZLIB_CFLAGS) $(JANSSON_CFLAGS) $(PROTOBUF_CFLAGS)
 model_libsinga_model_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
 model_libsinga_model_la_LIBADD = io/libsinga-io.la libsinga-core/libsinga-core.la \
-	$(JANSSON_LIBS) $(PROTOBUF_LIBS) -lm
+	$(ZLIB_LIBS) $(JANSSON_LIBS) $(PROTOBUF_LIBS) -lm
 
 EXTRA_DIST += docs/training.md
 

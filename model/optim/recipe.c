@@ -76,6 +76,7 @@ singa_status recipe_read(singa_scope *scope, singa_recipe *recipe, const singa_r
     if (recipe->batch_size > 0)
         check_count(scope, "number of batches to accumulate", recipe->accumulate, 1,
                     INT64_MAX / recipe->batch_size);
+    check_count(scope, "patience", recipe->patience, 0, INT64_MAX);
     check_count(scope, "number of growth steps", recipe->growth_steps, 1, INT64_MAX);
     if (!(recipe->loss_scale >= FLT_MIN && recipe->loss_scale <= FLT_MAX))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the loss scale cannot be %g", recipe->loss_scale);

@@ -2,6 +2,7 @@
 #include "support.h"
 #include "trainer.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
@@ -12,7 +13,11 @@ enum { TIMED_STEPS = 4096 };
 struct run {
     singa_trainer *trainer;
     singa_loader *train;
-    singa_loader *test; /* NULL if nothing is to be scored */
+    singa_loader *validation; /* NULL, like the next, if it is not to be scored */
+    singa_loader *test;
+    singa_progress_callback callback;
+    void *user;
+    singa_report report;
     int64_t steps;
     int64_t timed;
     double *seconds;
@@ -30,15 +35,17 @@ static singa_loader *scoring_loader(singa_scope *scope, const singa_trainer *tra
     return singa_loader_create(scope, data, split, &options);
 }
 
-/* Fills and returns `scores`, unless there is no loader. */
+/* Fills and returns `scores`, unless there is no loader, or `stop` is given and becomes true. */
 static const singa_scores *score(singa_scope *scope, singa_trainer *trainer, singa_loader *loader,
-                                 singa_scores *scores)
+                                 singa_scores *scores, const atomic_bool *stop)
 {
     if (!loader)
         return NULL;
     int64_t samples = 0;
     double sums[RESULT_COUNT] = {0};
     for (int64_t index = 0; index < singa_loader_batches(loader) && !failed(scope); index++) {
+        if (stop && *stop)
+            return NULL;
         singa_batch batch = singa_loader_next(scope, loader);
         struct readings readings = trainer_score(scope, trainer, batch);
         samples += batch.size;
@@ -58,7 +65,7 @@ const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
     if (!present(scope, trainer, "trainer") || !present(scope, data, "data set"))
         return NULL;
     singa_loader *loader = scoring_loader(scope, trainer, data, split);
-    const singa_scores *scores = score(scope, trainer, loader, &trainer->scores);
+    const singa_scores *scores = score(scope, trainer, loader, &trainer->scores, NULL);
     singa_loader_destroy(loader);
     return scores;
 }
@@ -129,7 +136,8 @@ static singa_loader *training_loader(singa_scope *scope, const singa_trainer *tr
     singa_loader *loader = singa_loader_create(scope, data, SINGA_TRAIN, &options);
     if (loader) {
         int64_t batches = singa_loader_batches(loader);
-        singa_loader_position position = {trainer->steps / batches, trainer->steps % batches};
+        int64_t steps = trainer->place.steps;
+        singa_loader_position position = {steps / batches, steps % batches};
         singa_loader_seek(scope, loader, position);
     }
     return loader;
@@ -161,54 +169,115 @@ static double median_seconds(const struct run *run)
 
 /* ---- Training ---- */
 
-static singa_progress advance(singa_scope *scope, struct run *run)
+static bool is_done(const struct run *run)
+{
+    return run->trainer->place.steps >= run->steps || is_out_of_patience(run->trainer);
+}
+
+/* Puts the scores in the report, unless a stop cuts them short. Returns whether it did. */
+static bool score_splits(singa_scope *scope, struct run *run)
 {
     singa_trainer *trainer = run->trainer;
-    double start = now();
-    singa_batch batch = singa_loader_next(scope, run->train);
-    double loss = trainer_step(scope, trainer, batch, run->steps);
-    double seconds = now() - start;
-    run->seconds[run->timed++ % TIMED_STEPS] = seconds;
+    const singa_scores *validation =
+        score(scope, trainer, run->validation, &trainer->validation, &trainer->must_stop);
+    const singa_scores *test =
+        score(scope, trainer, run->test, &trainer->test, &trainer->must_stop);
+    bool is_whole = (validation || !run->validation) && (test || !run->test);
+    run->report.validation = is_whole ? validation : NULL;
+    run->report.test = is_whole ? test : NULL;
+    run->report.stopped |= !is_whole;
+    return is_whole;
+}
 
+/* Scores the last step if it ends an epoch, and shows it to the callback. */
+static void report_step(singa_scope *scope, struct run *run, double seconds)
+{
+    singa_trainer *trainer = run->trainer;
+    struct place *place = &trainer->place;
     int64_t batches = singa_loader_batches(run->train);
     singa_tensor *scale = singa_optimizer_loss_scale(trainer->optimizer);
     singa_progress progress = {
-        .step = trainer->steps,
+        .step = place->steps,
         .steps = run->steps,
-        .epoch = (trainer->steps - 1) / batches + 1,
+        .epoch = (place->steps - 1) / batches + 1,
         .epochs = (run->steps - 1) / batches + 1,
-        .batch_size = batch.size,
-        .loss = loss,
-        .rate = trainer->rate,
+        .batch_size = place->batch_size,
+        .loss = place->loss,
+        .rate = place->rate,
         .seconds = seconds,
-        .epoch_ended = trainer->steps % batches == 0 || trainer->steps == run->steps,
+        .epoch_ended = place->steps % batches == 0 || place->steps == run->steps,
         .loss_scale = scale ? singa_item(scope, scale) : 1,
     };
-    if (progress.epoch_ended)
-        progress.test = score(scope, trainer, run->test, &trainer->test);
-    return progress;
+    place->is_unreported = progress.epoch_ended && !score_splits(scope, run);
+    if (place->is_unreported)
+        return;
+    progress.test = run->report.test;
+    progress.validation = run->report.validation;
+    if (progress.validation)
+        best_consider(scope, trainer, progress.epoch, progress.validation->loss);
+    progress.best_epoch = place->best_epoch;
+    progress.run_ended = is_done(run);
+    if (run->callback && !failed(scope))
+        run->report.stopped = !run->callback(run->user, &progress);
 }
 
-static void train(singa_scope *scope, struct run *run, singa_progress_callback callback, void *user)
+static void advance(singa_scope *scope, struct run *run)
+{
+    run->report.validation = NULL;
+    run->report.test = NULL;
+    double start = now();
+    trainer_step(scope, run->trainer, singa_loader_next(scope, run->train), run->steps);
+    double seconds = now() - start;
+    run->seconds[run->timed++ % TIMED_STEPS] = seconds;
+    if (!failed(scope))
+        report_step(scope, run, seconds);
+}
+
+/* Leaves the final weights in the model, and their scores in the report. */
+static void conclude(singa_scope *scope, struct run *run)
 {
     singa_trainer *trainer = run->trainer;
+    singa_report *report = &run->report;
+    if (trainer->unchecked_use)
+        trainer_check_update(scope, trainer);
+    best_enter(scope, trainer);
+    bool are_current =
+        trainer->best ? report->validation && report->validation->loss == trainer->place.best_loss
+                      : report->validation || report->test;
+    if (!are_current)
+        score_splits(scope, run);
+    report->out_of_patience = trainer->place.steps < run->steps;
+}
+
+static void train(singa_scope *scope, struct run *run)
+{
+    singa_trainer *trainer = run->trainer;
+    singa_report *report = &run->report;
     run->steps = trainer->recipe.steps;
     if (run->steps < 0)
         run->steps = trainer->recipe.epochs * singa_loader_batches(run->train);
+    if (trainer->place.steps > run->steps)
+        singa_log_message(SINGA_LOG_WARNING,
+                          "the run is at step %" PRId64 ", past its length of %" PRId64,
+                          trainer->place.steps, run->steps);
 
-    singa_report report = {0};
-    if (trainer->steps >= run->steps)
-        report.test = score(scope, trainer, run->test, &trainer->test);
-    while (trainer->steps < run->steps && !report.stopped && !failed(scope)) {
-        singa_progress progress = advance(scope, run);
-        report.test = progress.test;
-        if (callback && !failed(scope))
-            report.stopped = !callback(user, &progress);
+    if (trainer->place.is_unreported)
+        report_step(scope, run, 0);
+    while (!is_done(run) && !report->stopped && !failed(scope)) {
+        report->stopped = trainer->must_stop;
+        if (!report->stopped)
+            advance(scope, run);
     }
-    report.steps = trainer->steps;
-    report.loss = trainer->loss;
-    report.step_seconds = median_seconds(run);
-    trainer->report = report;
+    if (is_done(run) && !trainer->place.is_unreported && !failed(scope))
+        conclude(scope, run);
+
+    if (report->stopped)
+        trainer->must_stop = false;
+    report->steps = trainer->place.steps;
+    report->loss = trainer->place.loss;
+    report->best_epoch = trainer->place.best_epoch;
+    report->step_seconds = median_seconds(run);
+    trainer->report = *report;
 }
 
 const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const singa_dataset *data,
@@ -216,15 +285,28 @@ const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const 
 {
     if (!present(scope, trainer, "trainer") || !present(scope, data, "data set"))
         return NULL;
-    struct run run = {.trainer = trainer};
+    const int64_t *sizes = singa_dataset_describe(data)->sizes;
+    if ((trainer->recipe.keep_best || trainer->recipe.patience > 0) && sizes[SINGA_VALIDATION] == 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s needs data with a validation split",
+                   trainer->recipe.keep_best ? "keeping the best epoch" : "patience");
+    struct run run = {.trainer = trainer, .callback = callback, .user = user};
     run.train = training_loader(scope, trainer, data);
-    if (trainer->recipe.evaluate && singa_dataset_describe(data)->sizes[SINGA_TEST] > 0)
+    if (sizes[SINGA_VALIDATION] > 0)
+        run.validation = scoring_loader(scope, trainer, data, SINGA_VALIDATION);
+    if (trainer->recipe.evaluate && sizes[SINGA_TEST] > 0)
         run.test = scoring_loader(scope, trainer, data, SINGA_TEST);
     run.seconds = allocate(scope, TIMED_STEPS, sizeof *run.seconds);
     if (run.seconds)
-        train(scope, &run, callback, user);
+        train(scope, &run);
     free(run.seconds);
     singa_loader_destroy(run.test);
+    singa_loader_destroy(run.validation);
     singa_loader_destroy(run.train);
     return failed(scope) ? NULL : &trainer->report;
+}
+
+void singa_trainer_stop(singa_trainer *trainer)
+{
+    if (trainer)
+        trainer->must_stop = true;
 }

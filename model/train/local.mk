@@ -1,4 +1,5 @@
 pkginclude_HEADERS += \
+	model/include/singa/checkpoint.h \
 	model/include/singa/loss.h \
 	model/include/singa/metric.h \
 	model/include/singa/optim.h \
@@ -24,7 +25,16 @@ model_libsinga_model_la_SOURCES += \
 	model/optim/recipe.c \
 	model/optim/schedule.c \
 	model/optim/step.c \
+	model/train/best.c \
+	model/train/checkpoint/checkpoint.c \
+	model/train/checkpoint/checkpoint.h \
+	model/train/checkpoint/files.c \
+	model/train/checkpoint/settings.c \
+	model/train/checkpoint/tensors.c \
 	model/train/fit.c \
+	model/train/health.c \
 	model/train/passes.c \
 	model/train/trainer.c \
 	model/train/trainer.h
+
+EXTRA_DIST += docs/checkpoints.md

@@ -82,6 +82,22 @@ static struct results train(singa_scope *scope, singa_trainer *trainer, const st
     return (struct results){.at[RESULT_LOSS] = loss};
 }
 
+double pass_try(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
+{
+    const singa_recipe *recipe = &trainer->recipe;
+    singa_tensor *samples = pass->samples;
+    singa_tensor *targets = pass->targets;
+    if (recipe->accumulate > 1 && singa_tensor_size(samples, 0) > recipe->batch_size) {
+        samples = singa_slice(scope, samples, 0, 0, recipe->batch_size, 1);
+        targets = singa_slice(scope, targets, 0, 0, recipe->batch_size, 1);
+    }
+    bool enabled = singa_set_grad_enabled(scope, false);
+    singa_tensor *output = forward(scope, trainer, samples, SINGA_TRAINING);
+    double loss = singa_item(scope, loss_numerator(scope, recipe, output, targets));
+    singa_set_grad_enabled(scope, enabled);
+    return loss;
+}
+
 /* ---- Scoring ---- */
 
 static singa_tensor *as_logits(singa_scope *scope, singa_tensor *output, enum meaning meaning)

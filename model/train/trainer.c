@@ -107,9 +107,10 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
 {
     if (failed(scope))
         return NAN;
+    best_leave(scope, trainer);
     singa_recipe recipe = trainer->recipe;
     recipe.steps = length;
-    double rate = schedule_rate(scope, &recipe, trainer->steps);
+    double rate = schedule_rate(scope, &recipe, trainer->place.steps);
     singa_optimizer_set_rate(scope, trainer->optimizer, rate);
     double loss = run(scope, trainer, batch, SINGA_TRAINING).at[RESULT_LOSS];
     if (!isfinite(loss)) {
@@ -117,12 +118,15 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
                    "the loss is %s; try a lower learning rate or clipping, and check the data for "
                    "values that are not finite, or a batch whose labels are all ignored",
                    isnan(loss) ? "NaN" : "infinite");
-        singa_fail_context(scope, "step %" PRId64, trainer->steps + 1);
+        singa_fail_context(scope, "step %" PRId64, trainer->place.steps + 1);
         return NAN;
     }
-    trainer->steps++;
-    trainer->loss = loss;
-    trainer->rate = rate;
+    trainer->place.steps++;
+    trainer->place.loss = loss;
+    trainer->place.rate = rate;
+    trainer->place.batch_size = batch.size;
+    trainer->place.is_unreported = false;
+    trainer->unchecked_use = trainer->uses;
     return loss;
 }
 
@@ -140,6 +144,16 @@ double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor
 }
 
 /* ---- Lifetime ---- */
+
+void trainer_move(singa_trainer *trainer, struct place place, singa_tensor **best)
+{
+    copies_destroy(trainer->model, trainer->best);
+    copies_destroy(trainer->model, trainer->latest);
+    trainer->place = place;
+    trainer->best = best;
+    trainer->latest = NULL;
+    trainer->unchecked_use = 0;
+}
 
 static void keep_loss_options(singa_scope *scope, singa_trainer *trainer)
 {
@@ -160,7 +174,7 @@ singa_trainer *singa_trainer_create(singa_scope *scope, singa_module *model,
     if (!trainer)
         return NULL;
     trainer->model = model;
-    trainer->loss = NAN;
+    trainer->place = (struct place){.loss = NAN, .best_loss = INFINITY};
     recipe_read(scope, &trainer->recipe, recipe);
     keep_loss_options(scope, trainer);
     trainer->optimizer = singa_optimizer_create(scope, model, recipe);
@@ -176,6 +190,8 @@ void singa_trainer_destroy(singa_trainer *trainer)
         return;
     for (int index = 0; index < MAX_PASSES; index++)
         forget(&trainer->passes[index]);
+    copies_destroy(trainer->model, trainer->best);
+    copies_destroy(trainer->model, trainer->latest);
     singa_optimizer_destroy(trainer->optimizer);
     singa_release(trainer->loss_options.weight);
     singa_release(trainer->loss_options.positive_weight);

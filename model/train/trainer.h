@@ -1,9 +1,10 @@
-/* The inside of a trainer: passes.c has the ops for one batch, trainer.c runs them, and fit.c loops
- * over data sets. */
+/* The inside of a trainer: passes.c has the ops for one batch, trainer.c runs them, fit.c loops
+ * over data sets, best.c follows the validation loss, and health.c checks the last update. */
 #ifndef SINGA_MODEL_TRAINER_H
 #define SINGA_MODEL_TRAINER_H
 
 #include <singa/train.h>
+#include <stdatomic.h>
 
 /* A run needs four: full and short batches, in both modes. */
 enum { MAX_PASSES = 8 };
@@ -32,6 +33,19 @@ struct pass {
     uint64_t last_use;
 };
 
+/* Where a run stands, apart from its tensors. The loader's position follows from the steps. */
+struct place {
+    int64_t steps; /* taken so far */
+    double loss;   /* of the last of them, with the next three */
+    double rate;
+    int64_t batch_size;
+    bool is_unreported; /* a stop cut its scoring short, so the callback has not seen it */
+
+    int64_t scored_epoch; /* the last on the validation split, or 0 */
+    int64_t best_epoch;
+    double best_loss;
+};
+
 struct singa_trainer {
     singa_module *model;
     singa_recipe recipe;
@@ -39,22 +53,47 @@ struct singa_trainer {
     singa_optimizer *optimizer;
     struct pass passes[MAX_PASSES];
     uint64_t uses;
+    uint64_t unchecked_use; /* that of the last update, until it has been checked; or 0 */
+    atomic_bool must_stop;
 
-    int64_t steps; /* taken so far */
-    double loss;   /* of the last of them */
-    double rate;
+    struct place place;
+    singa_tensor **best;   /* copies of the model's tensors, if the recipe keeps the best */
+    singa_tensor **latest; /* the same, while the model holds the best instead */
 
     singa_scores scores; /* apart from the run's own, since a callback may evaluate */
     singa_scores test;
+    singa_scores validation;
     singa_report report;
 };
 
 struct results pass_issue(singa_scope *scope, singa_trainer *trainer, const struct pass *pass);
+/* A training pass without gradients or an update. Returns the numerator of its loss. */
+double pass_try(singa_scope *scope, singa_trainer *trainer, const struct pass *pass);
 
 /* singa_train_step in a run of so many steps, or of unknown length if negative. */
 double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch, int64_t length);
 struct readings trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch);
 void trainer_measure(singa_scope *scope, const singa_trainer *trainer, singa_batch batch,
                      singa_metrics *metrics);
+/* Puts the trainer where a checkpoint was. Takes over `best`, which may be NULL. */
+void trainer_move(singa_trainer *trainer, struct place place, singa_tensor **best);
+
+/* A tensor for each member of the model, or NULL where none is copied. These take NULL. */
+singa_tensor **copies_create(singa_scope *scope, const singa_module *model);
+singa_tensor **copies_of_buffers(singa_scope *scope, const singa_module *model);
+void copies_restore(singa_scope *scope, const singa_module *model, singa_tensor *const *copies);
+void copies_destroy(const singa_module *model, singa_tensor **copies);
+
+/* Takes note of an epoch's validation loss. */
+void best_consider(singa_scope *scope, singa_trainer *trainer, int64_t epoch, double loss);
+bool is_out_of_patience(const singa_trainer *trainer);
+/* Gives the model the best weights, if they are kept; and its latest ones back, to train on. */
+void best_enter(singa_scope *scope, singa_trainer *trainer);
+void best_leave(singa_scope *scope, singa_trainer *trainer);
+
+/* Both fail with SINGA_ERROR_NUMERIC if the weights are ruined. `model` may be NULL. */
+void check_weights(singa_scope *scope, const singa_module *model,
+                   singa_optimizer *const *optimizers, size_t count);
+void trainer_check_update(singa_scope *scope, singa_trainer *trainer);
 
 #endif

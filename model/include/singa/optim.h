@@ -69,6 +69,10 @@ typedef struct singa_recipe {
     /* Execution. */
     bool eager;  /* run each op at once instead of replaying a plan */
     bool poison; /* for tests, as in singa_plan_options */
+
+    /* By the loss on the validation split, which these need. */
+    int64_t patience; /* end the run after so many epochs without a new lowest; 0 for never */
+    bool keep_best;   /* end with the weights of the best epoch */
 } singa_recipe;
 /* clang-format off */
 #define SINGA_RECIPE_DEFAULTS                                                                      \
@@ -78,7 +82,8 @@ typedef struct singa_recipe {
                   1, -1, 64, 1, 0, true, true,                                                     \
                   NULL, NULL, NULL, NULL,                                                          \
                   "f32", 65536, 2000,                                                              \
-                  false, false)
+                  false, false,                                                                    \
+                  0, false)
 /* clang-format on */
 
 /* The names that a recipe, the zoo and a description know, then NULL. */

@@ -3,6 +3,7 @@
 #define SINGA_SINGA_H
 
 #include <singa/autograd.h>
+#include <singa/checkpoint.h>
 #include <singa/core.h>
 #include <singa/csv.h>
 #include <singa/custom.h>

@@ -30,10 +30,13 @@ typedef struct singa_progress {
     int64_t batch_size;
     double loss;
     double rate;
-    double seconds;           /* this step's wall time, with the loading of its batch */
-    bool epoch_ended;         /* also set on the run's last step */
-    const singa_scores *test; /* at an epoch's end, if the test split was scored; else NULL */
-    double loss_scale;        /* for the next step; 1 unless the precision is f16 */
+    double seconds;                 /* this step's wall time, with the loading of its batch */
+    bool epoch_ended;               /* also set on the run's last step */
+    const singa_scores *test;       /* at an epoch's end, if the test split was scored; else NULL */
+    double loss_scale;              /* for the next step; 1 unless the precision is f16 */
+    const singa_scores *validation; /* at an epoch's end, if the data has that split; else NULL */
+    int64_t best_epoch;             /* the one with the lowest validation loss so far, or 0 */
+    bool run_ended;                 /* by its length or its patience */
 } singa_progress;
 
 /* Returns false to stop the run. */
@@ -43,8 +46,11 @@ typedef struct singa_report {
     int64_t steps;            /* taken by the trainer so far */
     double loss;              /* of the last step, or NaN */
     double step_seconds;      /* the median of singa_progress's, over the last 4096 steps, or NaN */
-    bool stopped;             /* by the callback */
+    bool stopped;             /* by the callback or singa_trainer_stop */
     const singa_scores *test; /* of the final weights, if they were scored; else NULL */
+    const singa_scores *validation; /* the same */
+    int64_t best_epoch;             /* the one with the lowest validation loss, or 0 */
+    bool out_of_patience;           /* which ended the run short of its length */
 } singa_report;
 
 /* ---- The trainer ---- */
@@ -62,11 +68,14 @@ SINGA_API void singa_trainer_destroy(singa_trainer *trainer);
 SINGA_API double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor *samples,
                                   singa_tensor *targets);
 
-/* Trains until the recipe's epochs or steps are done; after a stop, another call goes on from
- * there. `callback` may be NULL. Returns NULL after an error. */
+/* Trains until the recipe's epochs, steps or patience are spent; after a stop, another call goes on
+ * from there. `callback` may be NULL. Returns NULL after an error. */
 SINGA_API const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer,
                                         const singa_dataset *data, singa_progress_callback callback,
                                         void *user);
+/* Makes singa_fit return after its present batch, even while it scores; or the next singa_fit at
+ * once. Safe in a signal handler and on any thread, and takes NULL. */
+SINGA_API void singa_trainer_stop(singa_trainer *trainer);
 
 /* Scores a split, and writes to no module. Returns NULL after an error.
  * Reports and scores are the trainer's, and are valid until its next call. */

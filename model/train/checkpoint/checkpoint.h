@@ -1,0 +1,47 @@
+/* The inside of checkpoints: tensors.c lists what is saved, settings.c says which run it belongs
+ * to, files.c keeps it safe on the disk, and checkpoint.c joins them. */
+#ifndef SINGA_MODEL_CHECKPOINT_H
+#define SINGA_MODEL_CHECKPOINT_H
+
+#include "module/weights.h"
+#include "support.h"
+#include "train/trainer.h"
+
+#include <singa/checkpoint.h>
+
+/* Tensors under their names in the file. The list owns the names. */
+struct inventory {
+    singa_named_tensor *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Those of the model are taken from `weights`, unless it is NULL; `best` may be NULL too. The
+ * program's own come last. */
+struct inventory inventory_create(singa_scope *scope, const singa_checkpoint *parts,
+                                  singa_tensor *const *weights, singa_tensor *const *best);
+void inventory_free(struct inventory *inventory);
+
+void settings_store(singa_scope *scope, const singa_checkpoint *parts, json_t *metadata);
+/* Fails, naming the differences, unless the archive is from this run. Lists in `changes` those
+ * that a run may make. */
+void settings_compare(singa_scope *scope, const singa_checkpoint *parts,
+                      const singa_archive *archive, struct list *changes);
+
+/* Sets a key of the metadata to the text of `value`, which it takes over. */
+void store_json(singa_scope *scope, json_t *metadata, const char *key, json_t *value);
+/* The object under that key, or NULL after an error. */
+json_t *stored_json(singa_scope *scope, const singa_archive *archive, const char *key);
+
+/* Adds the version and the checksums to the metadata, and makes the file the newest. */
+void files_write(singa_scope *scope, const char *path, const struct inventory *inventory,
+                 json_t *metadata);
+
+struct checkpoint_file {
+    singa_archive *archive; /* NULL if there is none, or after an error */
+    const char *ending;     /* of its path */
+};
+/* The newest whose checksums hold. */
+struct checkpoint_file files_open(singa_scope *scope, const char *path);
+
+#endif
