@@ -1,4 +1,4 @@
-/* curves.svg: the loss and the test accuracy of a run, in panels that share the axis of steps. */
+/* curves.svg: the losses and the accuracies of a run, in panels that share the axis of steps. */
 #include "history.h"
 
 #include "print.h"
@@ -35,7 +35,7 @@ static const char style[] =
     ".grid{stroke:#e6e9ed}.axis{stroke:#8c959f}"
     ".line{fill:none;stroke-width:2;stroke-linejoin:round;stroke-linecap:round}";
 
-/* A column of the history. Blue and orange stay apart for colour-blind eyes. */
+/* A column of the history. Blue, orange and dark green stay apart for colour-blind eyes. */
 typedef struct series {
     const char *name;
     const char *colour;
@@ -47,6 +47,10 @@ static const series training_loss = {"training", "#2563c9", offsetof(history_row
 static const series test_loss = {"test", "#d9660b", offsetof(history_row, test_loss), false};
 static const series test_accuracy = {"test", "#d9660b", offsetof(history_row, test_accuracy),
                                      false};
+static const series validation_loss = {"validation", "#0b6b4f",
+                                       offsetof(history_row, validation_loss), false};
+static const series validation_accuracy = {"validation", "#0b6b4f",
+                                           offsetof(history_row, validation_accuracy), false};
 
 /* A run of neighbouring values. */
 typedef struct point {
@@ -103,13 +107,23 @@ static curve thin(const run_history *history, const series *column)
         size_t bucket = seen++ * line.count / values;
         point *at = &line.points[bucket];
         double share = 1.0 / (double)++members[bucket];
-        at->step += ((double)history->rows[index].step - at->step) * share;
+        at->step += (history->rows[index].step - at->step) * share;
         at->mean += (value - at->mean) * share;
         at->low = share == 1 ? value : fmin(at->low, value);
         at->high = share == 1 ? value : fmax(at->high, value);
         line.last = column->is_noisy ? at->mean : value;
     }
     return line;
+}
+
+/* Returns how many are left. */
+static size_t drop_empty(curve *lines, size_t count)
+{
+    size_t kept = 0;
+    for (size_t line = 0; line < count; line++)
+        if (lines[line].count > 0)
+            lines[kept++] = lines[line];
+    return kept;
 }
 
 /* Ticks at 1, 2 or 5 times a power of ten, and no closer than `finest`. */
@@ -249,12 +263,14 @@ static void draw_panel(canvas *page, int panel, const char *heading, const curve
 void write_curves(singa_scope *scope, singa_output *output, const run_history *history,
                   const char *title, const char *subtitle)
 {
-    const curve losses[] = {thin(history, &training_loss), thin(history, &test_loss)};
-    const curve accuracy = thin(history, &test_accuracy);
-    double steps = history->count ? (double)history->rows[history->count - 1].step : 1;
+    curve losses[] = {thin(history, &training_loss), thin(history, &validation_loss),
+                      thin(history, &test_loss)};
+    curve accuracies[] = {thin(history, &validation_accuracy), thin(history, &test_accuracy)};
+    size_t accuracy_count = drop_empty(accuracies, COUNT_OF(accuracies));
+    double steps = history->count ? history->rows[history->count - 1].step : 1;
     canvas page = {.scope = scope, .output = output, .steps = make_axis(0, steps, STEP_TICKS, 1)};
     page.steps.high = steps;
-    int height = HEADER_HEIGHT + (accuracy.count ? 2 : 1) * PANEL_HEIGHT + FOOTER_HEIGHT;
+    int height = HEADER_HEIGHT + (accuracy_count ? 2 : 1) * PANEL_HEIGHT + FOOTER_HEIGHT;
 
     DRAW(&page,
          "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
@@ -269,9 +285,9 @@ void write_curves(singa_scope *scope, singa_output *output, const run_history *h
     draw_text(&page, subtitle);
     DRAW(&page, "</text>\n");
 
-    draw_panel(&page, 0, "Loss", losses, (losses[0].count > 0) + (losses[1].count > 0));
+    draw_panel(&page, 0, "Loss", losses, drop_empty(losses, COUNT_OF(losses)));
     page.in_percent = true;
-    if (accuracy.count)
-        draw_panel(&page, 1, "Accuracy", &accuracy, 1);
+    if (accuracy_count)
+        draw_panel(&page, 1, "Accuracy", accuracies, accuracy_count);
     DRAW(&page, "</svg>\n");
 }

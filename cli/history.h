@@ -4,13 +4,16 @@
 
 #include <singa/train.h>
 
+/* All doubles, so that the rows are a matrix. Checkpoints hold it: add columns only at the end. */
 typedef struct history_row {
-    int64_t step;
-    int64_t epoch;
+    double step;
+    double epoch;
     double loss;
     double rate;
-    double test_loss; /* NaN, with the next, unless the step was scored */
+    double test_loss; /* NaN, with those below, unless the step was scored */
     double test_accuracy;
+    double validation_loss;
+    double validation_accuracy;
 } history_row;
 
 typedef struct run_history {
@@ -19,6 +22,9 @@ typedef struct run_history {
 } run_history;
 
 void history_add(run_history *history, const singa_progress *progress);
+
+singa_tensor *history_as_tensor(singa_scope *scope, const run_history *history);
+run_history history_from_tensor(singa_scope *scope, singa_tensor *tensor);
 
 void write_metrics(singa_scope *scope, singa_output *output, const run_history *history);
 void write_curves(singa_scope *scope, singa_output *output, const run_history *history,

@@ -56,6 +56,8 @@ cli_singa_SOURCES = \
 	cli/heritage.h \
 	cli/history.c \
 	cli/history.h \
+	cli/interrupt.c \
+	cli/interrupt.h \
 	cli/layer_table.c \
 	cli/layer_table.h \
 	cli/main.c \
@@ -76,6 +78,8 @@ cli_singa_SOURCES = \
 	cli/reading.h \
 	cli/request.c \
 	cli/request.h \
+	cli/resume.c \
+	cli/resume.h \
 	cli/run_folder.c \
 	cli/run_folder.h \
 	cli/scaling.c \
@@ -87,7 +91,9 @@ cli_singa_SOURCES = \
 	cli/text.c \
 	cli/text.h \
 	cli/train_options.c \
-	cli/train_options.h
+	cli/train_options.h \
+	cli/train_report.c \
+	cli/training.h
 cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)
 cli_singa_LDFLAGS = $(PROGRAM_LINK_FLAGS)
 cli_singa_LDADD = \

@@ -86,8 +86,9 @@ static void describe(field *fields, const progress_display *display, const singa
     snprintf(fields[PERCENT], FIELD_BYTES, "%3d%%", (int)(100 * done));
     snprintf(fields[LOSS], FIELD_BYTES, "loss %s", text_loss(recent->loss / recent->samples).text);
     describe_speed(fields[SPEED], display, recent, (int)strlen("100,000"));
+    double pace = (clock_seconds() - display->started) / (double)display->steps_seen;
     snprintf(fields[TIME_LEFT], FIELD_BYTES, "%5s left",
-             text_duration((clock_seconds() - display->started) * (1 - done) / done).text);
+             text_duration(pace * (double)MAX(progress->steps - progress->step, 0)).text);
 }
 
 static int width_of(field *fields)
@@ -131,34 +132,46 @@ static void draw_bar(field *fields, double done)
     print_status(line);
 }
 
+static void append_scores(char **line, const progress_display *display, const char *split,
+                          const singa_scores *scores)
+{
+    if (!scores)
+        return;
+    text_append(line, "  %s loss %s", split, text_loss(scores->loss).text);
+    if (display->shows_perplexity)
+        text_append(line, "  perplexity %.4g", exp(scores->loss));
+    else if (!isnan(scores->accuracy))
+        text_append(line, "  accuracy %.4f", scores->accuracy);
+}
+
 static void print_epoch(const progress_display *display, const singa_progress *progress)
 {
     const step_sums *sums = &display->epoch;
-    const singa_scores *test = progress->test;
     field epoch;
-    field test_loss = "";
-    field score = "";
     field speed;
     describe_epoch(epoch, progress);
     describe_speed(speed, display, sums, 0);
-    if (test)
-        snprintf(test_loss, FIELD_BYTES, "  test loss %s", text_loss(test->loss).text);
-    if (test && display->shows_perplexity)
-        snprintf(score, FIELD_BYTES, "  perplexity %.4g", exp(test->loss));
-    else if (test && !isnan(test->accuracy))
-        snprintf(score, FIELD_BYTES, "  accuracy %.4f", test->accuracy);
-    print_note("%s  loss %s%s%s  %s", epoch, text_loss(sums->loss / sums->samples).text, test_loss,
-               score, speed);
+    char *line = text_format("%s  loss %s", epoch, text_loss(sums->loss / sums->samples).text);
+    append_scores(&line, display, "validation", progress->validation);
+    if (progress->best_epoch == progress->epoch)
+        text_append(&line, " (best)");
+    append_scores(&line, display, "test", progress->test);
+    /* A step that an earlier process took has no time. */
+    if (sums->seconds > 0)
+        text_append(&line, "  %s", speed);
+    print_note("%s", line);
+    free(line);
 }
 
 void progress_show(progress_display *display, const singa_progress *progress)
 {
+    display->steps_seen++;
     accumulate(&display->since_shown, progress);
     accumulate(&display->epoch, progress);
     bool has_line = false;
     if (progress->epoch_ended) {
         int64_t stride = 1 + (progress->epochs - 1) / MOST_EPOCH_LINES;
-        has_line = progress->epoch % stride == 0 || progress->step == progress->steps;
+        has_line = progress->epoch % stride == 0 || progress->run_ended;
         if (has_line)
             print_epoch(display, progress);
         display->epoch = (step_sums){0};
@@ -168,7 +181,7 @@ void progress_show(progress_display *display, const singa_progress *progress)
     if (!has_line && clock_seconds() - display->shown < interval)
         return;
     field fields[FIELD_COUNT];
-    double done = (double)progress->step / (double)progress->steps;
+    double done = fmin((double)progress->step / (double)progress->steps, 1);
     describe(fields, display, progress, done);
     if (display->is_live)
         draw_bar(fields, done);

@@ -16,7 +16,8 @@ typedef struct progress_display {
     int64_t tokens; /* in a sample, or 0 to count samples */
     bool shows_perplexity;
     double started;
-    double shown; /* when the bar or a line last appeared */
+    int64_t steps_seen; /* since then: a resumed run has taken more */
+    double shown;       /* when the bar or a line last appeared */
     step_sums since_shown;
     step_sums epoch;
 } progress_display;

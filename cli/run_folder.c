@@ -13,10 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define CHECKPOINT_NAME "checkpoint.safetensors"
+
 static const char *const file_names[RUN_FILE_COUNT] = {
     [RUN_MODEL] = "model.safetensors",
     [RUN_METRICS] = "metrics.csv",
     [RUN_CURVES] = "curves.svg",
+    [RUN_CHECKPOINT] = CHECKPOINT_NAME,
+    [RUN_PREVIOUS_CHECKPOINT] = CHECKPOINT_NAME SINGA_CHECKPOINT_PREVIOUS,
+    [RUN_NEXT_CHECKPOINT] = CHECKPOINT_NAME SINGA_CHECKPOINT_NEXT,
 };
 
 char *run_folder_path(const char *folder, run_file file)
@@ -43,7 +48,7 @@ static bool make_folders(singa_scope *scope, const char *path)
     return created;
 }
 
-/* Ending an output under an error discards it. */
+/* Ending an output under an error discards it, with what a killed writer left. */
 static void check_writable(singa_scope *scope, const char *path)
 {
     singa_output *output = singa_output_begin(scope, path);
@@ -54,7 +59,17 @@ static void check_writable(singa_scope *scope, const char *path)
     singa_scope_clear_error(scope);
 }
 
-run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite)
+static void refuse(singa_scope *scope, const run_folder *folder, const char *earlier, bool resume)
+{
+    const char *advice = folder->had_checkpoint ? "; go on with --resume,"
+                         : resume               ? " that has no checkpoint to resume;"
+                                                : ";";
+    singa_fail(scope, SINGA_ERROR_IO,
+               "%s is there from an earlier run%s choose another --out, or add --overwrite",
+               earlier, advice);
+}
+
+run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite, bool resume)
 {
     run_folder folder = {.path = path, .was_created = make_folders(scope, path)};
     folder.descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -64,15 +79,19 @@ run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite
     else if (flock(folder.descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         singa_fail(scope, SINGA_ERROR_IO, "%s: another run is using this folder", path);
 
+    const char *earlier = NULL;
     for (run_file file = 0; file < RUN_FILE_COUNT; file++) {
         folder.files[file] = run_folder_path(path, file);
         struct stat status;
-        if (!overwrite && lstat(folder.files[file], &status) == 0)
-            singa_fail(scope, SINGA_ERROR_IO,
-                       "%s is there from an earlier run; choose another --out, or add --overwrite",
-                       folder.files[file]);
-        check_writable(scope, folder.files[file]);
+        if (lstat(folder.files[file], &status) != 0)
+            continue;
+        earlier = earlier ? earlier : folder.files[file];
+        folder.had_checkpoint |= file >= RUN_CHECKPOINT;
     }
+    if (earlier && !overwrite && !(resume && folder.had_checkpoint))
+        refuse(scope, &folder, earlier, resume);
+    for (run_file file = 0; file < RUN_FILE_COUNT; file++)
+        check_writable(scope, folder.files[file]);
     return folder;
 }
 

@@ -2,23 +2,32 @@
 #ifndef SINGA_CLI_RUN_FOLDER_H
 #define SINGA_CLI_RUN_FOLDER_H
 
-#include <singa/io.h>
+#include <singa/checkpoint.h>
 
-typedef enum run_file { RUN_MODEL, RUN_METRICS, RUN_CURVES, RUN_FILE_COUNT } run_file;
+typedef enum run_file {
+    RUN_MODEL,
+    RUN_METRICS,
+    RUN_CURVES,
+    RUN_CHECKPOINT,
+    RUN_PREVIOUS_CHECKPOINT,
+    RUN_NEXT_CHECKPOINT,
+    RUN_FILE_COUNT
+} run_file;
 
 typedef struct run_folder {
     const char *path;
     char *files[RUN_FILE_COUNT];
     int descriptor; /* holds the lock */
     bool was_created;
+    bool had_checkpoint;
 } run_folder;
 
 /* The caller frees it. */
 char *run_folder_path(const char *folder, run_file file);
 
-/* Creates the folder, keeps other runs out of it, and makes sure that its files can be written and,
- * unless `overwrite`, do not exist. Release it after an error too. */
-run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite);
+/* Creates the folder, keeps other runs out of it, and makes sure that its files can be written. An
+ * earlier run's need `overwrite`, or `resume` and a checkpoint. Release it after an error too. */
+run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite, bool resume);
 /* Removes the folder if claiming created it and it is still empty. */
 void run_folder_release(run_folder *folder);
 

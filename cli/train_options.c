@@ -9,12 +9,18 @@
 
 const option train_options[TRAIN_OPTION_COUNT] = {
     MODEL_OPTIONS,
-    [OUT] = {"--out", "DIR", "write model.safetensors, metrics.csv and curves.svg",
+    [OUT] = {"--out", "DIR", "write the model, metrics, curves and checkpoints",
              .kind = OPTION_TEXT},
     [OVERWRITE] = {"--overwrite", .help = "replace an earlier run in that folder"},
+    [RESUME] = {"--resume", .help = "go on from that folder's checkpoint, if it has one"},
+    [CHECKPOINT_EVERY] = {"--checkpoint-every", "STEPS", "(default: every five minutes)",
+                          .kind = OPTION_INTEGER, .least = 1},
     [EPOCHS] = {"--epochs", "N", "passes over the data", .kind = OPTION_INTEGER},
     [STEPS] = {"--steps", "N", "steps instead; 0 writes the initial weights",
                .kind = OPTION_INTEGER},
+    [PATIENCE] = {"--patience", "N", "end after N epochs with no better validation loss",
+                  .kind = OPTION_INTEGER, .least = 1},
+    [KEEP_BEST] = {"--keep-best", .help = "end with the epoch of the best validation loss"},
     [BATCH] = {"--batch", "N", "samples in a batch", .kind = OPTION_INTEGER, .least = 1},
     [ACCUMULATE] = {"--accumulate", "N", "batches in a step (default 1)", .kind = OPTION_INTEGER,
                     .least = 1},
@@ -45,8 +51,19 @@ int check_train_options(const invocation *call)
     const option_value *values = call->values;
     if (values[EPOCHS].given && values[STEPS].given)
         return usage_error(call, "give --epochs or --steps, not both");
-    if (values[OVERWRITE].given && !values[OUT].given)
-        return usage_error(call, "--overwrite needs --out DIR");
+    static const struct {
+        int option;
+        int needed;
+    } needs[] = {
+        {OVERWRITE, OUT},        {RESUME, OUT},          {CHECKPOINT_EVERY, OUT},
+        {KEEP_BEST, VALIDATION}, {PATIENCE, VALIDATION},
+    };
+    for (size_t row = 0; row < COUNT_OF(needs); row++) {
+        const option *needed = &train_options[needs[row].needed];
+        if (values[needs[row].option].given && !values[needs[row].needed].given)
+            return usage_error(call, "%s needs %s %s", train_options[needs[row].option].name,
+                               needed->name, needed->placeholder);
+    }
     if (values[WARMUP].real > 1 && values[WARMUP].real != floor(values[WARMUP].real))
         return usage_error(call, "--warmup needs whole steps or a share below 1, not %s",
                            values[WARMUP].text);
@@ -100,6 +117,8 @@ singa_recipe make_recipe(singa_scope *scope, const invocation *call)
     recipe.seed = values[SEED].integer;
     recipe.shuffle = !values[NO_SHUFFLE].given;
     recipe.evaluate = !values[NO_EVAL].given;
+    recipe.patience = values[PATIENCE].integer;
+    recipe.keep_best = values[KEEP_BEST].given;
     recipe.eager = values[EAGER].given;
     if (strcmp(recipe.optimizer, "nesterov") == 0 && recipe.momentum == 0)
         print_note("singa: warning: without --momentum, nesterov is plain sgd");

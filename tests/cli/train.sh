@@ -20,7 +20,7 @@ it_learns_and_eval_agrees() {
     holds "$(field json test_accuracy) >= 0.95 && $(field json loss) < 0.5"
     holds "$(field json step_ms) > 0 && $(field json host_fallbacks) == 0"
     [ "$(field json steps)" = 65 ]
-    [ "$(ls -A a/b)" = $'curves.svg\nmetrics.csv\nmodel.safetensors' ]
+    [ "$(ls -A a/b)" = $'checkpoint.safetensors\ncurves.svg\nmetrics.csv\nmodel.safetensors' ]
     grep -q '^epoch 5/5 .*accuracy .*samples/s$' notes
     none $'[\r\e]' notes
     singa eval a/b/model.safetensors --data "$data/images" --batch 16 --json >scores

@@ -1,1 +1,14 @@
 # Tests of checkpoints.
+check_PROGRAMS += tests/resume/library
+tests_resume_library_SOURCES = \
+	tests/resume/best.c \
+	tests/resume/bits.c \
+	tests/resume/damage.c \
+	tests/resume/run.c \
+	tests/resume/run.h
+tests_resume_library_LDADD = tests/model/libfixture.la tests/io/libfiles.la
+tests_resume_library_LDFLAGS = $(TEST_LINK_FLAGS)
+
+RESUME_TESTS = tests/resume/command.sh tests/resume/kills.sh
+TESTS += tests/resume/library $(RESUME_TESTS)
+EXTRA_DIST += $(RESUME_TESTS)

@@ -1,0 +1,100 @@
+/* The checkpoints of singa train: when they are written, and going on from one. */
+#include "resume.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Little to lose, while even gigabytes of state cost a few percent of the time. */
+static const double seconds_between_checkpoints = 300;
+
+/* What the command adds to the trainer's state. */
+typedef struct own_state {
+    singa_named_tensor history;
+    singa_metadata augmentation;
+} own_state;
+
+static singa_checkpoint describe(const training *run, own_state *own)
+{
+    own->history = (singa_named_tensor){"history", NULL};
+    const option_value *values = run->call->values;
+    own->augmentation = (singa_metadata){"--augment", values[AUGMENT].given ? "on" : "off"};
+    if (values[TRAINING_TRANSFORM].given)
+        own->augmentation.value = values[TRAINING_TRANSFORM].text;
+    singa_checkpoint checkpoint = SINGA_CHECKPOINT_DEFAULTS;
+    checkpoint.trainer = run->trainer;
+    checkpoint.data = run->data;
+    checkpoint.tensors = &own->history;
+    checkpoint.tensor_count = 1;
+    checkpoint.settings = &own->augmentation;
+    checkpoint.setting_count = 1;
+    return checkpoint;
+}
+
+void resume_if_asked(training *run)
+{
+    singa_scope *scope = run->scope;
+    const char *path = run->folder.files[RUN_CHECKPOINT];
+    own_state own;
+    singa_checkpoint checkpoint = describe(run, &own);
+    singa_mark mark = singa_scope_mark(scope);
+    bool resumed =
+        run->call->values[RESUME].given && singa_checkpoint_load(scope, path, &checkpoint);
+    if (resumed)
+        run->history = history_from_tensor(scope, own.history.tensor);
+    singa_scope_unwind(scope, mark, NULL);
+    run->resumed_steps = (int64_t)run->history.count;
+    run->checkpoints = (checkpoint_state){
+        .tried = clock_seconds(),
+        .is_current = resumed && access(run->folder.files[RUN_NEXT_CHECKPOINT], F_OK) != 0,
+        .are_stale = run->folder.had_checkpoint && !resumed,
+    };
+}
+
+static char *write_checkpoint(training *run)
+{
+    singa_scope *scope = run->scope;
+    own_state own;
+    singa_checkpoint checkpoint = describe(run, &own);
+    singa_mark mark = singa_scope_mark(scope);
+    own.history.tensor = history_as_tensor(scope, &run->history);
+    singa_status status =
+        singa_checkpoint_save(scope, run->folder.files[RUN_CHECKPOINT], &checkpoint);
+    singa_scope_unwind(scope, mark, NULL);
+
+    checkpoint_state *state = &run->checkpoints;
+    state->tried = clock_seconds();
+    state->is_current = status == SINGA_OK;
+    if (state->is_current && state->are_stale) {
+        unlink(run->folder.files[RUN_PREVIOUS_CHECKPOINT]);
+        state->are_stale = false;
+    }
+    if (status != SINGA_ERROR_IO)
+        return NULL;
+    char *failure = text_format("%s", singa_scope_error(scope));
+    singa_scope_clear_error(scope);
+    return failure;
+}
+
+void checkpoint_if_due(training *run, const singa_progress *progress)
+{
+    checkpoint_state *state = &run->checkpoints;
+    state->is_current = false;
+    int64_t every = run->call->values[CHECKPOINT_EVERY].integer;
+    bool is_due = every > 0 ? progress->step % every == 0
+                            : clock_seconds() - state->tried >= seconds_between_checkpoints;
+    /* Until an overwritten run's checkpoints are gone, --resume would go on with that run. */
+    if (!is_due && !(state->are_stale && progress->step == 1))
+        return;
+    char *failure = write_checkpoint(run);
+    if (failure && !state->are_failing)
+        print_note("singa: warning: %s; training goes on, and will try again", failure);
+    state->are_failing = failure != NULL;
+    free(failure);
+}
+
+char *checkpoint_at_end(training *run, const singa_report *report)
+{
+    /* A stop during scoring leaves a step that the callback has not seen. */
+    bool has_news = !run->checkpoints.is_current || report->steps != (int64_t)run->history.count;
+    return has_news ? write_checkpoint(run) : NULL;
+}
