@@ -18,6 +18,8 @@ AC_DEFUN([SINGA_OPTIONAL], [
   AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])
 ])
 
+dnl The original libjpeg, now at version 9, has libjpeg-turbo's name but not its partial decoding.
+PKG_CHECK_EXISTS([libjpeg >= 8], [with_jpeg=no])
 SINGA_OPTIONAL([JPEG], [libjpeg], [libjpeg-dev])
 SINGA_OPTIONAL([PNG], [libpng], [libpng-dev])
 SINGA_OPTIONAL([LMDB], [lmdb], [liblmdb-dev])

@@ -6,6 +6,7 @@ EXTRA_DIST += \
 	tests/crosscheck/case.py \
 	tests/crosscheck/functions.py \
 	tests/crosscheck/headers.py \
+	tests/crosscheck/images.py \
 	tests/crosscheck/layers.py \
 	tests/crosscheck/library.py \
 	tests/crosscheck/losses.py \

@@ -2,6 +2,7 @@
 
 Arguments choose the cases whose titles hold any of them."""
 
+import importlib
 import sys
 import warnings
 
@@ -56,12 +57,21 @@ def uncovered(cases):
     ]
 
 
+def image_cases():
+    """Importing a torchvision that was built for another PyTorch raises RuntimeError."""
+    try:
+        return list(importlib.import_module("images").cases())
+    except (ImportError, RuntimeError) as error:
+        print(f"{'skip':14}images need torchvision and Pillow: {error}")
+        return []
+
+
 def main(words):
     if singa.scope_status():
         sys.exit(f"crosscheck: {singa.scope_error().decode()}")
     warnings.simplefilter("ignore", UserWarning)  # PyTorch's advice on speed
     torch.manual_seed(0)  # the tables draw the twins' weights
-    cases = [case for table in TABLES for case in table.cases()]
+    cases = [case for table in TABLES for case in table.cases()] + image_cases()
     chosen = [case for case in cases if not words or any(word in case.title() for word in words)]
     print(f"singa ({singa.scope_backend().decode()}) against PyTorch {torch.__version__}")
     failed = passed = 0

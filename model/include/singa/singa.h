@@ -9,6 +9,7 @@
 #include <singa/custom.h>
 #include <singa/data.h>
 #include <singa/functions.h>
+#include <singa/image.h>
 #include <singa/io.h>
 #include <singa/layers.h>
 #include <singa/loss.h>

@@ -1,0 +1,106 @@
+/* Pixels in host memory: views, padding, and conversion to and from planes. */
+#include "picture.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+bool picture_can_be(singa_scope *scope, extent size)
+{
+    if (size.height < 1 || size.width < 1 || size.height > MAX_IMAGE_PIXELS / size.width)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "an image must have from 1 to %d pixels, not %" PRId64 " rows of %" PRId64,
+                   MAX_IMAGE_PIXELS, size.height, size.width);
+    return !failed(scope);
+}
+
+picture picture_create(singa_scope *scope, extent size, byte_buffer *buffer)
+{
+    if (!picture_can_be(scope, size))
+        return (picture){0};
+    ptrdiff_t down = roundup(size.width, PIXEL_LANES);
+    pixel *origin = buffer_reserve(scope, buffer, size.height * down * sizeof *origin);
+    return origin ? (picture){origin, size, down, 1} : (picture){0};
+}
+
+picture picture_crop(picture whole, region part)
+{
+    if (!whole.origin)
+        return whole;
+    pixel *origin = whole.origin + part.top * whole.down + part.left * whole.across;
+    return (picture){origin, part.size, whole.down, whole.across};
+}
+
+picture picture_transpose(picture from)
+{
+    return (picture){from.origin, {from.size.width, from.size.height}, from.across, from.down};
+}
+
+picture picture_mirror(picture from)
+{
+    picture mirrored = picture_crop(from, (region){0, from.size.width - 1, from.size});
+    mirrored.across = -from.across;
+    return mirrored;
+}
+
+picture picture_flip(picture from)
+{
+    return picture_transpose(picture_mirror(picture_transpose(from)));
+}
+
+picture picture_pad(singa_scope *scope, picture from, extent size, byte_buffer *buffer)
+{
+    picture padded = picture_create(scope, size, buffer);
+    if (!padded.origin)
+        return padded;
+    memset(padded.origin, 0, size.height * padded.down * sizeof(pixel));
+    region middle = {(size.height - from.size.height) / 2, (size.width - from.size.width) / 2,
+                     from.size};
+    picture to = picture_crop(padded, middle);
+    for (int64_t y = 0; y < from.size.height; y++)
+        for (int64_t x = 0; x < from.size.width; x++)
+            to.origin[y * to.down + x] = from.origin[y * from.down + x * from.across];
+    return padded;
+}
+
+/* The luma of ITU-R BT.601, with weights in 16 bits. */
+void picture_make_grey(picture colour)
+{
+    for (int64_t y = 0; y < colour.size.height; y++) {
+        for (int64_t x = 0; x < colour.size.width; x++) {
+            pixel *at = colour.origin + y * colour.down + x * colour.across;
+            *at = ((*at & 0xff) * 19595 + (*at >> 8 & 0xff) * 38470 + (*at >> 16 & 0xff) * 7471 +
+                   (1 << 15)) >>
+                  16;
+        }
+    }
+}
+
+picture picture_from_planes(singa_scope *scope, const uint8_t *planes, singa_shape shape,
+                            byte_buffer *buffer)
+{
+    picture to = picture_create(scope, (extent){shape.sizes[1], shape.sizes[2]}, buffer);
+    int64_t plane = shape.sizes[0] == COLOURS ? to.size.height * to.size.width : 0;
+    for (int64_t y = 0; y < to.size.height; y++) {
+        const uint8_t *red = planes + y * to.size.width;
+        for (int64_t x = 0; x < to.size.width; x++)
+            to.origin[y * to.down + x] = red[x] | red[plane + x] << 8 | red[2 * plane + x] << 16;
+    }
+    return to;
+}
+
+void picture_to_planes(picture from, int64_t channels, uint8_t *planes)
+{
+    int64_t plane = channels == COLOURS ? from.size.height * from.size.width : 0;
+    for (int64_t y = 0; y < from.size.height; y++) {
+        const pixel *row = from.origin + y * from.down;
+        uint8_t *red = planes + y * from.size.width;
+        /* With one channel all three go to one place, where red, the last, stays. */
+        for (int64_t x = 0; x < from.size.width; x++) {
+            pixel value = row[x * from.across];
+            red[2 * plane + x] = value >> 16;
+            red[plane + x] = value >> 8;
+            red[x] = value;
+        }
+    }
+}

@@ -1,0 +1,38 @@
+/* JPEG and PNG images, and their transforms.
+ *
+ * An image is a uint8 tensor [channels, height, width], with 1 channel (grey) or 3 (RGB). All the
+ * work is done on the host, so any backend serves, "none" too. docs/images.md has the details. */
+#ifndef SINGA_IMAGE_H
+#define SINGA_IMAGE_H
+
+#include <singa/core.h>
+
+SINGA_BEGIN_DECLARATIONS
+
+/* By a file's first 32 bytes: "JPEG" or "PNG", which can be decoded; the name of another kind of
+ * image, such as "GIF" or "WebP", which cannot; or NULL. */
+SINGA_API const char *singa_image_format(const void *data, size_t bytes);
+
+/* The image of a file, turned upright. `channels` is 1, 3, or 0 for 1 if the file is grey. */
+SINGA_API singa_tensor *singa_image_load(singa_scope *scope, const char *path, int64_t channels);
+SINGA_API singa_tensor *singa_image_decode(singa_scope *scope, const void *data, size_t bytes,
+                                           int64_t channels);
+
+/* A file as one sample for a model, by the `preparation` of the data that it was trained on. If
+ * that is NULL, the image is fitted to `shape`, [channels, height, width], which is else unused. */
+SINGA_API singa_tensor *singa_image_prepare(singa_scope *scope, const char *path,
+                                            const char *preparation, singa_shape shape);
+
+/* Applies steps such as "resize:256 random-crop:224 mirror", whose choices depend on the seed
+ * alone. The result is float32 if they normalise. */
+SINGA_API singa_tensor *singa_image_transform(singa_scope *scope, singa_tensor *image,
+                                              const char *steps, uint64_t seed);
+
+/* A file's bytes, as a uint8 vector: JPEG of a quality from 1 to 100, or PNG for quality 0. */
+SINGA_API singa_tensor *singa_image_encode(singa_scope *scope, singa_tensor *image, int quality);
+/* Writes PNG, or JPEG of quality 95, as the path's extension says: whole or not at all. */
+SINGA_API singa_status singa_image_save(singa_scope *scope, const char *path, singa_tensor *image);
+
+SINGA_END_DECLARATIONS
+
+#endif
