@@ -6,40 +6,24 @@ enum { PRESENT_KEY = 1, PRESENT_VALUE, SCORES };
 /* What the output SCORES shows. */
 enum stage { PRODUCTS, CAPPED, MASKED, WEIGHTS };
 
-/* `name` is the attribute with the number of heads. */
-static singa_tensor *heads_of(singa_scope *scope, struct onnx_call *call, size_t index,
-                              const char *name)
+singa_tensor *split_heads(singa_scope *scope, singa_tensor *x, int64_t heads)
 {
-    singa_tensor *x = float_input(call, index);
-    int64_t heads = onnx_integer(call->node, name, 0);
-    if (!require_rank(scope, x, "an input", 3, 4))
-        return NULL;
     int64_t width = singa_tensor_size(x, 2);
-    bool is_packed = singa_tensor_rank(x) == 3;
-    bool fits = is_packed ? heads > 0 && width % heads == 0
-                          : heads == 0 || heads == singa_tensor_size(x, 1);
-    if (!fits) {
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "%s is %" PRId64 ", which does not fit the input %s", name, heads,
-                   SHAPE_TEXT(x));
+    if (heads < 1 || width % heads != 0) {
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s does not make %" PRId64 " heads", SHAPE_TEXT(x),
+                   heads);
         return NULL;
     }
-    if (!is_packed)
-        return x;
     x = RESHAPE(x, singa_tensor_size(x, 0), singa_tensor_size(x, 1), heads, width / heads);
     return singa_transpose(scope, x, 1, 2);
 }
 
-/* In the form of the first input. */
-static singa_tensor *repack(singa_scope *scope, struct onnx_call *call, singa_tensor *y)
+singa_tensor *merge_heads(singa_scope *scope, singa_tensor *x)
 {
-    if (singa_tensor_rank(onnx_input(call, 0)) == 4)
-        return y;
-    return singa_flatten(scope, singa_transpose(scope, y, 1, 2), 2);
+    return singa_flatten(scope, singa_transpose(scope, x, 1, 2), 2);
 }
 
-/* Repeats each head of x for its neighbours, so that there are `heads`. */
-static singa_tensor *share_heads(singa_scope *scope, singa_tensor *x, int64_t heads)
+singa_tensor *share_heads(singa_scope *scope, singa_tensor *x, int64_t heads)
 {
     singa_shape shape = singa_tensor_shape(x);
     int64_t own = shape.sizes[1];
@@ -54,6 +38,25 @@ static singa_tensor *share_heads(singa_scope *scope, singa_tensor *x, int64_t he
                      SINGA_SHAPE(shape.sizes[0], own, heads / own, shape.sizes[2], shape.sizes[3]));
     shape.sizes[1] = heads;
     return singa_reshape(scope, x, shape);
+}
+
+/* `name` is the attribute with the number of heads. */
+static singa_tensor *heads_of(singa_scope *scope, struct onnx_call *call, size_t index,
+                              const char *name)
+{
+    singa_tensor *x = float_input(call, index);
+    int64_t heads = onnx_integer(call->node, name, 0);
+    if (require_rank(scope, x, "an input", 3, 4) && singa_tensor_rank(x) == 3)
+        return split_heads(scope, x, heads);
+    require(scope, heads == 0 || heads == singa_tensor_size(x, 1), "%s does not fit the input",
+            name);
+    return x;
+}
+
+/* In the form of the first input. */
+static singa_tensor *repack(singa_scope *scope, struct onnx_call *call, singa_tensor *y)
+{
+    return singa_tensor_rank(onnx_input(call, 0)) == 3 ? merge_heads(scope, y) : y;
 }
 
 /* Keys or values, after those of the cache. */

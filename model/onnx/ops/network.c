@@ -6,9 +6,19 @@
 #include <string.h>
 
 const struct onnx_op *const onnx_network_tables[] = {
-    onnx_attention_ops, onnx_box_ops,    onnx_conv_ops,    onnx_dropout_ops,
-    onnx_norm_ops,      onnx_pool_ops,   onnx_product_ops, onnx_recurrent_ops,
-    onnx_resize_ops,    onnx_sample_ops, onnx_softmax_ops, NULL,
+    onnx_attention_ops,
+    onnx_box_ops,
+    onnx_conv_ops,
+    onnx_dropout_ops,
+    onnx_linear_attention_ops,
+    onnx_norm_ops,
+    onnx_pool_ops,
+    onnx_product_ops,
+    onnx_recurrent_ops,
+    onnx_resize_ops,
+    onnx_sample_ops,
+    onnx_softmax_ops,
+    NULL,
 };
 
 bool require(singa_scope *scope, bool condition, const char *format, ...)

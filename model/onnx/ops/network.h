@@ -24,6 +24,7 @@ extern const struct onnx_op onnx_attention_ops[];
 extern const struct onnx_op onnx_box_ops[];
 extern const struct onnx_op onnx_conv_ops[];
 extern const struct onnx_op onnx_dropout_ops[];
+extern const struct onnx_op onnx_linear_attention_ops[];
 extern const struct onnx_op onnx_norm_ops[];
 extern const struct onnx_op onnx_pool_ops[];
 extern const struct onnx_op onnx_product_ops[];
@@ -51,6 +52,12 @@ singa_axes axes_between(int first, int stop);
 singa_tensor *along_axis(singa_scope *scope, singa_tensor *vector, const singa_tensor *x, int axis);
 /* int64 0, 1, ..., count - 1 */
 singa_tensor *counting(singa_scope *scope, int64_t count);
+
+/* [B, L, H * D] -> [B, H, L, D], and back. */
+singa_tensor *split_heads(singa_scope *scope, singa_tensor *x, int64_t heads);
+singa_tensor *merge_heads(singa_scope *scope, singa_tensor *x);
+/* Repeats each head of x [B, H, L, D] for its neighbours, so that there are `heads`. */
+singa_tensor *share_heads(singa_scope *scope, singa_tensor *x, int64_t heads);
 
 /* The place of a text among "first|second|...", or -1. */
 int place_among(const char *text, const char *choices);

@@ -3,6 +3,7 @@ model_libsinga_model_la_SOURCES += \
 	model/onnx/ops/boxes.c \
 	model/onnx/ops/conv.c \
 	model/onnx/ops/dropout.c \
+	model/onnx/ops/linear_attention.c \
 	model/onnx/ops/network.c \
 	model/onnx/ops/network.h \
 	model/onnx/ops/norm.c \
