@@ -257,6 +257,14 @@ static void another_run_is_refused_with_what_differs(void)
     CHECK_CONTAINS(warnings, "the number of steps was 20 and is now 25");
     CHECK(run_until(&run, 0).steps == 25 && run.calls == 23);
     run_end(&run);
+
+    singa_dataset *alike = striped_dataset(37, 0);
+    CHECK(!strstr(warnings, "samples"));
+    run = run_begin(image_net(1), &usual, alike);
+    CHECK(run_load(&run));
+    CHECK_CONTAINS(warnings, "the checksum of the data's first samples was");
+    run_end(&run);
+    singa_dataset_destroy(alike);
     singa_dataset_destroy(larger);
     singa_dataset_destroy(data);
 }

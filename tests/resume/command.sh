@@ -109,8 +109,8 @@ the_best_epoch_is_saved_and_reported() {
     grep -q '150 training, 50 validation and 40 test samples' notes
     grep -q '^epoch .* validation loss .* test loss' notes
     grep -q '>validation ' run/curves.svg
-    best=$(awk -F, 'NR > 1 && $7 != "" && (!at || $7 < low) { low = $7; at = $2 } END { print at }' \
-        run/metrics.csv)
+    best=$(LC_ALL=C awk -F, 'NR > 1 && $7 != "" && (!at || $7 < low) { low = $7; at = $2 }
+        END { print at }' run/metrics.csv)
     [ "$(field json best_epoch) $(field json stopped_early)" = "$best true" ]
     [ "$(field json steps)" = $((3 * (best + 2))) ]
     mlp "${flags[@]}" --epochs "$best" --out short --json >short.json
@@ -118,6 +118,15 @@ the_best_epoch_is_saved_and_reported() {
     for key in test_loss validation_loss; do
         [ "$(field json $key)" = "$(field short.json $key)" ]
     done
+}
+
+a_ruined_run_resumes_at_a_lower_rate() {
+    mlp --steps 2 --out run
+    cp -r run copy
+    fails 1 "step 3: " mlp --steps 3 --lr 1e20 --out run --resume
+    fails 1 "step 3: " mlp --steps 9 --lr 1e20 --out run --resume --checkpoint-every 1
+    diff -r run copy
+    mlp --steps 3 --out run --resume
 }
 
 flags_that_need_another_say_so() {
@@ -128,12 +137,13 @@ flags_that_need_another_say_so() {
 }
 
 a_checkpoint_resumes_on_another_backend() {
-    need_time
-    mlp --steps 0 --no-eval --backend onednn || skip "there is no onednn backend"
-    mlp --steps 4 --out run
-    mlp --steps 8 --out run --resume --backend onednn --json >moved
-    mlp --steps 8 --json >whole
-    holds "$(field moved resumed_steps) == 4 && ($(field moved loss) - $(field whole loss)) ^ 2 < 1e-8"
+    local plugins=$TOP_BUILDDIR/tests/plugins/example/.libs flags=(--batch 4 --no-eval --json)
+    mlp "${flags[@]}" --steps 2 --out run
+    SINGA_PLUGIN_PATH=$plugins mlp "${flags[@]}" --steps 3 --out run --resume --backend example
+    mlp "${flags[@]}" --steps 5 --out run --resume >moved
+    mlp "${flags[@]}" --steps 5 >whole
+    [ "$(field moved resumed_steps)" = 3 ]
+    holds "($(field moved loss) - $(field whole loss)) ^ 2 < 1e-8"
 }
 
 run a_finished_run_stays_as_it_is_or_grows_longer
@@ -144,6 +154,7 @@ run a_signal_saves_before_leaving INT 130
 run a_signal_saves_before_leaving TERM 143
 run a_second_signal_leaves_at_once
 run the_best_epoch_is_saved_and_reported
+run a_ruined_run_resumes_at_a_lower_rate
 run flags_that_need_another_say_so
 run a_checkpoint_resumes_on_another_backend
 finish

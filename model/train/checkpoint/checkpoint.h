@@ -33,6 +33,7 @@ void store_json(singa_scope *scope, json_t *metadata, const char *key, json_t *v
 /* The object under that key, or NULL after an error. */
 json_t *stored_json(singa_scope *scope, const singa_archive *archive, const char *key);
 
+uint32_t checksum_of_tensor(singa_scope *scope, const char *name, singa_tensor *tensor);
 /* Adds the version and the checksums to the metadata, and makes the file the newest. */
 void files_write(singa_scope *scope, const char *path, const struct inventory *inventory,
                  json_t *metadata);

@@ -36,7 +36,7 @@ static uint32_t checksum_of_pair(const char *key, const char *value)
     return continue_with_text(continue_with_text(0, key), value);
 }
 
-static uint32_t checksum_of_tensor(singa_scope *scope, const char *name, singa_tensor *tensor)
+uint32_t checksum_of_tensor(singa_scope *scope, const char *name, singa_tensor *tensor)
 {
     singa_dtype dtype = singa_tensor_dtype(tensor);
     size_t bytes = singa_tensor_count(tensor) * singa_dtype_size(dtype);

@@ -11,8 +11,10 @@ static const char fixed_key[] = CHECKPOINT_PREFIX "fixed";
 static const char adjustable_key[] = CHECKPOINT_PREFIX "adjustable";
 static const char architecture_key[] = "singa.architecture";
 
-/* A longer value would crowd the others out of a message. */
-enum { LONGEST_SHOWN = 48 };
+enum {
+    LONGEST_SHOWN = 48,  /* a longer value would crowd the others out of a message */
+    COMPARED_SAMPLES = 8 /* few, as every save reads them */
+};
 
 /* Two objects of strings, whose keys read well in a message. */
 struct settings {
@@ -118,6 +120,24 @@ static void describe_data(singa_scope *scope, json_t *fixed, const singa_dataset
                   json_string(info->class_names[index]));
 }
 
+/* Tells apart data of equal sizes. It may change, since another decoder may round otherwise. */
+static void describe_samples(singa_scope *scope, json_t *adjustable, const singa_dataset *data)
+{
+    if (singa_dataset_describe(data)->sizes[SINGA_TRAIN] == 0)
+        return;
+    singa_loader_options options = SINGA_LOADER_DEFAULTS;
+    options.batch_size = COMPARED_SAMPLES;
+    options.shuffle = false;
+    options.augment = false;
+    options.workers = 0;
+    singa_loader *loader = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+    singa_batch batch = singa_loader_next(scope, loader);
+    uint32_t sum = checksum_of_tensor(scope, "samples", batch.samples) +
+                   checksum_of_tensor(scope, "targets", batch.targets);
+    put_count(scope, adjustable, "checksum of the data's first samples", sum);
+    singa_loader_destroy(loader);
+}
+
 static void describe_frozen(singa_scope *scope, json_t *fixed, const singa_module *model)
 {
     singa_member member;
@@ -140,8 +160,10 @@ static struct settings describe(singa_scope *scope, const singa_checkpoint *part
         describe_optimizer(scope, settings, &parts->optimizers[index]->recipe, index);
     if (parts->loader)
         put_count(scope, settings.fixed, "number of batches", singa_loader_batches(parts->loader));
-    if (parts->data)
+    if (parts->data) {
         describe_data(scope, settings.fixed, singa_dataset_describe(parts->data));
+        describe_samples(scope, settings.adjustable, parts->data);
+    }
     describe_frozen(scope, settings.fixed, parts->model);
     return settings;
 }
