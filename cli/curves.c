@@ -17,7 +17,7 @@ enum {
     PLOT_TOP = 44,
     PLOT_BOTTOM = PANEL_HEIGHT - 44,
     FOOTER_HEIGHT = 16,
-    LEGEND_WIDTH = 140
+    LEGEND_WIDTH = 156
 };
 
 enum {

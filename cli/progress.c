@@ -60,12 +60,19 @@ static void accumulate(step_sums *sums, const singa_progress *progress)
     sums->loss += progress->loss * (double)progress->batch_size;
     sums->samples += (double)progress->batch_size;
     sums->seconds += progress->seconds;
+    sums->timed_samples += progress->seconds > 0 ? (double)progress->batch_size : 0;
+}
+
+void progress_recall(progress_display *display, double loss, int64_t samples)
+{
+    accumulate(&display->epoch, &(singa_progress){.loss = loss, .batch_size = samples});
 }
 
 static void describe_speed(field text, const progress_display *display, const step_sums *sums,
                            int width)
 {
-    double speed = sums->samples * (double)MAX(display->tokens, 1) / fmax(sums->seconds, 1e-9);
+    double speed =
+        sums->timed_samples * (double)MAX(display->tokens, 1) / fmax(sums->seconds, 1e-9);
     snprintf(text, FIELD_BYTES, "%*s %s/s", width, text_count(llround(speed)).text,
              display->tokens > 0 ? "tokens" : "samples");
 }

@@ -9,6 +9,7 @@ typedef struct step_sums {
     double loss; /* weighted by samples */
     double samples;
     double seconds;
+    double timed_samples; /* those of the steps that this process took */
 } step_sums;
 
 typedef struct progress_display {
@@ -26,6 +27,8 @@ typedef struct progress_display {
 double clock_seconds(void);
 
 progress_display progress_begin(int64_t tokens, bool shows_perplexity);
+/* Counts a step that an earlier process took in the present epoch. */
+void progress_recall(progress_display *display, double loss, int64_t samples);
 void progress_show(progress_display *display, const singa_progress *progress);
 /* Wipes the bar, and returns the seconds since the beginning. */
 double progress_end(const progress_display *display);

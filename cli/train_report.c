@@ -108,8 +108,13 @@ static void report_as_text(const training *run, const singa_report *report)
         print_profile(run->scope);
         print_result("%s", "");
     }
-    print_result("steps          %s in %s", text_count(report->steps).text,
-                 text_duration(run->seconds).text);
+    if (run->resumed_steps > 0)
+        print_result("steps          %s, of which %s now in %s", text_count(report->steps).text,
+                     text_count(report->steps - run->resumed_steps).text,
+                     text_duration(run->seconds).text);
+    else
+        print_result("steps          %s in %s", text_count(report->steps).text,
+                     text_duration(run->seconds).text);
     if (!isnan(report->step_seconds)) {
         print_result("median step    %.3f ms", 1e3 * report->step_seconds);
         if (run->display.tokens > 0)

@@ -25,9 +25,20 @@ static void settle_loss(training *run)
     run->recipe.loss_options = &run->loss_options;
 }
 
+/* So that an epoch's mean loss covers the steps before a resume, none of which was short. */
+static void recall_epoch(training *run, int64_t epoch)
+{
+    for (size_t index = 0; index < run->history.count; index++)
+        if (run->history.rows[index].epoch == (double)epoch)
+            progress_recall(&run->display, run->history.rows[index].loss,
+                            run->recipe.batch_size * run->recipe.accumulate);
+}
+
 static bool after_step(void *user, const singa_progress *progress)
 {
     training *run = user;
+    if (run->display.steps_seen == 0)
+        recall_epoch(run, progress->epoch);
     run->samples += progress->batch_size;
     run->step_seconds += progress->seconds;
     progress_show(&run->display, progress);
@@ -121,7 +132,7 @@ static int train(const invocation *call)
     bool is_interrupted = went_well && report->stopped;
     if (is_interrupted)
         print_note("singa: interrupted after step %s, and saved; go on with --resume",
-                   text_count(report->steps).text);
+                   text_count((int64_t)run.history.count).text);
     else if (went_well)
         report_run(&run, report);
 

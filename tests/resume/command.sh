@@ -32,11 +32,13 @@ a_finished_run_stays_as_it_is_or_grows_longer() {
 }
 
 damage_falls_back_and_is_never_a_fresh_start() {
-    mlp --steps 4 --checkpoint-every 2 --out run
+    mlp --steps 4 --checkpoint-every 2 --out run 2>notes
     cp -r run copy
     truncate -s 5000 run/checkpoint.safetensors
     fails 0 "falling back to run/checkpoint.safetensors.previous" mlp --steps 4 --out run --resume
     grep -q 'resumed  after step 2$' stderr
+    grep -o '^epoch 1/1 .*accuracy' notes >line
+    grep -qFf line stderr
     diff -r -x '*.previous' run copy
     truncate -s 5000 run/checkpoint.*
     fails 1 "every checkpoint is damaged" mlp --steps 4 --out run --resume
@@ -80,7 +82,7 @@ a_signal_saves_before_leaving() {
     [ ! -e run/model.safetensors ]
     steps=$(sed -n 's/^singa: interrupted after step \(.*\), and saved.*/\1/p' notes | tr -d ,)
     mlp --steps $((steps + 2)) --out run --resume --json >json
-    holds "$(field json resumed_steps) >= $steps - 1"
+    [ "$(field json resumed_steps)" = "$steps" ]
     mlp --steps $((steps + 2)) --out whole
     diff -r -x 'checkpoint.*' run whole
 }
