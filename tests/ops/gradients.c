@@ -194,17 +194,32 @@ static void draw_product_with_zeros(problem *drawn, int turn)
 {
     drawn->shapes[0] = SINGA_SHAPE(3, 3);
     drawn->axis = turn % 2;
+    drawn->flag = turn / 2 % 2;
     drawn->index = strided(SINGA_BOOL, drawn->shapes[0], VALUES(0, 0, 0, 0, 1, 0, 0, 1, 1));
 }
 
 /* Taking off the nearest point of the inputs' grid leaves a zero whose slope is 1. */
-static singa_tensor *product_with_zeros(const problem *drawn, singa_tensor *const *inputs)
+static singa_tensor *with_zeros(const problem *drawn, singa_tensor *const *inputs)
 {
     singa_tensor *points = singa_scalar(scope, 0x1p13);
     singa_tensor *fixed = singa_mul(scope, singa_detach(scope, inputs[0]), points);
     fixed = singa_div(scope, singa_round(scope, fixed), points);
-    singa_tensor *factors = singa_sub(scope, inputs[0], singa_mul(scope, fixed, drawn->index));
-    return singa_prod(scope, factors, SINGA_AXES(drawn->axis), false);
+    return singa_sub(scope, inputs[0], singa_mul(scope, fixed, drawn->index));
+}
+
+static singa_tensor *product_with_zeros(const problem *drawn, singa_tensor *const *inputs)
+{
+    return singa_prod(scope, with_zeros(drawn, inputs), SINGA_AXES(drawn->axis), false);
+}
+
+static singa_tensor *running_product(const problem *drawn, singa_tensor *const *inputs)
+{
+    singa_scan_parameters scan = {.reduction = SINGA_REDUCE_PRODUCT,
+                                  .axis = drawn->axis,
+                                  .exclusive = (int32_t)drawn->row,
+                                  .reverse = drawn->flag};
+    singa_tensor *factors = with_zeros(drawn, inputs);
+    return singa_apply_one(scope, SINGA_OP_SCAN, &scan, sizeof scan, &factors, 1);
 }
 
 static singa_tensor *cumsum(const problem *drawn, singa_tensor *const *inputs)
@@ -439,6 +454,8 @@ static const family families[] = {
     {"max along axes", draw_reduction, reduce, 4},
     {"prod with zeros", draw_product_with_zeros, product_with_zeros, 0},
     {"cumsum", draw_any_axis, cumsum, 0},
+    {"running product", draw_product_with_zeros, running_product, 0},
+    {"exclusive running product", draw_product_with_zeros, running_product, 1},
     {"sort", draw_any_axis, sort, 0},
     {"gather", draw_gather, gather, 0},
     {"index_select", draw_index_select, index_select, 0},
