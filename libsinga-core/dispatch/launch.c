@@ -15,8 +15,9 @@ bool is_round_trip(const struct device *device, const struct kernel *kernel)
 static size_t scratch_bytes(const struct kernel *kernel)
 {
     const singa_prepared *prepared = &kernel->prepared;
-    return prepared->packed_bytes ? align_bytes(prepared->scratch_bytes) + prepared->packed_bytes
-                                  : prepared->scratch_bytes;
+    if (!prepared->packed_bytes || prepared->packing_is_optional)
+        return prepared->scratch_bytes;
+    return align_bytes(prepared->scratch_bytes) + prepared->packed_bytes;
 }
 
 size_t launch_scratch_bytes(const struct device *device, const struct kernel *kernel)

@@ -30,7 +30,8 @@ bool expect_fault(singa_scope *scope);
 bool check_fault(singa_scope *scope);
 bool clear_fault(singa_scope *scope);
 
-/* packing.c. Gives the kernel's packed input: a kept copy, or a new one after its own scratch. */
+/* packing.c. Gives the kernel's packed input: a kept copy, or else a new one after its own scratch
+ * unless it can do without. */
 bool pack_input(struct failure *failure, void *queue, const struct step *step,
                 singa_buffer *packed);
 void packed_copies_free(struct storage *storage);

@@ -88,6 +88,8 @@ bool pack_input(struct failure *failure, void *queue, const struct step *step, s
         if (packed->handle || failure->status != SINGA_OK)
             return packed->handle != NULL;
     }
+    if (step->kernel->prepared.packing_is_optional)
+        return true;
     *packed = step->arguments.scratch;
     packed->offset += align_bytes(step->kernel->prepared.scratch_bytes);
     return pack(failure, queue, step, *packed);

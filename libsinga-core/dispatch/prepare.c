@@ -51,7 +51,7 @@ struct signature_text signature_describe(const struct signature *signature)
 /* A plugin must never ignore, in silence, an option that is newer than it is. */
 static bool plugin_understands(const struct plugin *plugin, const struct signature *signature)
 {
-    _Static_assert(SINGA_ABI_MINOR == 0,
+    _Static_assert(SINGA_ABI_MINOR == 1,
                    "refuse here each dtype and enum value that is later than plugin->abi_minor");
     const singa_known_op *known = plugin->known_ops[signature->op];
     return known &&
@@ -66,6 +66,8 @@ static singa_status take_answer(struct kernel *kernel, const singa_request *requ
     answer.fields.size = sizeof answer.fields;
     singa_status status = device->plugin->math.prepare(device->handle, request, &answer.fields);
     kernel->prepared = answer.fields;
+    if (kernel->prepared.packing_is_optional && !device->plugin->packing.pack)
+        kernel->prepared.packed_bytes = 0;
     if (status != SINGA_OK || significant_bytes(&answer, sizeof answer) <= sizeof answer.fields)
         return status;
     device->plugin->math.release(device->handle, answer.fields.kernel);

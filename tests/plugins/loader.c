@@ -162,7 +162,7 @@ static void refuses_another_major_version(void)
     puppet *future = add_puppet("future", EXAMPLE_PLUGIN);
     future->abi_major = 7;
     future->speed = 1000;
-    check_unusable("future", "7.0");
+    check_unusable("future", format("ABI 7.%d", SINGA_ABI_MINOR).text);
     CHECK_EQUAL(list("future").first.abi_major, 7);
 }
 

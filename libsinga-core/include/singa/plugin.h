@@ -13,7 +13,7 @@
 SINGA_BEGIN_DECLARATIONS
 
 #define SINGA_ABI_MAJOR 1
-#define SINGA_ABI_MINOR 0
+#define SINGA_ABI_MINOR 1
 
 /* Allocations, scratch and saved state all start on a multiple of this many bytes. */
 #define SINGA_ALIGNMENT 256
@@ -127,6 +127,9 @@ typedef struct singa_prepared {
     uint64_t packed_layout; /* equal only for kernels that pack the same bytes from one address */
     int32_t packed_input;
     int32_t reserved;
+    /* Since 1.1. The kernel gives the same bits without `packed`, which it then gets only if the
+     * core keeps a copy. */
+    int64_t packing_is_optional;
 } singa_prepared;
 
 /* Where one run's operands are, in the order of the request. */
