@@ -50,12 +50,14 @@ singa_status isa_choose(const cpu_isa **isa);
 /* The first member of every kernel. A kernel is one allocation, and `run` never changes it. */
 typedef struct cpu_kernel cpu_kernel;
 typedef void cpu_run(const void *kernel, const singa_arguments *arguments);
+typedef void cpu_pack(const void *kernel, const float *source, float *destination);
 struct cpu_kernel {
     cpu_run *run;
+    cpu_pack *pack; /* only for a kernel that offers to read a packed input */
     const cpu_device *device;
 };
 
-/* Gives `prepared` a copy of the `size` bytes of `kernel`, with its first member filled in, and
+/* Gives `prepared` a copy of the `size` bytes of `kernel`, with `run` and `device` filled in, and
  * names the implementation "NAME-ISA". A prepare function ends by returning this. */
 singa_status kernel_finish(const cpu_device *device, singa_prepared *prepared, const char *name,
                            cpu_run *run, const void *kernel, size_t size);

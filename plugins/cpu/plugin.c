@@ -118,6 +118,22 @@ static singa_status run(void *device, void *queue, const void *kernel,
     return SINGA_OK;
 }
 
+static singa_status pack(void *device, void *queue, const void *kernel, singa_buffer source,
+                         singa_buffer destination)
+{
+    (void)device;
+    (void)queue;
+    ((const cpu_kernel *)kernel)
+        ->pack(kernel, present_address(source), present_address(destination));
+    return SINGA_OK;
+}
+
+static const void *extension(const char *name)
+{
+    static const singa_packing_extension packing = {.size = sizeof packing, .pack = pack};
+    return strcmp(name, SINGA_PACKING_EXTENSION) == 0 ? &packing : NULL;
+}
+
 static void release(void *device, void *kernel)
 {
     (void)device;
@@ -151,7 +167,8 @@ const singa_plugin *singa_plugin_entry(const singa_host *host)
                                         .abi_minor = SINGA_ABI_MINOR,
                                         .name = "cpu",
                                         .device = &device,
-                                        .math = &math};
+                                        .math = &math,
+                                        .extension = extension};
     cpu_host = host;
     math.op_count = list_ops(ops);
     parallel_initialize();

@@ -1,6 +1,12 @@
 /* The cpu plugin's convolution and its two gradients, across bands, blocks and thread splits. */
 #include "trial.h"
 
+#include <singa/ops.h>
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
 static const layout channels_last = {.order = {4, {0, 2, 3, 1}}};
 
 typedef struct convolution {
@@ -72,13 +78,15 @@ static void try_named(const char *forward, const char *backward, const char *wei
                        .expected = array_zeros(y, channels_last),
                        .depth = group_channels * taps,
                        .bias_axis = 1,
-                       .implementation = forward},
+                       .implementation = forward,
+                       .fuses_gelu = true},
                       {.op = SINGA_OP_CONV_INPUT_GRADIENT,
                        .inputs = {array_random(y, channels_last), array_random(w, c.weights)},
                        .expected = array_zeros(x, channels_last),
                        .depth = group_outputs * taps,
                        .bias_axis = 1,
-                       .implementation = backward},
+                       .implementation = backward,
+                       .fuses_gelu = true},
                       {.op = SINGA_OP_CONV_WEIGHT_GRADIENT,
                        .inputs = {array_random(y, channels_last), array_random(x, channels_last)},
                        .expected = array_zeros(w, c.weights),
@@ -156,6 +164,78 @@ static void groups(void)
               (convolution){3, 32, 32, 32, .window = square(20, 5, 2, 2), .weights = {.gap = 1}});
 }
 
+static void try_winograd(convolution c)
+{
+    try_named("winograd", "winograd", "tiled", c);
+}
+
+static void wide_3_by_3_convolutions_are_winograd(void)
+{
+    singa_window uneven = {{9, 6}, {3, 3}, {1, 1}, {1, 1}, {0, 3}, {2, 1}};
+    try_winograd((convolution){1, 32, 48, 1, .window = square(7, 3, 1, 1)});
+    try_winograd((convolution){2, 37, 35, 1, .window = uneven, .weights = channels_last});
+    /* More than one block of squares, and of columns. */
+    try_winograd((convolution){2, 64, 67, 1, .window = square(15, 3, 1, 0)});
+    try_winograd((convolution){1, 32, 531, 1, .window = square(6, 3, 1, 1)});
+}
+
+enum { WIDE = 32, SIDE = 12, CELLS = WIDE * SIDE * SIDE };
+
+static void read_doubles(singa_scope *scope, singa_tensor *tensor, double *values)
+{
+    singa_read(scope, singa_cast(scope, tensor, SINGA_FLOAT64), values, CELLS * sizeof *values);
+}
+
+/* Against the float64 convolution, with conformance's bound for sums. */
+static void winograd_keeps_infinities_and_the_bound_on_errors(void)
+{
+    static float pixels[CELLS];
+    static double actual[CELLS];
+    static double expected[CELLS];
+    static double magnitudes[CELLS];
+    for (int index = 0; index < CELLS; index++)
+        pixels[index] = (float)tap_random_real(0, 1);
+    pixels[0] = NAN;
+    pixels[5 * SIDE + 5] = INFINITY;
+    pixels[CELLS - SIDE - 2] = -INFINITY;
+    /* The difference of these two overflows, though no sum of the definition does. */
+    pixels[9 * SIDE + 1] = 0.7F * FLT_MAX;
+    pixels[9 * SIDE + 3] = -0.7F * FLT_MAX;
+
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x =
+        singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(1, WIDE, SIDE, SIDE), pixels);
+    singa_tensor *weight = singa_rand(scope, SINGA_FLOAT32, SINGA_SHAPE(WIDE, WIDE, 3, 3));
+    weight = singa_mul(scope, singa_add(scope, weight, singa_scalar(scope, 1)),
+                       singa_scalar(scope, 0.25));
+    singa_conv_options options = SINGA_CONV_DEFAULTS;
+    options.same = true;
+    x = singa_channels_last(scope, x);
+    singa_profile_start(scope);
+    read_doubles(scope, singa_conv2d(scope, x, weight, NULL, &options), actual);
+    singa_profile_stop(scope);
+    x = singa_cast(scope, x, SINGA_FLOAT64);
+    weight = singa_cast(scope, weight, SINGA_FLOAT64);
+    read_doubles(scope, singa_conv2d(scope, x, weight, NULL, &options), expected);
+    read_doubles(scope, singa_conv2d(scope, singa_abs(scope, x), weight, NULL, &options),
+                 magnitudes);
+    if (CHECK_OK(scope))
+        CHECK(strstr(singa_profile_at(scope, 0)->implementation, "winograd") != NULL);
+    singa_scope_destroy(scope);
+
+    int infinite = 0;
+    for (int index = 0; index < CELLS; index++) {
+        double bound = (2 + sqrt(9 * WIDE)) * FLT_EPSILON * magnitudes[index];
+        bool agrees = isfinite(expected[index]) ? fabs(actual[index] - expected[index]) <= bound
+                      : isnan(expected[index])  ? isnan(actual[index])
+                                                : actual[index] == expected[index];
+        infinite += isinf(expected[index]) != 0;
+        if (!CHECK_THAT(agrees, "[%d] is %g, not %g", index, actual[index], expected[index]))
+            return;
+    }
+    CHECK_EQUAL(infinite, 2 * 9 * WIDE);
+}
+
 static void random_windows(void)
 {
     for (int round = 0; round < 24; round++) {
@@ -189,6 +269,8 @@ int main(void)
     RUN(same_padding_of_an_even_kernel);
     RUN(few_channels_are_dots);
     RUN(groups);
+    RUN(wide_3_by_3_convolutions_are_winograd);
+    RUN(winograd_keeps_infinities_and_the_bound_on_errors);
     RUN(random_windows);
     return tap_finish();
 }

@@ -2,6 +2,8 @@
 #include "config.h"
 #include "trial.h"
 
+#include <singa/ops.h>
+
 static const layout by_rows = {0};
 static const layout by_columns = {.order = {4, {0, 1, 3, 2}}};
 static const layout padded_rows = {.gap = 3};
@@ -30,7 +32,8 @@ static void try_batch(const char *implementation, singa_dtype dtype, int64_t out
                  .expected = array_zeros(SINGA_SHAPE(outer, inner, p.rows, p.columns), p.y),
                  .depth = p.depth,
                  .bias_axis = dtype == SINGA_FLOAT32 ? 3 : 0,
-                 .implementation = implementation};
+                 .implementation = implementation,
+                 .fuses_gelu = p.rows < 64 && p.columns > 1 && p.y.order.count == 0 && !p.y.spread};
 #ifdef HAVE_OPENBLAS
     if (p.rows >= 64 && p.depth >= 64 && p.columns >= 64)
         one.on_baseline = "openblas";
@@ -128,6 +131,35 @@ static void float64(void)
               (product){9, 8, 7, {.repeated = 1 << 2}, by_rows, by_rows});
 }
 
+/* What the device holds, beyond the operands, after so many products by one weight. */
+static int64_t bytes_kept(int64_t rows, int uses, bool rewritten)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(rows, 40), 1);
+    singa_tensor *weight = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(128, 40), 1);
+    int64_t before = singa_scope_statistic(scope, SINGA_BYTES_IN_USE);
+    for (int use = 1; use <= uses; use++) {
+        singa_mark mark = singa_scope_mark(scope);
+        if (rewritten)
+            singa_assign(scope, weight, singa_scalar(scope, use));
+        singa_tensor *y = singa_linear(scope, x, weight, NULL);
+        CHECK(singa_item(scope, singa_min(scope, y, SINGA_ALL_AXES, false)) ==
+              40 * (rewritten ? use : 1));
+        singa_scope_unwind(scope, mark, NULL);
+    }
+    int64_t kept = singa_scope_statistic(scope, SINGA_BYTES_IN_USE) - before;
+    singa_scope_destroy(scope);
+    return kept;
+}
+
+static void only_weights_that_stay_are_kept_packed(void)
+{
+    CHECK(bytes_kept(9, 3, false) >= 128 * 40 * (int64_t)sizeof(float));
+    CHECK_EQUAL(bytes_kept(9, 1, false), 0);
+    CHECK_EQUAL(bytes_kept(9, 3, true), 0);
+    CHECK_EQUAL(bytes_kept(5000, 3, false), 0);
+}
+
 int main(void)
 {
     RUN(every_ragged_tile);
@@ -138,5 +170,6 @@ int main(void)
     RUN(zero_and_wide_strides);
     RUN(batches);
     RUN(float64);
+    RUN(only_weights_that_stay_are_kept_packed);
     return tap_finish();
 }

@@ -104,9 +104,8 @@ static bool uses_other(const singa_scope *scope, const trial *one)
     return one->on_baseline && strstr(singa_scope_device(scope), "(baseline)");
 }
 
-/* Checks that the op ran as one kernel, of the expected name. */
-static void apply(singa_scope *scope, const trial *one, singa_tensor **inputs, int input_count,
-                  singa_tensor *y)
+static void run_profiled(singa_scope *scope, const trial *one, singa_tensor **inputs,
+                         int input_count, singa_tensor *y)
 {
     singa_call call = {.size = sizeof call,
                        .op = one->op,
@@ -119,6 +118,13 @@ static void apply(singa_scope *scope, const trial *one, singa_tensor **inputs, i
     singa_profile_start(scope);
     singa_apply(scope, &call);
     singa_profile_stop(scope);
+}
+
+/* Checks that the op ran as one kernel, of the expected name. */
+static void apply(singa_scope *scope, const trial *one, singa_tensor **inputs, int input_count,
+                  singa_tensor *y)
+{
+    run_profiled(scope, one, inputs, input_count, y);
     const singa_profile_row *row = singa_profile_at(scope, 0);
     bool decomposed = uses_other(scope, one) && input_count > 2;
     if (!CHECK_OK(scope) || !CHECK(row && decomposed == (singa_profile_at(scope, 1) != NULL)))
@@ -212,11 +218,35 @@ static void check_fused(singa_scope *scope, const trial *one, const epilogue_ope
     free(fused);
 }
 
+/* The activation of POINTWISE, whether the kernel takes it or leaves it to the core. */
+static void check_gelu(singa_scope *scope, const trial *one, singa_tensor **inputs,
+                       const double *plain)
+{
+    singa_tensor *sums = singa_tensor_from(scope, SINGA_FLOAT64, one->expected.shape, plain);
+    double *expected = download(scope, singa_gelu(scope, singa_cast(scope, sums, one->dtype)));
+    singa_tensor *storage;
+    singa_tensor *y =
+        lay_out(scope, one->dtype, one->expected.shape, one->expected.layout, &storage);
+    singa_function *activation = one->parameters;
+    *activation = SINGA_FN_GELU;
+    run_profiled(scope, one, inputs, 2, y);
+    *activation = SINGA_FN_NONE;
+    if (CHECK_OK(scope) && one->fuses_gelu)
+        CHECK(!singa_profile_at(scope, 1));
+    double *fused = download(scope, y);
+    check_values(scope, one, "GELU of", fused, expected, 0);
+    free(fused);
+    free(expected);
+}
+
 static void run_on(singa_scope *scope, const trial *one, const epilogue_operands *operands)
 {
     singa_tensor *inputs[SINGA_INPUT_GATE + 1] = {upload(scope, one->dtype, &one->inputs[0]),
                                                   upload(scope, one->dtype, &one->inputs[1])};
     double *plain = check_plain(scope, one, inputs);
+    /* From here on, kernels that can read the weights packed whole do so. */
+    if (one->bias_axis && singa_scope_threads(scope) == 2)
+        check_gelu(scope, one, inputs, plain);
     if (one->bias_axis)
         check_fused(scope, one, operands, epilogues[singa_scope_threads(scope) - 1], inputs, plain);
     free(plain);

@@ -36,6 +36,7 @@ typedef struct trial {
     /* The output's axis that a bias runs along, or 0 if the op has no epilogue. */
     int bias_axis;
     const char *implementation;
+    bool fuses_gelu; /* must; otherwise it may */
     /* If not NULL, what runs instead on the baseline instruction set, and declines epilogues. */
     const char *on_baseline;
 } trial;

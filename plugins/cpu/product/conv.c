@@ -1,7 +1,7 @@
 /* CONV and its input gradient, as products of pixels [rows] by weights [depth, output channels].
  * The input gradient is a convolution of dy for each phase of the stride, with the taps that reach
  * that phase's pixels. */
-#include "band.h"
+#include "conv.h"
 #include "product.h"
 #include "product_ops.h"
 
@@ -36,6 +36,7 @@ typedef struct conv_kernel {
     int slices;
     int64_t channel_block;
     int64_t column_block;
+    weight_source weights; /* if there is one phase */
     workspace_size space;
 } conv_kernel;
 
@@ -133,6 +134,7 @@ typedef struct conv_job {
     workspace space;
     const float *source;
     const float *weight;
+    const float *packed; /* all of the group's weights, or NULL */
     product_output output;
 } conv_job;
 
@@ -156,8 +158,16 @@ static void convolve_block(const conv_job *job, cpu_range indices, int64_t colum
                             .sums_stride = kernel->column_block,
                             .add_sums = channel > 0,
                             .output_rows = space->output_rows};
-        block.b = pack_panels(space->b, panel_width(kernel->method), weight, space->b_offsets,
-                              block.depth, kernel->weight_strides[0], columns);
+        if (job->packed) {
+            int64_t depth = kernel->channels * all->taps;
+            int64_t k = channel * all->taps;
+            block.b = packed_panels(job->packed, depth, k, column);
+            block.next_b =
+                packed_after(job->packed + column * depth, depth, k + block.depth, columns);
+        } else {
+            block.b = pack_panels(space->b, panel_width(kernel->method), weight, space->b_offsets,
+                                  block.depth, kernel->weight_strides[0], columns);
+        }
         for (int64_t index = indices.begin; index < indices.end; index++) {
             band one = band_at(all, index);
             product_output output =
@@ -168,6 +178,7 @@ static void convolve_block(const conv_job *job, cpu_range indices, int64_t colum
             block.rows = one.pixels;
             block.output = channel + channels == kernel->channels ? &output : NULL;
             multiply_block(&block);
+            block.next_b = NULL;
             if (kernel->space.sums)
                 block.sums += one.pixels * block.sums_stride;
         }
@@ -189,6 +200,7 @@ static void convolve_phase(const conv_kernel *kernel, const singa_arguments *arg
     window_offsets(all, kernel->channel_block, run, kernel->weight_strides[1], one->weight_steps,
                    job.space.b_offsets);
 
+    const float *packed = buffer_address(arguments->packed);
     cpu_range groups = grid_range(&one->grid, AXIS_GROUPS, slice);
     cpu_range indices = grid_range(&one->grid, AXIS_BANDS, slice);
     cpu_range columns = grid_range(&one->grid, AXIS_COLUMNS, slice);
@@ -198,6 +210,8 @@ static void convolve_phase(const conv_kernel *kernel, const singa_arguments *arg
             job.source = (const float *)input_address(arguments, 0) + group * kernel->channels;
             job.weight = (const float *)input_address(arguments, 1) + one->first_weight +
                          group * kernel->weight_group_stride;
+            if (packed)
+                job.packed = packed + group * packed_group_floats(&kernel->weights);
             job.output = output_from(output_bound(kernel->output, arguments), one->first_target,
                                      group * kernel->columns);
             for (int64_t column = columns.begin; column < columns.end;
@@ -256,8 +270,7 @@ static void read_operands(conv_kernel *kernel, const singa_request *request)
     kernel->output = (product_output){.y = image,
                                       .bias = {NULL, 0, bias ? bias->strides[0] : 0},
                                       .residual = image,
-                                      .gate = image,
-                                      .relu = parameters->activation == SINGA_FN_RELU};
+                                      .gate = image};
 }
 
 static void choose_blocks(const cpu_device *device, conv_kernel *kernel)
@@ -290,25 +303,59 @@ static void choose_blocks(const cpu_device *device, conv_kernel *kernel)
     space->b = space->depth * kernel->column_block;
 }
 
+static void pack_conv(const void *self, const float *source, float *destination)
+{
+    const conv_kernel *kernel = self;
+    pack_weights(kernel->base.device, &kernel->weights, source, destination);
+}
+
+static convolution only_phase(const cpu_device *device, const conv_kernel *kernel)
+{
+    phase one = phase_at(device, kernel, 0);
+    const sweep_axis *axes = one.bands.axes;
+    return (convolution){.axes = {axes[0], axes[1], axes[2]},
+                         .weights = {.groups = kernel->groups,
+                                     .channels = kernel->channels,
+                                     .taps = {axes[1].taps, axes[2].taps},
+                                     .columns = kernel->columns,
+                                     .first = one.first_weight,
+                                     .group_stride = kernel->weight_group_stride,
+                                     .channel_stride = kernel->weight_strides[1],
+                                     .tap_strides = {one.weight_steps[1], one.weight_steps[2]},
+                                     .column_stride = kernel->weight_strides[0]},
+                         .output = kernel->output};
+}
+
 singa_status prepare_conv(const cpu_device *device, const singa_request *request,
                           singa_prepared *prepared)
 {
-    const singa_conv_parameters *parameters = request->parameters;
     const singa_operand *images[] = {request->inputs[0], request->inputs[SINGA_INPUT_RESIDUAL],
                                      request->inputs[SINGA_INPUT_GATE], request->outputs[0]};
-    if (request->outputs[0]->dtype != SINGA_FLOAT32 || !can_fuse(parameters->activation))
+    if (request->outputs[0]->dtype != SINGA_FLOAT32)
         return SINGA_ERROR_UNSUPPORTED;
     for (size_t i = 0; i < sizeof images / sizeof *images; i++)
         if (images[i] && !is_channels_last(images[i]))
             return SINGA_ERROR_UNSUPPORTED;
-    conv_kernel kernel = {.method = METHOD_TILED};
+    conv_kernel kernel = {.base.pack = pack_conv, .method = METHOD_TILED};
     read_operands(&kernel, request);
+    if (!set_activation(device, request, &kernel.output))
+        return SINGA_ERROR_UNSUPPORTED;
     /* Preparing walks every phase. A stride beyond 256 x 256 is left to the decomposition. */
     const int64_t most_phases = 1 << 16;
     if (kernel.backward &&
         phases_along(&kernel.window, 0) * phases_along(&kernel.window, 1) > most_phases)
         return SINGA_ERROR_UNSUPPORTED;
     choose_blocks(device, &kernel);
+    const int64_t *stride = kernel.window.stride;
+    if (kernel.method == METHOD_TILED && (!kernel.backward || stride[0] * stride[1] == 1)) {
+        convolution whole = only_phase(device, &kernel);
+        if (suits_winograd(&whole))
+            return prepare_winograd(device, &whole, prepared);
+        kernel.weights = whole.weights;
+        if (kernel.columns >= TILE_COLUMNS && target_pixels(&whole) <= MOST_ROWS_TO_KEEP)
+            offer_packing(&whole.weights, kernel.groups * packed_group_floats(&whole.weights),
+                          prepared);
+    }
     prepared->scratch_bytes = kernel.slices * workspace_bytes(&kernel.space);
     return kernel_finish(device, prepared, method_name(kernel.method), run_conv, &kernel,
                          sizeof kernel);

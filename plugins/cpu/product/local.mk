@@ -8,7 +8,10 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/band.c \
 	plugins/cpu/product/band.h \
 	plugins/cpu/product/conv.c \
+	plugins/cpu/product/conv.h \
 	plugins/cpu/product/conv_weights.c \
+	plugins/cpu/product/epilogue.c \
+	plugins/cpu/product/epilogue.h \
 	plugins/cpu/product/matmul.c \
 	plugins/cpu/product/pack.c \
 	plugins/cpu/product/product.c \
@@ -16,6 +19,9 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/product_ops.c \
 	plugins/cpu/product/product_ops.h \
 	plugins/cpu/product/tile.c \
-	plugins/cpu/product/tile.h
+	plugins/cpu/product/tile.h \
+	plugins/cpu/product/weights.c \
+	plugins/cpu/product/weights.h \
+	plugins/cpu/product/winograd.c
 CPU_CPPFLAGS += $(OPENBLAS_CFLAGS)
 CPU_LIBS += $(OPENBLAS_LIBS)

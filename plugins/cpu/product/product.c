@@ -1,9 +1,10 @@
 /* Cuts a matrix product into cache blocks, and packs those that gain by it. */
 #include "product.h"
+#include "weights.h"
 
 enum {
     /* A tile's rows of a stay in the first-level cache while the panels of b stream past. */
-    DEPTH_BLOCK = 320,
+    DEPTH_BLOCK = 384,
     /* Dot products read a only once, so they do best with long runs of it. */
     DOTS_DEPTH_BLOCK = 4096,
     /* Rows of a that are packed at once: whole tiles, whole vectors and whole cache lines. */
@@ -17,6 +18,7 @@ static matrix transposed_matrix(matrix m)
     return (matrix){m.data, m.column_stride, m.row_stride};
 }
 
+/* Without the activation, which works along the rows of y. */
 static product transposed(product p)
 {
     return (product){.rows = p.columns,
@@ -105,6 +107,7 @@ static void multiply_packed(const product_plan *plan, tile_block block, matrix a
         part.rows = smaller(PACKED_ROWS, block.rows - first);
         part.a = space->a;
         part.output_rows += first;
+        part.next_b = first == 0 ? block.next_b : NULL;
         if (plan->space.sums)
             part.sums += first * block.sums_stride;
         pack_panels(space->a, LANES, matrix_from(a, first, 0).data,
@@ -113,9 +116,13 @@ static void multiply_packed(const product_plan *plan, tile_block block, matrix a
     }
 }
 
-static panels panels_of(const product_plan *plan, matrix b, int64_t depth, int64_t columns,
+static panels panels_of(const product_plan *plan, const product *p, int64_t k, int64_t depth,
                         const workspace *space)
 {
+    matrix b = matrix_from(p->b, k, 0);
+    int64_t columns = p->columns;
+    if (p->packed_b)
+        return packed_panels(p->packed_b, p->depth, k, 0);
     if (!plan->pack_b && plan->method == METHOD_DOTS)
         return (panels){b.data, 1, b.column_stride};
     if (!plan->pack_b && columns % LANES == 0)
@@ -137,12 +144,14 @@ static void multiply_depths(const product_plan *plan, const product *p, const wo
                             .a = a.data,
                             .row_offsets = space->row_offsets,
                             .depth_offsets = space->depth_offsets,
-                            .b = panels_of(plan, matrix_from(p->b, k, 0), depth, p->columns, space),
+                            .b = panels_of(plan, p, k, depth, space),
                             .sums = space->sums,
                             .sums_stride = plan->column_block,
                             .add_sums = k > 0,
                             .output = k + depth == p->depth ? &p->output : NULL,
                             .output_rows = space->output_rows};
+        if (p->packed_b)
+            block.next_b = packed_after(p->packed_b, p->depth, k + depth, p->columns);
         if (plan->pack_a)
             multiply_packed(plan, block, a, space);
         else
@@ -150,15 +159,13 @@ static void multiply_depths(const product_plan *plan, const product *p, const wo
     }
 }
 
-void product_multiply(const product_plan *plan, product piece, const workspace *space)
+static void multiply_blocks(const product_plan *plan, product piece, const workspace *space)
 {
-    if (plan->transpose)
-        piece = transposed(piece);
     fill_tables(plan, &piece, space);
     for (int64_t column = 0; column < piece.columns;) {
         int64_t columns = smaller(plan->column_block, piece.columns - column);
         /* A ragged edge needs packing, so it gets a block to itself if the rest does not. */
-        if (!plan->pack_b && columns > TILE_COLUMNS)
+        if (!plan->pack_b && !piece.packed_b && columns > TILE_COLUMNS)
             columns -= columns % LANES;
         for (int64_t row = 0; row < piece.rows; row += plan->row_block) {
             product block =
@@ -168,4 +175,11 @@ void product_multiply(const product_plan *plan, product piece, const workspace *
         }
         column += columns;
     }
+}
+
+void product_multiply(const product_plan *plan, product piece, const workspace *space)
+{
+    multiply_blocks(plan, plan->transpose ? transposed(piece) : piece, space);
+    for (int64_t row = 0; plan->transpose && row < piece.rows; row++)
+        activate_row(&piece.output, row, piece.columns);
 }

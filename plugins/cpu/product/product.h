@@ -19,6 +19,8 @@ typedef struct product {
     int64_t depth;
     matrix a;
     matrix b;
+    /* NULL, or b as pack_weights leaves it. Only for a tiled plan that does not transpose. */
+    const float *packed_b;
     product_output output;
 } product;
 
@@ -29,6 +31,8 @@ static inline product product_part(product whole, cpu_range rows, cpu_range colu
                      .depth = whole.depth,
                      .a = matrix_from(whole.a, rows.begin, 0),
                      .b = matrix_from(whole.b, 0, columns.begin),
+                     .packed_b =
+                         whole.packed_b ? whole.packed_b + columns.begin * whole.depth : NULL,
                      .output = output_from(whole.output, rows.begin, columns.begin)};
 }
 

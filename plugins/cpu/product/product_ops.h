@@ -12,9 +12,4 @@ cpu_prepare prepare_matmul;
 cpu_prepare prepare_conv; /* and the input gradient */
 cpu_prepare prepare_conv_weight_gradient;
 
-static inline bool can_fuse(singa_function activation)
-{
-    return activation == SINGA_FN_NONE || activation == SINGA_FN_RELU;
-}
-
 #endif

@@ -4,6 +4,23 @@
 /* Four rows are the fewest that hide the latency of a multiply-add. */
 enum { SHORT_TILE_ROWS = 4 };
 
+enum {
+    /* Rows whose tiles take longer over a panel than memory takes to deliver the next. */
+    STREAMED_ROWS = 8 * TILE_ROWS,
+    /* Panels are fetched ahead by at least this many of their rows. */
+    STREAMED_DEPTH = 256
+};
+
+/* Tiles side by side. */
+typedef struct tile_strip {
+    cpu_range columns;
+    bool in_vectors; /* the output has adjacent columns */
+    /* At each step of the depth, the first tile asks memory for the next `fetch_step` bytes from
+     * `fetch` on, and each other tile for those a panel further. They need not exist. */
+    uintptr_t fetch;
+    int64_t fetch_step;
+} tile_strip;
+
 /* The block's rows in one tile. A tile with too few repeats the last, so that it needs no edge
  * case: all its loads come before its stores. */
 typedef struct tile_rows {
@@ -37,35 +54,10 @@ ALWAYS_INLINE tile_rows rows_from(const tile_block *block, int64_t first, int ro
     return result;
 }
 
-ALWAYS_INLINE float *element(const matrix *m, int64_t row, int64_t column)
-{
-    return (float *)m->data + row * m->row_stride + column * m->column_stride;
-}
-
 /* For a matrix whose column stride is 1. */
 ALWAYS_INLINE float *cell(const matrix *m, int64_t row, int64_t column, int part)
 {
     return (float *)m->data + column + row * m->row_stride + part * LANES;
-}
-
-/* The way out for ragged edges and strided outputs. */
-static void finish_values(const product_output *output, int64_t row, int64_t first,
-                          const float *values, int64_t count)
-{
-    for (int64_t index = 0; index < count; index++) {
-        int64_t column = first + index;
-        float value = values[index];
-        if (output->bias.data)
-            value += *element(&output->bias, row, column);
-        if (output->residual.data)
-            value += *element(&output->residual, row, column);
-        if (output->relu)
-            value = vector_relu(vector_splat(value))[0];
-        if (output->gate.data)
-            value = vector_gate(vector_splat(value),
-                                vector_splat(*element(&output->gate, row, column)))[0];
-        *element(&output->y, row, column) = value;
-    }
 }
 
 ALWAYS_INLINE void finish_tile(const product_output *output, const int64_t *targets, int64_t column,
@@ -117,13 +109,33 @@ ALWAYS_INLINE void store_tile(const tile_block *block, const tile_rows *at, int6
                       columns);
 }
 
-/* The tiles of `rows` x `vectors` from row `first`, side by side over the given columns. */
-ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, cpu_range columns,
-                                  bool in_vectors, bool depthwise, int rows, int vectors)
+ALWAYS_INLINE void add_products(const tile_block *block, const tile_rows *at, int64_t column,
+                                uintptr_t fetch, int64_t fetch_step, tile sums, bool depthwise,
+                                int rows, int vectors)
+{
+    const float *b = panel_at(block->b, column);
+    /* Fewer instructions matter when another thread shares the core. */
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < block->depth; k++) {
+        const float *b_row = b + k * block->b.depth_stride;
+        int64_t offset = block->depth_offsets[k];
+        if (fetch_step != 0) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            __builtin_prefetch((const void *)(fetch + k * fetch_step), 0, 2);
+        EACH_CELL (row, part, rows, vectors) {
+            vector a = depthwise ? vector_load(at->a[row] + offset + column + part * LANES)
+                                 : vector_splat(at->a[row][offset]);
+            sums[row][part] = vector_fma(a, vector_load(b_row + part * LANES), sums[row][part]);
+        }
+    }
+}
+
+/* The tiles of `rows` x `vectors` from row `first`. */
+ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, const tile_strip *strip,
+                                  bool depthwise, int rows, int vectors)
 {
     tile_rows at = rows_from(block, first, rows);
+    cpu_range columns = strip->columns;
     for (int64_t column = columns.begin; column < columns.end; column += TILE_COLUMNS) {
-        const float *b = block->b.data + column / TILE_COLUMNS * block->b.panel_stride;
         tile sums;
         EACH_CELL (row, part, rows, vectors)
             sums[row][part] = vector_splat(0);
@@ -131,28 +143,24 @@ ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, cpu_ra
             EACH_ROW (row, rows)
                 __builtin_prefetch(block->sums + at.numbers[row] * block->sums_stride + column);
         }
-        /* Fewer instructions matter when another thread shares the core. */
-#pragma GCC unroll 4
-        for (int64_t k = 0; k < block->depth; k++) {
-            const float *b_row = b + k * block->b.depth_stride;
-            int64_t offset = block->depth_offsets[k];
-            EACH_CELL (row, part, rows, vectors) {
-                vector a = depthwise ? vector_load(at.a[row] + offset + column + part * LANES)
-                                     : vector_splat(at.a[row][offset]);
-                sums[row][part] = vector_fma(a, vector_load(b_row + part * LANES), sums[row][part]);
-            }
+        if (!depthwise && strip->fetch_step != 0) {
+            int64_t ahead = (column - columns.begin) / TILE_COLUMNS * block->b.panel_stride *
+                            (int64_t)sizeof(float);
+            add_products(block, &at, column, strip->fetch + ahead, strip->fetch_step, sums, false,
+                         rows, vectors);
+        } else {
+            add_products(block, &at, column, 0, 0, sums, depthwise, rows, vectors);
         }
-        store_tile(block, &at, column, in_vectors, sums, rows, vectors);
+        store_tile(block, &at, column, strip->in_vectors, sums, rows, vectors);
     }
 }
 
-typedef void tile_function(const tile_block *block, int64_t first, cpu_range columns,
-                           bool in_vectors);
+typedef void tile_function(const tile_block *block, int64_t first, const tile_strip *strip);
 
 #define DEFINE_TILE(name, depthwise, rows, vectors)                                                \
-    static void name(const tile_block *block, int64_t first, cpu_range columns, bool in_vectors)   \
+    static void name(const tile_block *block, int64_t first, const tile_strip *strip)              \
     {                                                                                              \
-        multiply_tiles(block, first, columns, in_vectors, depthwise, rows, vectors);               \
+        multiply_tiles(block, first, strip, depthwise, rows, vectors);                             \
     }
 #define DEFINE_TILES(vectors)                                                                      \
     DEFINE_TILE(full_##vectors, false, TILE_ROWS, vectors)                                         \
@@ -202,36 +210,69 @@ static void multiply_dots(const tile_block *block, int64_t first, int64_t column
     }
 }
 
-static bool has_adjacent_columns(const matrix *m)
+/* Two short tiles do the last seven or eight rows sooner than a full one and a short. */
+static bool takes_full_tile(const tile_block *block, int64_t first)
 {
-    return !m->data || m->column_stride == 1;
+    int64_t left = block->rows - first;
+    return block->method != METHOD_DEPTHWISE &&
+           (left > 2 * SHORT_TILE_ROWS || (left > SHORT_TILE_ROWS && left <= TILE_ROWS));
+}
+
+/* Takes tiles down the rows until it reaches their end, and returns where the last one ended. */
+static int64_t multiply_rows(const tile_block *block, cpu_range rows, tile_strip wide)
+{
+    int64_t vectors = divide_up(wide.columns.end - wide.columns.begin, LANES);
+    tile_strip narrow = wide;
+    wide.columns.end = wide.columns.begin + vectors / TILE_VECTORS * TILE_COLUMNS;
+    narrow.columns.begin = wide.columns.end;
+    narrow.fetch_step = 0;
+    int64_t first = rows.begin;
+    while (first < rows.end) {
+        bool full = takes_full_tile(block, first);
+        tile_function *const *by_width = block->method == METHOD_DEPTHWISE ? depthwise_tiles
+                                         : full                            ? full_tiles
+                                                                           : short_tiles;
+        by_width[TILE_VECTORS - 1](block, first, &wide);
+        if (vectors % TILE_VECTORS != 0)
+            by_width[vectors % TILE_VECTORS - 1](block, first, &narrow);
+        first += full ? TILE_ROWS : SHORT_TILE_ROWS;
+        wide.fetch += wide.fetch_step * block->depth;
+    }
+    return first;
+}
+
+/* The first tiles to read a cold b would wait for all of it. So the first rows go a few panels at
+ * a time, and their tiles share the fetching of the next few. Returns how many rows are done. */
+static int64_t stream_rows(const tile_block *block, tile_strip strip)
+{
+    cpu_range rows = {0, smaller(block->rows, STREAMED_ROWS)};
+    int64_t width = divide_up(STREAMED_DEPTH, block->depth) * TILE_COLUMNS;
+    int64_t row_bytes = TILE_COLUMNS * sizeof(float);
+    strip.fetch_step = smaller(CACHE_LINE, divide_up(row_bytes, divide_up(rows.end, TILE_ROWS)));
+    int64_t done = 0;
+    for (int64_t column = 0; column < block->columns; column += width) {
+        strip.columns = (cpu_range){column, smaller(column + width, block->columns)};
+        strip.fetch =
+            (uintptr_t)(column + width < block->columns ? panel_at(block->b, column + width)
+                                                        : block->next_b);
+        done = multiply_rows(block, rows, strip);
+    }
+    return done;
 }
 
 void multiply_block(const tile_block *block)
 {
+    const product_output *output = block->output;
     if (block->method == METHOD_DOTS) {
         for (int64_t first = 0; first < block->rows; first += TILE_ROWS)
             for (int64_t column = 0; column < block->columns; column++)
                 multiply_dots(block, first, column);
-        return;
+    } else {
+        tile_strip strip = {.columns = {0, block->columns},
+                            .in_vectors = output && has_adjacent_columns(output)};
+        int64_t done = block->next_b ? stream_rows(block, strip) : 0;
+        multiply_rows(block, (cpu_range){done, block->rows}, strip);
     }
-    const product_output *output = block->output;
-    bool in_vectors =
-        output && has_adjacent_columns(&output->y) && has_adjacent_columns(&output->bias) &&
-        has_adjacent_columns(&output->residual) && has_adjacent_columns(&output->gate);
-    int64_t vectors = divide_up(block->columns, LANES);
-    cpu_range wide = {0, vectors / TILE_VECTORS * TILE_COLUMNS};
-    cpu_range narrow = {wide.end, block->columns};
-    for (int64_t first = 0; first < block->rows;) {
-        /* Two short tiles do the last seven or eight rows sooner than a full one and a short. */
-        int64_t left = block->rows - first;
-        bool full = left > 2 * SHORT_TILE_ROWS || (left > SHORT_TILE_ROWS && left <= TILE_ROWS);
-        tile_function *const *by_width = block->method == METHOD_DEPTHWISE ? depthwise_tiles
-                                         : full                            ? full_tiles
-                                                                           : short_tiles;
-        by_width[TILE_VECTORS - 1](block, first, wide, in_vectors);
-        if (vectors % TILE_VECTORS != 0)
-            by_width[vectors % TILE_VECTORS - 1](block, first, narrow, in_vectors);
-        first += by_width == full_tiles ? TILE_ROWS : SHORT_TILE_ROWS;
-    }
+    for (int64_t row = 0; output && output->activation && row < block->rows; row++)
+        activate_row(output, block->output_rows[row], block->columns);
 }

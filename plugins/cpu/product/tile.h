@@ -2,7 +2,7 @@
 #ifndef SINGA_CPU_TILE_H
 #define SINGA_CPU_TILE_H
 
-#include "simd.h"
+#include "epilogue.h"
 
 #define multiply_block ISA(multiply_block)
 #define pack_panels ISA(pack_panels)
@@ -10,49 +10,6 @@
 /* A tile's sums fill three quarters of the registers; a row of b and a value of a take the rest. */
 #define TILE_VECTORS (VECTOR_REGISTERS / 8)
 enum { TILE_ROWS = 6, TILE_COLUMNS = TILE_VECTORS * LANES };
-
-/* Element (i, j) is data[i * row_stride + j * column_stride]. */
-typedef struct matrix {
-    const float *data;
-    int64_t row_stride;
-    int64_t column_stride;
-} matrix;
-
-/* y = GATE(RELU((r + bias) + residual), gate), leaving out the parts whose data is NULL.
- * y may alias residual. Any strides work, but only column strides of 1 are fast. */
-typedef struct product_output {
-    matrix y;
-    matrix bias;
-    matrix residual;
-    matrix gate;
-    bool relu;
-} product_output;
-
-static inline matrix matrix_from(matrix m, int64_t row, int64_t column)
-{
-    if (m.data)
-        m.data += row * m.row_stride + column * m.column_stride;
-    return m;
-}
-
-static inline product_output output_from(product_output output, int64_t row, int64_t column)
-{
-    output.y = matrix_from(output.y, row, column);
-    output.bias = matrix_from(output.bias, row, column);
-    output.residual = matrix_from(output.residual, row, column);
-    output.gate = matrix_from(output.gate, row, column);
-    return output;
-}
-
-/* Gives the output the addresses of a run's y and epilogue operands. */
-static inline product_output output_bound(product_output output, const singa_arguments *arguments)
-{
-    output.y.data = output_address(arguments, 0);
-    output.bias.data = input_address(arguments, SINGA_INPUT_BIAS);
-    output.residual.data = input_address(arguments, SINGA_INPUT_RESIDUAL);
-    output.gate.data = input_address(arguments, SINGA_INPUT_GATE);
-    return output;
-}
 
 typedef enum tile_method {
     /* Lanes run along the columns. */
@@ -97,6 +54,11 @@ typedef struct panels {
     int64_t panel_stride;
 } panels;
 
+static inline const float *panel_at(panels b, int64_t column)
+{
+    return b.data + column / TILE_COLUMNS * b.panel_stride;
+}
+
 /* Copies b(k, j) = source[depth_offsets[k] + j * column_stride] into dense panels of `width`
  * columns, which is 1 or a multiple of LANES. Zeros complete the last vector of each row. */
 panels pack_panels(float *destination, int width, const float *source, const int64_t *depth_offsets,
@@ -113,6 +75,9 @@ typedef struct tile_block {
     const int64_t *row_offsets;
     const int64_t *depth_offsets;
     panels b;
+    /* If not NULL, b is in no cache yet, and this is the b of the next block, with equal strides.
+     */
+    const float *next_b;
 
     /* Carries r from one block of the depth to the next. Its rows are padded to whole vectors. */
     float *sums;

@@ -75,6 +75,9 @@ static singa_status prepare(void *device, const singa_request *request, singa_pr
     self->scratch_bytes = prepared->scratch_bytes;
     self->state_bytes = request->keep_state ? prepared->state_bytes : 0;
     prepared->kernel = self;
+    /* The cpu plugin's kernels can do without their own packing. */
+    prepared->packed_bytes = 0;
+    prepared->packing_is_optional = false;
     snprintf(prepared->implementation, sizeof prepared->implementation, "planted # \"\n\xff");
     if (self->packs)
         describe_packing(self, prepared);
@@ -88,6 +91,7 @@ static void perform_run(const job *self)
     copy.arguments.outputs = copy.outputs;
     if (self->kernel->packs)
         copy.inputs[1] = copy.arguments.packed;
+    copy.arguments.packed = (singa_buffer){0};
     run_with_flaw(self->kernel, &copy.arguments, copy.inputs);
 }
 
