@@ -32,6 +32,7 @@ model_libsinga_model_la_SOURCES = \
 	model/module/infer.c \
 	model/module/info.c \
 	model/module/module.c \
+	model/module/ports.c \
 	model/module/reader.c \
 	model/module/reader.h \
 	model/module/settings.c \

@@ -16,6 +16,8 @@ static void destroy(singa_module *module)
         singa_release(module->members[index].slot->tensor);
         free(module->members[index].slot);
     }
+    if (module->imported.model)
+        module->imported.destroy(module->imported.model);
     settings_free(&module->type, module->settings);
     module_free_info(module);
     json_decref(module->from);
@@ -129,23 +131,43 @@ static void check_declaration(singa_scope *scope, const singa_module *module, co
             singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"%s\" is declared twice", name);
 }
 
+static struct slot *add_slot(singa_scope *scope, singa_module *module, const char *name,
+                             singa_role role, singa_dtype dtype, singa_shape shape)
+{
+    size_t length = strlen(name);
+    size_t room = length > MAX_PATH ? length : MAX_PATH;
+    struct slot *slot = allocate(scope, 1, sizeof *slot + room + 1);
+    if (!slot || !reserve_members(scope, module, 1)) {
+        free(slot);
+        return NULL;
+    }
+    *slot = (struct slot){.role = role, .dtype = dtype, .shape = shape};
+    char *stored_name = memcpy(slot->path + room - length, name, length + 1);
+    module->members[module->member_count++] = (struct member){stored_name, slot};
+    module->own_count++;
+    module->value_count += count_values(shape);
+    return slot;
+}
+
 singa_status singa_module_declare(singa_scope *scope, singa_module *module, const char *name,
                                   singa_role role, singa_dtype dtype, singa_shape shape)
 {
     if (!present(scope, module, "module") || !check_name(scope, name, true))
         return singa_scope_status(scope);
     check_declaration(scope, module, name, shape);
-    struct slot *slot = allocate(scope, 1, sizeof *slot);
-    if (!slot || !reserve_members(scope, module, 1)) {
-        free(slot);
-        return singa_scope_status(scope);
-    }
-    *slot = (struct slot){.role = role, .dtype = dtype, .shape = shape};
-    char *stored_name = memcpy(slot->path + MAX_PATH - strlen(name), name, strlen(name) + 1);
-    module->members[module->member_count++] = (struct member){stored_name, slot};
-    module->own_count++;
-    module->value_count += count_values(shape);
-    return SINGA_OK;
+    add_slot(scope, module, name, role, dtype, shape);
+    return singa_scope_status(scope);
+}
+
+void module_adopt_tensor(singa_scope *scope, singa_module *module, const char *name,
+                         singa_role role, singa_tensor *tensor)
+{
+    struct slot *slot =
+        add_slot(scope, module, name, role, singa_tensor_dtype(tensor), singa_tensor_shape(tensor));
+    if (slot)
+        slot->tensor = singa_retain(tensor);
+    if (role == SINGA_PARAMETER)
+        singa_set_requires_grad(scope, tensor, true);
 }
 
 static void list_members_of(singa_scope *scope, singa_module *module, const singa_module *child)
@@ -229,6 +251,7 @@ static void declare(singa_scope *scope, singa_module *module, const void *settin
     }
     for (size_t index = 0; index < module->child_count; index++)
         list_members_of(scope, module, module->children[index]);
+    module_update_input(module);
 }
 
 static singa_module *empty_module(singa_scope *scope, const singa_layer_type *given,

@@ -85,5 +85,6 @@ singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
     module->info.class_names = names;
     module->info.loss = json_string_value(loss);
     module->info.preparation = json_string_value(preparation);
+    module_update_input(module);
     return SINGA_OK;
 }

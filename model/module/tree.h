@@ -19,16 +19,33 @@ enum {
 /* A declared tensor. Its name sits at the end of `path`, and each ancestor puts one more part in
  * front, so that every module on the way up finds its own name for it there. */
 struct slot {
-    char path[MAX_PATH + 1];
     singa_role role;
     singa_dtype dtype;
     singa_shape shape;
     singa_tensor *tensor;
+    char path[]; /* MAX_PATH + 1 bytes, or more for an imported name that needs them */
 };
 
 struct member {
     char *name;
     struct slot *slot;
+};
+
+/* What a module that was imported has in place of layers. All zeros in any other. */
+struct imported {
+    struct onnx_model *model;
+    const singa_port *inputs;
+    size_t input_count;
+    const singa_port *outputs;
+    size_t output_count;
+
+    void (*run)(singa_scope *scope, const struct onnx_model *model, singa_tensor *const *inputs,
+                singa_tensor **outputs, size_t output_count, singa_mode mode);
+    /* After its buffers were overwritten. */
+    void (*refresh)(singa_scope *scope, struct onnx_model *model);
+    /* The graph as text, for free(). */
+    char *(*encode)(singa_scope *scope, const struct onnx_model *model);
+    void (*destroy)(struct onnx_model *model);
 };
 
 struct singa_module {
@@ -55,6 +72,9 @@ struct singa_module {
     int64_t layer_count;
     int64_t value_count;
 
+    struct imported imported;
+    singa_port input; /* unless it is imported */
+
     singa_model_info info;
     json_t *class_names; /* these three hold the info's text */
     json_t *loss;
@@ -64,6 +84,9 @@ struct singa_module {
 /* As singa_module_create, but the tensors are only declared. */
 singa_module *module_declare(singa_scope *scope, const singa_layer_type *type, const void *settings,
                              singa_module *const *children, size_t child_count);
+/* Gives a module that has no parent or children a tensor of its own, under any unused name. */
+void module_adopt_tensor(singa_scope *scope, singa_module *module, const char *name,
+                         singa_role role, singa_tensor *tensor);
 /* Makes the tensors of a declared tree. When `loading`, saved ones may be left as zeros. */
 singa_status module_realize(singa_scope *scope, singa_module *module, bool loading);
 /* While recording, gives a declared tree tensors that have a shape but no memory. */
@@ -77,6 +100,9 @@ singa_module *module_declare_from(singa_scope *scope, const char *description,
 /* singa_forward for one input, and the type's `join` for more. */
 singa_tensor *module_run(singa_scope *scope, const singa_module *module,
                          singa_tensor *const *inputs, size_t count, singa_mode mode);
+
+/* Works out `input` from the info and the first layer. */
+void module_update_input(singa_module *module);
 
 /* The names from the root down to a layer, joined by dots. */
 struct layer_path {

@@ -91,14 +91,20 @@ static void overwrite(singa_scope *scope, const struct member *member, singa_ten
     singa_set_grad_enabled(scope, enabled);
 }
 
-singa_status weights_realize(singa_scope *scope, singa_module *module, singa_archive *archive,
-                             const char *path)
+void weights_check(singa_scope *scope, const singa_module *module, const singa_archive *archive,
+                   const char *path)
 {
     struct list differences = {0};
     compare(scope, module, archive, NULL, &differences);
     if (differences.length)
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s: the tensors do not match the architecture: %s",
                    path, list_text(&differences));
+}
+
+singa_status weights_realize(singa_scope *scope, singa_module *module, singa_archive *archive,
+                             const char *path)
+{
+    weights_check(scope, module, archive, path);
     module_realize(scope, module, true);
     for (size_t index = 0; index < module->member_count && !failed(scope); index++) {
         const struct member *member = &module->members[index];
@@ -108,6 +114,14 @@ singa_status weights_realize(singa_scope *scope, singa_module *module, singa_arc
         singa_scope_unwind(scope, mark, NULL);
     }
     return singa_scope_status(scope);
+}
+
+static void refresh(singa_scope *scope, singa_module *module)
+{
+    if (module->imported.model)
+        module->imported.refresh(scope, module->imported.model);
+    for (size_t index = 0; index < module->child_count; index++)
+        refresh(scope, module->children[index]);
 }
 
 /* Reads everything before it writes anything, so that a damaged file changes nothing. */
@@ -127,6 +141,7 @@ static void replace_supplied(singa_scope *scope, singa_module *module, singa_arc
             overwrite(scope, &module->members[index], loaded[index]);
     singa_scope_unwind(scope, mark, NULL);
     free(loaded);
+    refresh(scope, module);
 }
 
 singa_status weights_replace(singa_scope *scope, singa_module *module, singa_archive *archive,

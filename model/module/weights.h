@@ -12,9 +12,18 @@
 
 /* A model file's metadata, as an object of strings. After an error it may be NULL. */
 json_t *model_metadata(singa_scope *scope, const singa_module *module);
+/* Only its version and the module's info, which an ONNX file holds under the same keys. */
+json_t *model_info_metadata(singa_scope *scope, const singa_module *module);
+/* Sets the parts of the module's info that `find` has a text for. */
+typedef const char *metadata_finder(const void *source, const char *key);
+void model_read_info(singa_scope *scope, singa_module *module, metadata_finder *find,
+                     const void *source);
 void save_with_metadata(singa_scope *scope, const char *path, const singa_named_tensor *tensors,
                         size_t count, json_t *metadata);
 
+/* It is an error unless the module's tensors are exactly the archive's. */
+void weights_check(singa_scope *scope, const singa_module *module, const singa_archive *archive,
+                   const char *path);
 /* Gives a declared module its tensors, which must be exactly the archive's. They are compared
  * first, so a description can claim no more memory than its file holds. Errors name `path`. */
 singa_status weights_realize(singa_scope *scope, singa_module *module, singa_archive *archive,

@@ -76,7 +76,8 @@ struct onnx_value {
     singa_tensor *tensor; /* on the device, unless the value is computed */
     singa_tensor *host;   /* a small constant's copy on the host */
 
-    /* onnx_analyze keeps these two. A graph's output counts as a read, and so does a subgraph's. */
+    /* onnx_analyze keeps these. A graph's output counts as a read, and so does a subgraph's. */
+    struct onnx_graph *home; /* NULL for an initializer */
     struct onnx_node *producer;
     size_t read_count;
 };
@@ -109,6 +110,8 @@ struct onnx_graph {
     size_t input_count;
     struct onnx_value **outputs;
     size_t output_count;
+    singa_port *input_ports; /* as the file declares them */
+    singa_port *output_ports;
 };
 
 struct onnx_model;
