@@ -13,10 +13,12 @@ EXTRA_DIST += bench/compare.py bench/models.py bench/peer.py bench/workloads.py 
 bench: all bench/machine$(EXEEXT)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-prim)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-product)
+	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-csv)
 	@command -v $(PYTHON) >/dev/null || \
 		{ echo "make bench needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
 	@$(PYTHON) -B $(srcdir)/bench/compare.py --build $(builddir) $(BENCH_FLAGS)
 
 include bench/prim.mk
 include bench/product.mk
+include bench/csv.mk
 include bench/gpu/local.mk

@@ -15,6 +15,7 @@
 static const dataset_format *const formats[] = {
     &idx_folder_format,
     &npz_pairs_format,
+    &csv_file_format,
     &text_file_format,
 };
 

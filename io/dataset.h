@@ -80,7 +80,7 @@ typedef struct dataset_format {
     void (*open)(singa_scope *scope, singa_dataset *dataset, const char *path);
 } dataset_format;
 
-extern const dataset_format idx_folder_format, npz_pairs_format, text_file_format;
+extern const dataset_format csv_file_format, idx_folder_format, npz_pairs_format, text_file_format;
 
 /* ---- For the formats ---- */
 

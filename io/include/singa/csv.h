@@ -8,6 +8,10 @@
 
 SINGA_BEGIN_DECLARATIONS
 
+/* Reads a table of numbers, in any form that a data set may have, as [rows, columns] of float32 or
+ * float64. A header is passed over, a missing value becomes NaN, and nothing is scaled. */
+SINGA_API singa_tensor *singa_load_csv(singa_scope *scope, const char *path, singa_dtype dtype);
+
 /* Writes a line for each position on the first axis, in digits that read back to the same bits.
  * `names` is NULL for no header, or has one name for each value in a line. */
 SINGA_API singa_status singa_save_csv(singa_scope *scope, const char *path, singa_tensor *tensor,

@@ -1,0 +1,23 @@
+/* A text file, gzipped or not, as UTF-8. */
+#ifndef SINGA_IO_TABLE_DECODER_H
+#define SINGA_IO_TABLE_DECODER_H
+
+#include "array.h"
+
+/* A chunk stays in the cache, and none of its bytes becomes more than three. */
+enum { ENCODED_CHUNK_BYTES = 64 * 1024, DECODED_CHUNK_BYTES = 3 * ENCODED_CHUNK_BYTES };
+
+typedef struct text_decoder text_decoder;
+
+/* Returns NULL after an error. Closing takes NULL. */
+text_decoder *decoder_open(singa_scope *scope, const char *path);
+void decoder_close(text_decoder *decoder);
+
+/* Writes up to DECODED_CHUNK_BYTES, and none only at the end or after an error. The text before an
+ * undecodable byte is delivered first, so that the caller knows where the error lies. */
+size_t decoder_read(singa_scope *scope, text_decoder *decoder, char *to);
+
+/* Of what has been read so far. */
+const char *decoder_encoding(const text_decoder *decoder);
+
+#endif
