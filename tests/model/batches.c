@@ -15,7 +15,8 @@ static singa_batch padded_sequences(void)
                 sample / 4 == 1 ? PADDING : tap_random_between(0, CLASSES - 1);
     return (singa_batch){
         random_tensor(SINGA_SHAPE(SAMPLES, LENGTH, FEATURES)),
-        singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(SAMPLES, LENGTH), labels), SAMPLES};
+        singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(SAMPLES, LENGTH), labels), SAMPLES,
+        SAMPLES};
 }
 
 static singa_loss_options padded_options(void)
