@@ -11,6 +11,7 @@ mlp() {
 }
 
 a_finished_run_stays_as_it_is_or_grows_longer() {
+    need_time
     mlp --epochs 1 --out run --resume --json >first
     cp -r run copy
     mlp --epochs 1 --out run --resume --json >second
@@ -89,6 +90,7 @@ a_signal_saves_before_leaving() {
 
 # Standard error is a full pipe, so after the first signal the run hangs on its last words.
 a_second_signal_leaves_at_once() {
+    need_time
     local status=0
     mkfifo notes
     exec 7<>notes
@@ -106,6 +108,7 @@ a_second_signal_leaves_at_once() {
 }
 
 the_best_epoch_is_saved_and_reported() {
+    need_time
     local flags=(--validation 0.25 --optimizer adam --lr 0.01 --loss mse) best
     mlp "${flags[@]}" --epochs 60 --keep-best --patience 2 --out run --json >json 2>notes
     grep -q '150 training, 50 validation and 40 test samples' notes
@@ -123,6 +126,7 @@ the_best_epoch_is_saved_and_reported() {
 }
 
 a_ruined_run_resumes_at_a_lower_rate() {
+    need_time
     mlp --steps 2 --out run
     cp -r run copy
     fails 1 "step 3: " mlp --steps 3 --lr 1e20 --out run --resume
@@ -139,6 +143,7 @@ flags_that_need_another_say_so() {
 }
 
 a_checkpoint_resumes_on_another_backend() {
+    need_time
     local plugins=$TOP_BUILDDIR/tests/plugins/example/.libs flags=(--batch 4 --no-eval --json)
     mlp "${flags[@]}" --steps 2 --out run
     SINGA_PLUGIN_PATH=$plugins mlp "${flags[@]}" --steps 3 --out run --resume --backend example
