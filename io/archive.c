@@ -1,7 +1,6 @@
 /* One reader for every file of named tensors: tells the format, keeps the list, loads the data. */
 #include "archive.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,12 +10,16 @@
 /* Small enough to stay in a cache between reading it and storing it. */
 enum { PIECE_BYTES = 100 * 1024 };
 
+/* A few compressed megabytes could otherwise promise more than any machine can hold or verify. */
+#define MAX_ARCHIVE_BYTES (UINT64_C(1) << 42)
+enum { MAX_MEMBERS = 1 << 22 };
+
+/* Apache SINGA names a snapshot without these. */
+static const char *const snapshot_extensions[] = {".bin", ".model"};
+
 /* Safetensors has no magic number, so it comes last. */
 static const archive_format *const formats[] = {
-    &npy_format,
-    &npz_format,
-    &idx_format,
-    &safetensors_format,
+    &npy_format, &npz_format, &idx_format, &snapshot_format, &safetensors_format,
 };
 
 /* What people are often handed in place of the file that they wanted. */
@@ -37,6 +40,9 @@ static const struct {
 
 bool archive_reserve(singa_scope *scope, singa_archive *archive, size_t count)
 {
+    if (count > MAX_MEMBERS)
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED, "it has %zu members, over the limit of %d",
+                   count, MAX_MEMBERS);
     archive->members = allocate_zeroed(scope, count, sizeof *archive->members);
     return archive->members != NULL;
 }
@@ -76,6 +82,7 @@ archive_member *archive_add(singa_scope *scope, singa_archive *archive, archive_
         entry->dtype = member.type->dtype;
         member.data_bytes = shape_count(entry->shape) * member.type->size;
     }
+    archive->data_bytes += member.data_bytes;
     entry->name = format_text(scope, "%s", name);
     entry->stored_type =
         format_text(scope, "%s", member.type ? member.type->name : element_refused_name(code));
@@ -105,12 +112,7 @@ void archive_data_follows(singa_scope *scope, archive_member *member, const byte
 bool archive_file_is(const char *path, const archive_format *format)
 {
     uint8_t head[HEAD_BYTES] = {0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return false;
-    bool recognised = pread(descriptor, head, sizeof head, 0) > 0 && format->recognise(head);
-    close(descriptor);
-    return recognised;
+    return read_file_head(path, head, sizeof head) > 0 && format->recognise(head);
 }
 
 bool archive_check_tensors(singa_scope *scope, const singa_named_tensor *tensors, size_t count)
@@ -149,7 +151,8 @@ static void fail_unrecognised(singa_scope *scope, const uint8_t head[HEAD_BYTES]
             singa_fail(scope, SINGA_ERROR_FORMAT, "it looks like %s", impostors[row].description);
     if (bytes == 0)
         singa_fail(scope, SINGA_ERROR_FORMAT, "the file is empty");
-    singa_fail(scope, SINGA_ERROR_FORMAT, "%snot an IDX, .npy, .npz or safetensors file",
+    singa_fail(scope, SINGA_ERROR_FORMAT,
+               "%snot an IDX, .npy, .npz or safetensors file, nor a snapshot",
                bytes < HEAD_BYTES ? "truncated, or " : "");
 }
 
@@ -208,6 +211,10 @@ static singa_archive *open_source(singa_scope *scope, const char *name, byte_sou
         if (archive->format && !failed(scope))
             archive->format->scan(scope, archive, &stream);
         stream_close(&stream);
+        if (archive->data_bytes > MAX_ARCHIVE_BYTES)
+            singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                       "its tensors take %" PRIu64 " bytes, over the limit of 4 TiB",
+                       archive->data_bytes);
         index_names(scope, archive);
     } else {
         source_close(&source);
@@ -218,11 +225,32 @@ static singa_archive *open_source(singa_scope *scope, const char *name, byte_sou
     return NULL;
 }
 
+/* The snapshot that a missing path or a .desc stands for, or NULL. The caller frees it. */
+static char *find_snapshot(singa_scope *scope, const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    bool is_summary = extension && strcmp(extension, ".desc") == 0;
+    if (!is_summary && access(path, F_OK) == 0)
+        return NULL;
+    int stem = is_summary ? extension - path : (int)strlen(path);
+    for (size_t row = 0; row < COUNT_OF(snapshot_extensions); row++) {
+        char *whole = format_text(scope, "%.*s%s", stem, path, snapshot_extensions[row]);
+        if (whole && archive_file_is(whole, &snapshot_format))
+            return whole;
+        free(whole);
+    }
+    return NULL;
+}
+
 singa_archive *singa_archive_open(singa_scope *scope, const char *path)
 {
     if (!given(scope, path, "the archive's path"))
         return NULL;
-    return open_source(scope, path, source_from_file(scope, path));
+    char *snapshot = find_snapshot(scope, path);
+    path = snapshot ? snapshot : path;
+    singa_archive *archive = open_source(scope, path, source_from_file(scope, path));
+    free(snapshot);
+    return archive;
 }
 
 singa_archive *singa_archive_open_memory(singa_scope *scope, const char *name, const void *data,

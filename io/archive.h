@@ -32,7 +32,7 @@ typedef struct archive_format {
     void (*release)(void *state);
 } archive_format;
 
-extern const archive_format idx_format, npy_format, npz_format, safetensors_format;
+extern const archive_format idx_format, npy_format, npz_format, safetensors_format, snapshot_format;
 
 struct singa_archive {
     char *name;
@@ -42,6 +42,7 @@ struct singa_archive {
     void *state; /* the format's */
     archive_member *members;
     size_t member_count;
+    uint64_t data_bytes; /* of all members */
     const archive_member **by_name;
     singa_metadata *metadata; /* the array is owned; its strings are the format's */
     size_t metadata_count;

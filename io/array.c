@@ -154,18 +154,31 @@ void array_convert(singa_scope *scope, host_array *array, singa_dtype dtype)
     *array = converted;
 }
 
-void array_from_column_major(singa_scope *scope, host_array *array)
+void array_to_int32(singa_scope *scope, host_array *array)
+{
+    host_array converted = array_create(scope, SINGA_INT32, array->shape);
+    if (!converted.data)
+        return;
+    int64_t count = shape_count(array->shape);
+    for (int64_t index = 0; index < count; index++) {
+        double value = array_value(array, index);
+        if (value < INT32_MIN || value > INT32_MAX) {
+            singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                       "%.0f does not fit in int32, the format's widest integer", value);
+            break;
+        }
+        ((int32_t *)converted.data)[index] = (int32_t)value;
+    }
+    free(array->data);
+    *array = converted;
+}
+
+host_array array_gather(singa_scope *scope, const host_array *array, const int64_t *strides)
 {
     const singa_shape shape = array->shape;
     host_array reordered = array_create(scope, array->dtype, shape);
-    if (!reordered.data)
-        return;
     size_t size = singa_dtype_size(array->dtype);
-    int64_t count = shape_count(shape);
-    int64_t strides[SINGA_MAX_RANK] = {1};
-    for (int axis = 1; axis < shape.rank; axis++)
-        strides[axis] = strides[axis - 1] * shape.sizes[axis - 1];
-
+    int64_t count = reordered.data ? shape_count(shape) : 0;
     int64_t position[SINGA_MAX_RANK] = {0};
     int64_t from = 0;
     for (int64_t to = 0; to < count; to++) {
@@ -178,6 +191,17 @@ void array_from_column_major(singa_scope *scope, host_array *array)
             position[axis] = 0;
         }
     }
+    return reordered;
+}
+
+void array_from_column_major(singa_scope *scope, host_array *array)
+{
+    int64_t strides[SINGA_MAX_RANK] = {1};
+    for (int axis = 1; axis < array->shape.rank; axis++)
+        strides[axis] = strides[axis - 1] * array->shape.sizes[axis - 1];
+    host_array reordered = array_gather(scope, array, strides);
+    if (!reordered.data)
+        return;
     free(array->data);
     *array = reordered;
 }

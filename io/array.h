@@ -46,6 +46,11 @@ double array_value(const host_array *array, int64_t index);
 /* Converts to float32, or to int64 from a dtype that is not a float. */
 void array_convert(singa_scope *scope, host_array *array, singa_dtype dtype);
 
+/* From a dtype that is not a float. A value that does not fit is an error. */
+void array_to_int32(singa_scope *scope, host_array *array);
+
+/* A row-major copy of data that lies by these strides, which count elements. */
+host_array array_gather(singa_scope *scope, const host_array *array, const int64_t *strides);
 /* Reorders data that was stored column by column. */
 void array_from_column_major(singa_scope *scope, host_array *array);
 

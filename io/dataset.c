@@ -13,10 +13,8 @@
 
 /* Text has no magic number, so it comes last. */
 static const dataset_format *const formats[] = {
-    &idx_folder_format,
-    &npz_pairs_format,
-    &csv_file_format,
-    &text_file_format,
+    &idx_folder_format, &npz_pairs_format, &image_records_format, &cifar_format,
+    &libsvm_format,     &csv_file_format,  &text_file_format,
 };
 
 /* The rest is for the model, the other split and the system's cache of files. */

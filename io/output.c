@@ -1,7 +1,7 @@
 /* Writing a file whole or not at all: a temporary file beside it, synced, then renamed. */
-#include "array.h"
+#include "output.h"
 
-#include <singa/io.h>
+#include "folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -148,15 +148,12 @@ singa_status singa_output_print(singa_scope *scope, singa_output *output, const 
     return singa_scope_status(scope);
 }
 
-/* Makes the rename last. A folder may be unreadable, or on a file system that cannot sync it. */
-static void sync_folder(singa_scope *scope, const singa_output *output)
+void output_overwrite(singa_scope *scope, singa_output *output, uint64_t offset, const void *data,
+                      size_t bytes)
 {
-    int descriptor = open(output->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0)
-        return;
-    if (fsync(descriptor) != 0 && errno != EINVAL)
+    if (!failed(scope) && (fflush(output->file) != 0 ||
+                           pwrite(fileno(output->file), data, bytes, offset) != (ssize_t)bytes))
         fail_system(scope, output);
-    close(descriptor);
 }
 
 static void finish(singa_scope *scope, const singa_output *output)
@@ -170,8 +167,8 @@ static void finish(singa_scope *scope, const singa_output *output)
         fail_system(scope, output);
     if (failed(scope))
         unlink(output->temporary);
-    else
-        sync_folder(scope, output);
+    else if (!folder_sync(output->folder))
+        fail_system(scope, output);
     /* Only now may the lock go. The sync has reported whatever closing could. */
     fclose(output->file);
 }

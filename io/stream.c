@@ -46,6 +46,20 @@ void source_close(byte_source *source)
     source->descriptor = -1;
 }
 
+size_t read_file_head(const char *path, void *data, size_t bytes)
+{
+    /* Merely opening a named pipe would let its writer start, and then fail. */
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return 0;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return 0;
+    ssize_t got = TEMP_FAILURE_RETRY(pread(descriptor, data, bytes, 0));
+    close(descriptor);
+    return MAX(got, 0);
+}
+
 static size_t pull_range(singa_scope *scope, byte_stream *stream, void *data, size_t bytes)
 {
     uint64_t offset = stream->start + stream->position;
@@ -67,6 +81,23 @@ static size_t pull_range(singa_scope *scope, byte_stream *stream, void *data, si
 byte_stream stream_from_range(const byte_source *source, uint64_t start, uint64_t size)
 {
     return (byte_stream){.pull = pull_range, .source = source, .start = start, .size = size};
+}
+
+static size_t pull_array(singa_scope *scope, byte_stream *stream, void *data, size_t bytes)
+{
+    (void)scope;
+    bytes = MIN(bytes, stream->size - stream->position);
+    if (bytes > 0)
+        memcpy(data, (const char *)stream->state + stream->position, bytes);
+    return bytes;
+}
+
+byte_stream stream_of_array(host_array array)
+{
+    return (byte_stream){.pull = pull_array,
+                         .release = free,
+                         .state = array.data,
+                         .size = array.data ? array_bytes(&array) : 0};
 }
 
 typedef struct gzip_state {

@@ -17,6 +17,9 @@ byte_source source_from_file(singa_scope *scope, const char *path);
 byte_source source_from_memory(const void *data, size_t bytes);
 void source_close(byte_source *source);
 
+/* Returns how many bytes it got: none of anything but a readable regular file. */
+size_t read_file_head(const char *path, void *data, size_t bytes);
+
 typedef struct byte_stream byte_stream;
 struct byte_stream {
     /* Returns 0 only at the end, which is where checksums are checked, or after an error. */
@@ -32,6 +35,8 @@ struct byte_stream {
 
 byte_stream stream_from_range(const byte_source *source, uint64_t start, uint64_t size);
 byte_stream stream_from_gzip(singa_scope *scope, const byte_source *source);
+/* Takes over the array, which may be without data. */
+byte_stream stream_of_array(host_array array);
 void stream_close(byte_stream *stream);
 
 /* Reads up to `bytes`, and fewer only at the end or after an error. */

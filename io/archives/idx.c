@@ -2,6 +2,8 @@
 #include "archive.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct type_code {
     char text[3];
@@ -43,3 +45,50 @@ const archive_format idx_format = {
     .recognise = recognise,
     .scan = scan,
 };
+
+/* ---- Writing ---- */
+
+static void make_big_endian(void *data, size_t size, int64_t count)
+{
+    for (uint8_t *element = data; count > 0; count--, element += size) {
+        uint64_t bits = read_big_endian(element, size);
+        memcpy(element, &bits, size);
+    }
+}
+
+static host_array in_a_stored_type(singa_scope *scope, singa_tensor *tensor)
+{
+    host_array array = array_from_tensor(scope, tensor);
+    if (array.dtype == SINGA_BOOL)
+        array.dtype = SINGA_UINT8;
+    else if (array.dtype == SINGA_INT64)
+        array_to_int32(scope, &array);
+    else if (!element_of_dtype(array.dtype)->codes[IN_IDX])
+        array_convert(scope, &array, SINGA_FLOAT32);
+    return array;
+}
+
+singa_status singa_save_idx(singa_scope *scope, const char *path, singa_tensor *tensor)
+{
+    singa_output *output = singa_output_begin(scope, path);
+    host_array array = in_a_stored_type(scope, tensor);
+    uint32_t sizes[SINGA_MAX_RANK];
+    bool fits = array.shape.rank > 0;
+    for (int axis = 0; axis < array.shape.rank; axis++) {
+        fits &= array.shape.sizes[axis] <= UINT32_MAX;
+        sizes[axis] = __builtin_bswap32(array.shape.sizes[axis]);
+    }
+    if (!fits)
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED, "%s: IDX cannot hold shape %s", path,
+                   singa_format_shape(array.shape).text);
+    if (!failed(scope)) {
+        const element_type *type = element_of_dtype(array.dtype);
+        const uint8_t magic[] = {0, 0, strtol(type->codes[IN_IDX], NULL, 16), array.shape.rank};
+        make_big_endian(array.data, type->size, shape_count(array.shape));
+        singa_output_write(scope, output, magic, sizeof magic);
+        singa_output_write(scope, output, sizes, array.shape.rank * sizeof *sizes);
+        singa_output_write(scope, output, array.data, array_bytes(&array));
+    }
+    free(array.data);
+    return singa_output_end(scope, output);
+}

@@ -12,8 +12,7 @@ static const char magic[] = "\x93NUMPY";
 enum {
     MAGIC_BYTES = sizeof magic - 1,
     DATA_ALIGNMENT = 64,
-    MAX_HEADER_BYTES = 1 << 20, /* only structures with thousands of fields come near it */
-    WRITTEN_HEADER_BYTES = 512  /* room for SINGA_MAX_RANK sizes of any length */
+    MAX_HEADER_BYTES = 1 << 20 /* only structures with thousands of fields come near it */
 };
 
 /* ---- The dictionary. Each parser moves `*at` past what it accepts, and may cut the text. ---- */
@@ -180,8 +179,7 @@ const archive_format npy_format = {
 
 /* ---- Writing ---- */
 
-/* Version 1.0. Returns the length. */
-static size_t write_header(char header[WRITTEN_HEADER_BYTES], const host_array *array)
+size_t npy_write_header(char header[NPY_HEADER_BYTES], const host_array *array)
 {
     const element_type *type = element_of_dtype(array->dtype);
     const size_t start = MAGIC_BYTES + 4;
@@ -202,28 +200,21 @@ static size_t write_header(char header[WRITTEN_HEADER_BYTES], const host_array *
     return length;
 }
 
-host_array npy_encode(singa_scope *scope, singa_tensor *tensor)
+host_array npy_array(singa_scope *scope, singa_tensor *tensor)
 {
     host_array array = array_from_tensor(scope, tensor);
     if (array.dtype == SINGA_BFLOAT16)
         array_convert(scope, &array, SINGA_FLOAT32);
-    host_array file = {0};
-    if (array.data && !failed(scope)) {
-        char header[WRITTEN_HEADER_BYTES];
-        size_t length = write_header(header, &array);
-        file = array_create(scope, SINGA_UINT8, SINGA_SHAPE(length + array_bytes(&array)));
-        if (file.data)
-            memcpy(mempcpy(file.data, header, length), array.data, array_bytes(&array));
-    }
-    free(array.data);
-    return file;
+    return array;
 }
 
 singa_status singa_save_npy(singa_scope *scope, const char *path, singa_tensor *tensor)
 {
     singa_output *output = singa_output_begin(scope, path);
-    host_array file = npy_encode(scope, tensor);
-    singa_output_write(scope, output, file.data, array_bytes(&file));
-    free(file.data);
+    host_array array = npy_array(scope, tensor);
+    char header[NPY_HEADER_BYTES];
+    singa_output_write(scope, output, header, npy_write_header(header, &array));
+    singa_output_write(scope, output, array.data, array_bytes(&array));
+    free(array.data);
     return singa_output_end(scope, output);
 }

@@ -1,4 +1,5 @@
-/* NumPy's .npz: a zip of .npy files. libzip does the container, zip64 and the CRCs. */
+/* NumPy's .npz, a zip of .npy files; and Apache SINGA's saved states, a zip around an .npz.
+ * libzip reads the container, zip64 and the CRCs. */
 #include "npy.h"
 
 #include <errno.h>
@@ -10,11 +11,21 @@
 
 static const char suffix[] = ".npy";
 
-enum {
-    SUFFIX_BYTES = sizeof suffix - 1,
-    EARLIEST_DOS_DATE = 1 << 5 | 1, /* a fixed date makes equal tensors give equal files */
-    COPY_BYTES = 32 * 1024
-};
+static const char states_arrays[] = "tensor_dict.npz";
+static const char states_attributes[] = "states_attr.json";
+
+enum { SUFFIX_BYTES = sizeof suffix - 1 };
+
+/* Saved states are unpacked into memory. */
+#define MAX_STATES_BYTES (UINT64_C(64) << 30)
+
+typedef struct open_npz {
+    zip_t *zip;
+    host_array arrays; /* of saved states, with `zip` open on them */
+    host_array attributes;
+} open_npz;
+
+static const archive_format states_format;
 
 /* `trouble` says what a fault of the zip itself means to the caller. */
 static void fail_zip(singa_scope *scope, zip_error_t *error, const char *trouble)
@@ -62,7 +73,7 @@ static byte_stream open_index(singa_scope *scope, zip_t *zip, uint64_t index)
 static byte_stream open_member(singa_scope *scope, singa_archive *archive,
                                const archive_member *member)
 {
-    return open_index(scope, archive->state, member->location);
+    return open_index(scope, ((open_npz *)archive->state)->zip, member->location);
 }
 
 static zip_t *open_zip(singa_scope *scope, const byte_source *source)
@@ -118,7 +129,7 @@ static void scan_member(singa_scope *scope, singa_archive *archive, const zip_st
         format_text(scope, "%.*s", (int)(strlen(status->name) - SUFFIX_BYTES), status->name);
     if (!name)
         return;
-    byte_stream stream = open_index(scope, archive->state, status->index);
+    byte_stream stream = open_index(scope, ((open_npz *)archive->state)->zip, status->index);
     archive_member *member = npy_scan(scope, archive, &stream, name);
     if (member)
         member->location = status->index;
@@ -126,13 +137,9 @@ static void scan_member(singa_scope *scope, singa_archive *archive, const zip_st
     free(name);
 }
 
-static void scan(singa_scope *scope, singa_archive *archive, byte_stream *stream)
+static void scan_arrays(singa_scope *scope, singa_archive *archive, zip_t *zip, uint64_t unclaimed)
 {
-    zip_t *zip = archive->state = open_zip(scope, &archive->source);
-    if (!zip)
-        return;
     zip_int64_t count = zip_get_num_entries(zip, 0);
-    uint64_t unclaimed = stream->size;
     archive_reserve(scope, archive, count);
     for (zip_int64_t index = 0; index < count && !failed(scope); index++) {
         zip_stat_t status;
@@ -150,6 +157,56 @@ static void scan(singa_scope *scope, singa_archive *archive, byte_stream *stream
                    "tensors as safetensors");
 }
 
+/* A whole member, with a zero byte after it; or no data if it is absent. */
+static host_array unpack(singa_scope *scope, zip_t *zip, const char *name, uint64_t *unclaimed)
+{
+    zip_stat_t status;
+    if (failed(scope) || zip_stat(zip, name, 0, &status) != 0)
+        return (host_array){0};
+    check_sizes(scope, &status, unclaimed);
+    if (status.size > MAX_STATES_BYTES)
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED, "it is over the limit of 64 GiB");
+    host_array file = {SINGA_UINT8, SINGA_SHAPE((int64_t)status.size),
+                       allocate_zeroed(scope, status.size + 1, 1)};
+    byte_stream stream = open_index(scope, zip, status.index);
+    if (stream_read(scope, &stream, file.data, status.size, "its data") &&
+        stream_skip(scope, &stream, 1) > 0)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt: it is longer than it claims");
+    stream_close(&stream);
+    singa_fail_context(scope, "%s", name);
+    return file;
+}
+
+/* Leaves the inner .npz open in place of the zip, and returns its size. */
+static uint64_t enter_states(singa_scope *scope, singa_archive *archive, open_npz *npz)
+{
+    uint64_t unclaimed = archive->source.size;
+    archive->format = &states_format;
+    npz->arrays = unpack(scope, npz->zip, states_arrays, &unclaimed);
+    npz->attributes = unpack(scope, npz->zip, states_attributes, &unclaimed);
+    archive->metadata = allocate_zeroed(scope, 1, sizeof *archive->metadata);
+    if (archive->metadata && npz->attributes.data)
+        archive->metadata[archive->metadata_count++] =
+            (singa_metadata){states_attributes, npz->attributes.data};
+    zip_discard(npz->zip);
+    byte_source inner = source_from_memory(npz->arrays.data, array_bytes(&npz->arrays));
+    npz->zip = failed(scope) ? NULL : open_zip(scope, &inner);
+    return inner.size;
+}
+
+static void scan(singa_scope *scope, singa_archive *archive, byte_stream *stream)
+{
+    open_npz *npz = archive->state = allocate_zeroed(scope, 1, sizeof *npz);
+    if (!npz)
+        return;
+    npz->zip = open_zip(scope, &archive->source);
+    uint64_t bytes = stream->size;
+    if (npz->zip && zip_name_locate(npz->zip, states_arrays, 0) >= 0)
+        bytes = enter_states(scope, archive, npz);
+    if (npz->zip)
+        scan_arrays(scope, archive, npz->zip, bytes);
+}
+
 static bool recognise(const uint8_t head[HEAD_BYTES])
 {
     return memcmp(head, "PK\3\4", 4) == 0 || memcmp(head, "PK\5\6", 4) == 0;
@@ -157,8 +214,18 @@ static bool recognise(const uint8_t head[HEAD_BYTES])
 
 static void release(void *state)
 {
-    zip_discard(state);
+    open_npz *npz = state;
+    zip_discard(npz->zip);
+    free(npz->arrays.data);
+    free(npz->attributes.data);
+    free(npz);
 }
+
+static const archive_format states_format = {
+    .name = "states",
+    .open = open_member,
+    .release = release,
+};
 
 const archive_format npz_format = {
     .name = "npz",
@@ -168,77 +235,28 @@ const archive_format npz_format = {
     .release = release,
 };
 
-/* ---- Writing: the zip is built in memory, so that it reaches the disk as any other file. ---- */
+/* ---- Writing ---- */
 
-static void add_member(singa_scope *scope, zip_t *zip, const singa_named_tensor *named)
+void npz_add(singa_scope *scope, zip_writer *zip, const char *name, const host_array *array)
 {
-    char *name = format_text(scope, "%s%s", named->name, suffix);
-    host_array file = npy_encode(scope, named->tensor);
-    zip_source_t *buffer =
-        file.data ? zip_source_buffer(zip, file.data, array_bytes(&file), 1) : NULL;
-    zip_int64_t index = buffer ? zip_file_add(zip, name, buffer, ZIP_FL_ENC_UTF_8) : -1;
-    if (!buffer)
-        free(file.data);
-    else if (index < 0)
-        zip_source_free(buffer);
-
-    int code = zip_error_code_zip(zip_get_error(zip));
-    if (index < 0 && (code == ZIP_ER_EXISTS || code == ZIP_ER_INVAL))
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "the name \"%s\" is repeated or not UTF-8",
-                   named->name);
-    else if (index < 0 || zip_set_file_compression(zip, index, ZIP_CM_STORE, 0) != 0 ||
-             zip_file_set_dostime(zip, index, 0, EARLIEST_DOS_DATE, 0) != 0)
-        fail_zip(scope, zip_get_error(zip), "cannot build the zip");
-    free(name);
-}
-
-static void build_zip(singa_scope *scope, zip_source_t *buffer, const singa_named_tensor *tensors,
-                      size_t count)
-{
-    zip_t *zip = zip_open_from_source(buffer, ZIP_TRUNCATE, NULL);
-    if (!zip) {
-        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
-        return;
-    }
-    zip_source_keep(buffer);
-    for (size_t index = 0; index < count && !failed(scope); index++)
-        add_member(scope, zip, &tensors[index]);
-    if (failed(scope) || zip_close(zip) != 0) {
-        fail_zip(scope, zip_get_error(zip), "cannot build the zip");
-        zip_discard(zip);
-    }
-}
-
-static void copy_out(singa_scope *scope, zip_source_t *buffer, singa_output *output)
-{
-    zip_int64_t got = -1;
-    if (!failed(scope) && zip_source_open(buffer) == 0) {
-        char chunk[COPY_BYTES];
-        while ((got = zip_source_read(buffer, chunk, sizeof chunk)) > 0)
-            singa_output_write(scope, output, chunk, got);
-        zip_source_close(buffer);
-    }
-    if (got < 0)
-        fail_zip(scope, zip_source_error(buffer), "cannot build the zip");
+    char header[NPY_HEADER_BYTES];
+    size_t length = npy_write_header(header, array);
+    char *file_name = format_text(scope, "%s%s", name, suffix);
+    zip_writer_add(scope, zip, file_name, length + array_bytes(array));
+    zip_writer_write(scope, zip, header, length);
+    free(file_name);
 }
 
 singa_status singa_save_npz(singa_scope *scope, const char *path, const singa_named_tensor *tensors,
                             size_t count)
 {
-    /* libzip writes nothing for a zip without members, which is its end record alone. */
-    static const char empty_zip[22] = "PK\5\6";
-    singa_output *output = singa_output_begin(scope, path);
-    if (count == 0) {
-        singa_output_write(scope, output, empty_zip, sizeof empty_zip);
-    } else if (archive_check_tensors(scope, tensors, count)) {
-        zip_source_t *buffer = zip_source_buffer_create(NULL, 0, 0, NULL);
-        if (buffer) {
-            build_zip(scope, buffer, tensors, count);
-            copy_out(scope, buffer, output);
-            zip_source_free(buffer);
-        } else {
-            singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
-        }
+    archive_check_tensors(scope, tensors, count);
+    zip_writer *zip = zip_writer_begin(scope, path);
+    for (size_t index = 0; index < count && !failed(scope); index++) {
+        host_array array = npy_array(scope, tensors[index].tensor);
+        npz_add(scope, zip, tensors[index].name, &array);
+        zip_writer_write(scope, zip, array.data, array_bytes(&array));
+        free(array.data);
     }
-    return singa_output_end(scope, output);
+    return zip_writer_end(scope, zip);
 }

@@ -28,7 +28,8 @@ typedef struct singa_metadata {
     const char *value;
 } singa_metadata;
 
-/* Opens an IDX, .npy, .npz or safetensors file, known by its content, and reads no tensor yet.
+/* Opens an IDX, .npy, .npz or safetensors file, or Apache SINGA's snapshot or saved states, known
+ * by its content, and loads no tensor yet. A snapshot's path may lack its extension.
  * From memory, `name` stands for the path in errors, and `data` must outlive the archive.
  * An archive serves one thread at a time. What it returns is valid until it is closed. */
 SINGA_API singa_archive *singa_archive_open(singa_scope *scope, const char *path);
@@ -36,7 +37,7 @@ SINGA_API singa_archive *singa_archive_open_memory(singa_scope *scope, const cha
                                                    const void *data, size_t bytes);
 SINGA_API void singa_archive_close(singa_archive *archive);
 
-/* "idx", "npy", "npz" or "safetensors". */
+/* "idx", "npy", "npz", "safetensors", "snapshot" or "states". */
 SINGA_API const char *singa_archive_format(const singa_archive *archive);
 
 /* Entries in the file's order, then NULL; or the entry with that name, or NULL. */
@@ -70,6 +71,11 @@ SINGA_API singa_status singa_save_safetensors(singa_scope *scope, const char *pa
                                               const singa_named_tensor *tensors, size_t count,
                                               const singa_metadata *metadata,
                                               size_t metadata_count);
+/* These two formats lack some dtypes, and get the next that holds the values: float32, or int32 if
+ * they fit. A snapshot is NAME.bin and NAME.desc, and `path` is the first or NAME. */
+SINGA_API singa_status singa_save_idx(singa_scope *scope, const char *path, singa_tensor *tensor);
+SINGA_API singa_status singa_save_snapshot(singa_scope *scope, const char *path,
+                                           const singa_named_tensor *tensors, size_t count);
 
 /* ---- Writing any file whole or not at all ---- */
 

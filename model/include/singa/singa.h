@@ -19,6 +19,7 @@
 #include <singa/onnx.h>
 #include <singa/ops.h>
 #include <singa/optim.h>
+#include <singa/records.h>
 #include <singa/sequence.h>
 #include <singa/sparse.h>
 #include <singa/train.h>
