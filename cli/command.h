@@ -67,7 +67,7 @@ struct command {
     int (*run)(const invocation *call); /* returns the exit status */
 };
 
-extern const command devices_command, train_command, eval_command, generate_command,
+extern const command devices_command, train_command, eval_command, run_command, generate_command,
     inspect_command, conform_command;
 
 /* `commands` ends with NULL. Returns EXIT_SUCCESS, or EXIT_USAGE after saying what is wrong. */

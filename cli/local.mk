@@ -48,6 +48,7 @@ cli_singa_SOURCES = \
 	cli/commands/eval.c \
 	cli/commands/generate.c \
 	cli/commands/inspect.c \
+	cli/commands/run.c \
 	cli/commands/train.c \
 	cli/crash.c \
 	cli/crash.h \
@@ -80,6 +81,12 @@ cli_singa_SOURCES = \
 	cli/request.h \
 	cli/resume.c \
 	cli/resume.h \
+	cli/run/feed.c \
+	cli/run/feed.h \
+	cli/run/image_list.c \
+	cli/run/image_list.h \
+	cli/run/predictions.c \
+	cli/run/predictions.h \
 	cli/run_folder.c \
 	cli/run_folder.h \
 	cli/scaling.c \

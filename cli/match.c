@@ -41,13 +41,25 @@ void check_kind_of_data(singa_scope *scope, const model_request *request, const 
                    singa_format_shape(info->sample_shape).text);
 }
 
+/* A batch of samples that have one value throughout: one, unless the model fixes their number. */
+static singa_tensor *trial_batch(singa_scope *scope, const singa_module *model,
+                                 const singa_dataset_info *info, double value)
+{
+    const singa_port *input = singa_module_input(model, 0);
+    singa_tensor *sample = singa_full(scope, info->sample_dtype, info->sample_shape, value);
+    singa_tensor *batch = singa_unsqueeze(scope, sample, 0);
+    singa_shape shape = singa_tensor_shape(batch);
+    if (input && input->shape.rank > 0 && input->shape.sizes[0] > 1)
+        shape.sizes[0] = input->shape.sizes[0];
+    return singa_expand(scope, batch, shape);
+}
+
 singa_shape output_shape(singa_scope *scope, const singa_module *model, const singa_dataset *data)
 {
     const singa_dataset_info *info = singa_dataset_describe(data);
     singa_mark mark = singa_scope_mark(scope);
     /* Zeros, since a real sample could fail for its values, as a token that is too great does. */
-    singa_tensor *sample = singa_zeros(scope, info->sample_dtype, info->sample_shape);
-    singa_tensor *output = singa_predict(scope, model, singa_unsqueeze(scope, sample, 0));
+    singa_tensor *output = singa_predict(scope, model, trial_batch(scope, model, info, 0));
     singa_shape shape = singa_tensor_shape(output);
     singa_scope_unwind(scope, mark, NULL);
     return shape;
@@ -70,9 +82,7 @@ static void check_greatest_token(singa_scope *scope, const model_request *reques
                                  const singa_module *model, const singa_dataset_info *info)
 {
     singa_mark mark = singa_scope_mark(scope);
-    singa_tensor *sample =
-        singa_full(scope, info->sample_dtype, info->sample_shape, (double)(info->tokens - 1));
-    singa_predict(scope, model, singa_unsqueeze(scope, sample, 0));
+    singa_predict(scope, model, trial_batch(scope, model, info, (double)(info->tokens - 1)));
     singa_sync(scope);
     singa_scope_unwind(scope, mark, NULL);
     singa_fail_context(scope, "%s has %" PRId64 " tokens, more than the \"tokens\" of %s",
@@ -108,7 +118,8 @@ void check_match(singa_scope *scope, const model_request *request, const singa_m
     int64_t classes = count_classes(output, info->target_shape, loss);
     if (classes > 0 && info->classes > classes)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "%s has %" PRId64 " classes (labels up to %" PRId64
-                   "), but %s has only %" PRId64,
-                   request->data, info->classes, info->classes - 1, request->name, classes);
+                   "%s has %" PRId64 " classes (labels up to %" PRId64 "), but %s has only %" PRId64
+                   "%s",
+                   request->data, info->classes, info->classes - 1, request->name, classes,
+                   request->only_scores ? "" : "; --new-head replaces its last layer");
 }

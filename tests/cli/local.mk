@@ -10,6 +10,7 @@ CLI_TESTS = \
 	tests/cli/language.sh \
 	tests/cli/mismatch.sh \
 	tests/cli/models.sh \
+	tests/cli/run.sh \
 	tests/cli/train.sh \
 	tests/cli/usage.sh
 TESTS += $(CLI_TESTS)

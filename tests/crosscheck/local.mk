@@ -12,6 +12,7 @@ EXTRA_DIST += \
 	tests/crosscheck/losses.py \
 	tests/crosscheck/metrics.py \
 	tests/crosscheck/optimizers.py \
+	tests/crosscheck/published.py \
 	tests/crosscheck/run.py \
 	tests/crosscheck/sequences.py \
 	tests/crosscheck/twins.py \

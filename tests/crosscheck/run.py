@@ -16,12 +16,13 @@ import layers
 import losses
 import metrics
 import optimizers
+import published
 import sequences
 import zoo
 from binding import SingaError, singa
 from case import MismatchError, relative_error
 
-TABLES = (layers, sequences, losses, optimizers, metrics, functions, zoo)
+TABLES = (layers, sequences, losses, optimizers, metrics, functions, zoo, published)
 CATALOGS = ("LAYERS", "LOSSES", "OPTIMIZERS", "SCHEDULES", "MODELS")
 TITLE_WIDTH = 110
 

@@ -1,0 +1,93 @@
+#!/bin/bash
+# singa run, and what a model remembers of its data.
+# shellcheck source=tests/cli/common.sh
+. "$TOP_SRCDIR/tests/cli/common.sh"
+
+# The price is 1000 + 100 size, and 500 more in town. A flat is dear from 2000 on.
+write_flats() {
+    awk 'BEGIN {
+        print "size,Place,price,verdict"
+        for (row = 0; row < 120; row++) {
+            size = row % 20
+            town = int(row / 20) % 2
+            price = 1000 + 100 * size + 500 * town
+            print size "," (town ? "town" : "land") "," price "," (price >= 2000 ? "=dear" : "cheap")
+        }
+    }' >flats.csv
+    printf 'note;PLACE;Size\r\nx;town;17,5\r\ny;land;1\r\n' >asked.csv
+    echo '{"type": "sequential", "layers": [{"type": "linear"}]}' >linear.json
+}
+
+train_linear() {
+    singa train linear.json --data flats.csv --optimizer adam --lr 0.1 --steps 200 "$@"
+}
+
+numbers_come_back_in_the_units_of_the_table() {
+    write_flats
+    train_linear --label PRICE --ignore verdict --loss mse --out model
+    singa run model asked.csv --json >result
+    holds "($(field result predictions 0 value) - 3250) ^ 2 < 1"
+    holds "($(field result predictions 1 value) - 1100) ^ 2 < 1"
+    sed '1s/.*/size,place,price,verdict/; 2,$s/,\([0-9]*\)00,/,\130,/' flats.csv >dearer.csv
+    singa eval model --data dearer.csv --json >scores
+    holds "($(field scores test_rmse) - 30) ^ 2 < 1"
+
+    cut -d ';' -f 1,2 asked.csv >short.csv
+    fails 1 size singa run model short.csv
+    fails 1 "trained on a table" singa run model "$data/line.npz"
+}
+
+classes_come_back_by_name_and_stay_text() {
+    write_flats
+    train_linear --label verdict --ignore price --out model
+    singa run model asked.csv --top 2 --batch 1 >result
+    cat result
+    [ "$(head -n 1 result)" = row,class,probability,class_2,probability_2 ]
+    [ "$(cut -d , -f 1,2,4 result | tail -n +2 | tr -d '"' | xargs -d '\n')" = "1,'=dear,cheap 2,cheap,'=dear" ]
+    holds "($(awk -F , 'NR == 2 { print $3 + $5 }' result) - 1) ^ 2 < 1e-10"
+    fails 2 "--top is for printed" singa run model asked.csv --top 1 --out outputs
+}
+
+tensors_give_what_eval_scores() {
+    singa train mlp --data "$data/images" --steps 3 --out model
+    singa eval model --data "$data/images" --json >scores
+    singa run model "$data/images/t10k-images-idx3-ubyte.gz" --batch 7 >result
+    od -An -v -tu1 -j 8 -w1 "$data/images/t10k-labels-idx1-ubyte" | tr -d ' ' >labels
+    correct=$(tail -n +2 result | paste -d , labels - | awk -F , '$1 == $3' | wc -l)
+    holds "($correct / 40 - $(field scores test_accuracy)) ^ 2 < 1e-10"
+
+    singa run model "$data/images/t10k-images-idx3-ubyte.gz" --batch 7 --out saved
+    singa inspect saved/output_0.npy | grep -F '[40, 4]'
+    singa run mlp "$data/images/t10k-images-idx3-ubyte.gz" --batch 7 --weights model --out built
+    cmp saved/output_0.npy built/output_0.npy
+    fails 2 "add --weights" singa run mlp "$data/line.npz"
+    fails 2 "run needs MODEL INPUT" singa run model
+    fails 1 "takes 1 input, not 2" singa run model "$data/line.npz" "$data/line.npz"
+}
+
+a_new_head_keeps_the_rest() {
+    singa train mlp --data "$data/pair.npz" --steps 1 --out two
+    fails 1 "--new-head" singa train two --data "$data/five.npz"
+    fails 1 "--new-head" singa train mlp --weights two --data "$data/five.npz"
+    fails 2 "--new-head needs" singa train mlp --new-head --data "$data/five.npz"
+    singa train two --new-head --data "$data/five.npz" --steps 0 --out saved
+    singa train mlp --weights two --new-head --data "$data/five.npz" --steps 0 --seed 1 --out built
+    singa run saved "$data/five.npz" --top 0 | grep value_4
+
+    # With the head put back afresh, all three must be one model.
+    for model in two saved built; do
+        singa train mlp --weights $model --new-head --data "$data/pair.npz" --steps 0 --seed 2 --out "$model.2"
+        singa run "$model.2" "$data/pair.npz" --top 0 >"$model.csv"
+    done
+    cmp two.csv saved.csv
+    cmp two.csv built.csv
+    singa train mlp --data "$data/pair.npz" --steps 0 --seed 2 --out fresh
+    singa run fresh "$data/pair.npz" --top 0 >fresh.csv
+    [ "$(cat two.csv)" != "$(cat fresh.csv)" ]
+}
+
+run numbers_come_back_in_the_units_of_the_table
+run classes_come_back_by_name_and_stay_text
+run tensors_give_what_eval_scores
+run a_new_head_keeps_the_rest
+finish
