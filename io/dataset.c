@@ -2,6 +2,7 @@
 #include "dataset.h"
 
 #include "datasets/pairs.h"
+#include "image/source.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +15,7 @@
 /* Text has no magic number, so it comes last. */
 static const dataset_format *const formats[] = {
     &idx_folder_format, &npz_pairs_format, &image_records_format, &cifar_format,
-    &libsvm_format,     &csv_file_format,  &text_file_format,
+    &libsvm_format,     &csv_file_format,  &image_folder_format,  &text_file_format,
 };
 
 /* The rest is for the model, the other split and the system's cache of files. */
@@ -153,6 +154,7 @@ singa_dataset *singa_dataset_open(singa_scope *scope, const char *path,
     if (!dataset)
         return NULL;
     format->open(scope, dataset, path);
+    dataset_serve_images(scope, dataset, path);
     return finish(scope, dataset);
 }
 

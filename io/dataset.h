@@ -81,7 +81,7 @@ typedef struct dataset_format {
 } dataset_format;
 
 extern const dataset_format csv_file_format, idx_folder_format, npz_pairs_format, text_file_format;
-extern const dataset_format image_records_format, cifar_format, libsvm_format;
+extern const dataset_format image_records_format, cifar_format, libsvm_format, image_folder_format;
 
 /* ---- For the formats ---- */
 

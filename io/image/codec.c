@@ -80,7 +80,7 @@ static void check_size(singa_scope *scope, const image_header *header)
                    "it is too large: it has %" PRId64 " rows of %" PRId64
                    " pixels, and the limits are %d a side and %d in all",
                    size.height, size.width, MAX_IMAGE_SIDE, MAX_IMAGE_PIXELS);
-    else if ((int64_t)header->bytes < header->least_bytes)
+    else if ((double)header->bytes < header->least_bytes)
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "it is truncated or corrupt: %zu bytes cannot hold %" PRId64 " rows of %" PRId64
                    " pixels",

@@ -21,8 +21,8 @@ typedef struct image_header {
     extent size; /* upright */
     orientation turn;
     bool is_grey;
-    bool has_end;        /* without its last marker, only decoding tells whether a file is whole */
-    int64_t least_bytes; /* that a file of this many pixels can have */
+    bool has_end;       /* without its last marker, only decoding tells whether a file is whole */
+    double least_bytes; /* that a file of this many pixels can have */
 } image_header;
 
 struct image_codec {

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { PNG_QUALITY = 0, SAVED_QUALITY = 95, BEST_QUALITY = 100 };
 
@@ -55,16 +54,9 @@ singa_tensor *singa_image_load(singa_scope *scope, const char *path, int64_t cha
     return image;
 }
 
-static bool is_image_shape(singa_shape shape)
-{
-    return shape.rank == 3 && (shape.sizes[0] == 1 || shape.sizes[0] == COLOURS) &&
-           MIN(shape.sizes[1], shape.sizes[2]) > 0 &&
-           MAX(shape.sizes[1], shape.sizes[2]) <= MAX_IMAGE_SIDE;
-}
-
 static image_preparation fit_to(singa_scope *scope, singa_shape shape, extent own)
 {
-    if (!is_image_shape(shape)) {
+    if (!is_image(SINGA_UINT8, shape)) {
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "it cannot be fitted to the shape %s, which is not [1 or 3, height, width]",
                    singa_format_shape(shape).text);
@@ -98,7 +90,7 @@ singa_tensor *singa_image_prepare(singa_scope *scope, const char *path, const ch
 static host_array read_planes(singa_scope *scope, singa_tensor *image)
 {
     if (given(scope, image, "the image") &&
-        (singa_tensor_dtype(image) != SINGA_UINT8 || !is_image_shape(singa_tensor_shape(image))))
+        !is_image(singa_tensor_dtype(image), singa_tensor_shape(image)))
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "an image is uint8 [1 or 3, height, width] with sides from 1 to %d, not %s %s",
                    MAX_IMAGE_SIDE, singa_dtype_name(singa_tensor_dtype(image)),

@@ -63,7 +63,8 @@ static void inspect_frame(singa_scope *scope, image_header *header, int marker, 
     header->stored = (extent){read_big_endian(data + 1, 2), read_big_endian(data + 3, 2)};
     header->is_grey = data[5] == 1;
     if (!(marker & ARITHMETIC))
-        header->least_bytes = header->stored.height * header->stored.width / MOST_PIXELS_A_BYTE;
+        header->least_bytes =
+            (double)(header->stored.height * header->stored.width) / MOST_PIXELS_A_BYTE;
 }
 
 static void inspect(singa_scope *scope, image_header *header)

@@ -5,6 +5,13 @@
 #include <string.h>
 #include <sys/param.h>
 
+bool is_image(singa_dtype dtype, singa_shape shape)
+{
+    const int64_t *sizes = shape.sizes;
+    return dtype == SINGA_UINT8 && shape.rank == 3 && (sizes[0] == 1 || sizes[0] == COLOURS) &&
+           MIN(sizes[1], sizes[2]) > 0 && MAX(sizes[1], sizes[2]) <= MAX_IMAGE_SIDE;
+}
+
 bool picture_can_be(singa_scope *scope, extent size)
 {
     if (size.height < 1 || size.width < 1 || size.height > MAX_IMAGE_PIXELS / size.width)

@@ -38,6 +38,9 @@ static inline bool extents_equal(extent a, extent b)
     return a.height == b.height && a.width == b.width;
 }
 
+/* Whether planes of this form are an image. */
+bool is_image(singa_dtype dtype, singa_shape shape);
+
 /* Fails if a picture of this size would be empty or have too many pixels. */
 bool picture_can_be(singa_scope *scope, extent size);
 /* Its pixels lie in the buffer, and are not set. */

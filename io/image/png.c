@@ -39,8 +39,8 @@ static void inspect(singa_scope *scope, image_header *header)
             has_header = true;
             header->stored = (extent){read_big_endian(data + 4, 4), read_big_endian(data, 4)};
             header->is_grey = !(data[9] & PNG_COLOR_MASK_COLOR);
-            header->least_bytes =
-                header->stored.width * data[8] / 8 / DEFLATE_GREATEST_RATIO * header->stored.height;
+            header->least_bytes = (double)header->stored.height * (double)header->stored.width *
+                                  data[8] / 8 / DEFLATE_GREATEST_RATIO;
         }
         if (has_type(chunk, "eXIf") && is_intact(chunk, length))
             header->turn = exif_orientation(data, length);
