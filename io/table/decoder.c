@@ -1,5 +1,6 @@
 /* Tells a file's encoding by its first bytes or its first letter beyond ASCII. iconv converts. */
 #include "decoder.h"
+#include "number.h"
 #include "stream.h"
 
 #include <errno.h>
@@ -12,10 +13,10 @@ enum { SIGNATURE_BYTES = 4 };
 struct text_decoder {
     byte_source source;
     byte_stream stream;
-    const char *encoding; /* NULL while all has been ASCII */
+    const char *encoding; /* NULL for UTF-8, and while all has been ASCII */
     iconv_t converter;    /* open once there is an encoding */
-    bool is_wide;
-    const char *problem; /* with the bytes that come next */
+    bool is_utf8;         /* for certain */
+    const char *problem;  /* with the bytes that come next */
     size_t held;
     char chunk[ENCODED_CHUNK_BYTES];
 };
@@ -32,8 +33,6 @@ static const struct {
 
 static void set_encoding(singa_scope *scope, text_decoder *decoder, const char *encoding)
 {
-    if (decoder->encoding)
-        iconv_close(decoder->converter);
     decoder->converter = iconv_open("UTF-8", encoding);
     decoder->encoding = (intptr_t)decoder->converter == -1 ? NULL : encoding;
     if (!decoder->encoding)
@@ -43,13 +42,12 @@ static void set_encoding(singa_scope *scope, text_decoder *decoder, const char *
 
 static void recognise_signature(singa_scope *scope, text_decoder *decoder)
 {
-    for (size_t row = 0; row < COUNT_OF(signatures) && !decoder->is_wide; row++) {
+    for (size_t row = 0; row < COUNT_OF(signatures) && !decoder->encoding; row++) {
         bool matches = decoder->held >= signatures[row].length;
         for (size_t index = 0; matches && index < signatures[row].length; index++) {
             char wanted = signatures[row].start[index];
             matches = wanted == 'x' ? decoder->chunk[index] != 0 : decoder->chunk[index] == wanted;
         }
-        decoder->is_wide = matches;
         if (matches)
             set_encoding(scope, decoder, signatures[row].encoding);
     }
@@ -97,46 +95,62 @@ const char *decoder_encoding(const text_decoder *decoder)
 static size_t count_ascii(const char *text, size_t length)
 {
     size_t count = 0;
-    for (uint64_t word; count + sizeof word <= length; count += sizeof word) {
-        memcpy(&word, text + count, sizeof word);
-        if (word & 0x8080808080808080u)
-            break;
-    }
+    while (count + WORD_BYTES <= length && !(load_word(text + count) & EACH_BYTE(0x80)))
+        count += WORD_BYTES;
     while (count < length && (unsigned char)text[count] < 0x80)
         count++;
     return count;
 }
 
-/* Converts what is held, up to a letter that is cut off or invalid. */
-static size_t convert(text_decoder *decoder, char *to, size_t *used, bool is_last)
+/* The bytes of the whole letter beyond ASCII that starts the text, by RFC 3629; or 0. */
+static size_t measure_letter(const unsigned char *text, size_t length)
 {
+    static const uint32_t least_codes[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    size_t bytes = 1 + (*text >= 0xC0) + (*text >= 0xE0) + (*text >= 0xF0);
+    if (bytes == 1 || bytes > length)
+        return 0;
+    uint32_t code = *text & 0xFF >> bytes;
+    for (size_t index = 1; index < bytes; index++) {
+        if ((text[index] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (text[index] & 0x3F);
+    }
+    bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least_codes[bytes] && code <= 0x10FFFF && !is_surrogate ? bytes : 0;
+}
+
+/* iconv would take as long to check UTF-8 as all the rest takes to read it. */
+static size_t count_utf8(text_decoder *decoder)
+{
+    for (size_t count = 0;;) {
+        count += count_ascii(decoder->chunk + count, decoder->held - count);
+        size_t left = decoder->held - count;
+        size_t letter = left ? measure_letter((unsigned char *)decoder->chunk + count, left) : 0;
+        if (letter == 0)
+            return count;
+        decoder->is_utf8 = true;
+        count += letter;
+    }
+}
+
+/* Decodes what is held, up to a letter that is cut off or invalid. */
+static size_t decode(singa_scope *scope, text_decoder *decoder, char *to, size_t *used)
+{
+    if (!decoder->encoding) {
+        *used = count_utf8(decoder);
+        memcpy(to, decoder->chunk, *used);
+        if (*used > 0 || decoder->held == 0 || decoder->is_utf8)
+            return *used;
+        set_encoding(scope, decoder, "WINDOWS-1252");
+        if (failed(scope))
+            return 0;
+    }
     char *from = decoder->chunk;
     size_t left = decoder->held;
     size_t room = DECODED_CHUNK_BYTES;
-    size_t result = iconv(decoder->converter, &from, &left, &to, &room);
-    if (result == (size_t)-1 && (errno != EINVAL || is_last))
-        decoder->problem = "a byte that is no letter";
+    iconv(decoder->converter, &from, &left, &to, &room);
     *used = decoder->held - left;
     return DECODED_CHUNK_BYTES - room;
-}
-
-static size_t decode(singa_scope *scope, text_decoder *decoder, char *to, size_t *used)
-{
-    bool is_last = decoder->held < ENCODED_CHUNK_BYTES;
-    *used = decoder->is_wide ? 0 : count_ascii(decoder->chunk, decoder->held);
-    if (*used == decoder->held || (*used > 0 && !decoder->encoding)) {
-        memcpy(to, decoder->chunk, *used);
-        return *used;
-    }
-    if (!decoder->encoding) {
-        set_encoding(scope, decoder, "UTF-8");
-        size_t made = failed(scope) ? 0 : convert(decoder, to, used, is_last);
-        if (made > 0)
-            return made;
-        decoder->problem = NULL;
-        set_encoding(scope, decoder, "WINDOWS-1252");
-    }
-    return failed(scope) ? 0 : convert(decoder, to, used, is_last);
 }
 
 size_t decoder_read(singa_scope *scope, text_decoder *decoder, char *to)
@@ -147,11 +161,13 @@ size_t decoder_read(singa_scope *scope, text_decoder *decoder, char *to)
                                           ENCODED_CHUNK_BYTES - decoder->held);
         size_t used = 0;
         made = failed(scope) ? 0 : decode(scope, decoder, to, &used);
+        if (made == 0 && decoder->held > 0)
+            decoder->problem = "a byte that is no letter";
         decoder->held -= used;
         memmove(decoder->chunk, decoder->chunk + used, decoder->held);
         const char *zero = memchr(to, 0, made);
         if (zero) {
-            decoder->problem = "a zero byte, as binary files do, and so it is no text";
+            decoder->problem = "a zero byte, which is no text";
             made = zero - to;
         }
     }

@@ -1,16 +1,19 @@
 /* Splits decoded text into rows and cells. A row that runs off the buffer is split again once more
  * has been read, so the text is changed only when its row is whole. */
 #include "fields.h"
+#include "number.h"
 
-#include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* An unclosed quote would otherwise draw the whole file into memory. */
 enum { MAX_ROW_BYTES = 64 << 20 };
 
-/* Line feeds after the text end every search, and make it safe to read a word at a time. */
-enum { GUARD_BYTES = sizeof(uint64_t) };
+/* Cells' ends are looked for in blocks, with a bit for each byte. Line feeds after the text end
+ * every search, and make it safe to read a whole block. */
+enum { BLOCK_BYTES = 64, GUARD_BYTES = BLOCK_BYTES };
+
+typedef char byte_vector __attribute__((vector_size(16)));
 
 /* One attempt at a row. */
 typedef struct splitter {
@@ -91,24 +94,30 @@ void csv_close(csv_reader *reader)
     *reader = (csv_reader){0};
 }
 
-/* The lowest high bit of the result marks the word's first such byte. */
-static uint64_t find_in_word(uint64_t word, char byte)
+/* A bit for each delimiter and line end in the block. */
+static inline uint64_t find_cell_ends(const char *block, char delimiter)
 {
-    const uint64_t ones = 0x0101010101010101u;
-    uint64_t difference = word ^ ones * (unsigned char)byte;
-    return (difference - ones) & ~difference & ones << 7;
+    uint64_t ends = 0;
+#pragma GCC unroll 4
+    for (size_t offset = 0; offset < BLOCK_BYTES; offset += sizeof(byte_vector)) {
+        byte_vector bytes;
+        memcpy(&bytes, block + offset, sizeof bytes);
+        byte_vector found = (byte_vector)((bytes == delimiter) | (bytes == '\n') | (bytes == '\r'));
+        /* Each byte keeps a bit of its own, and the product gathers them in the top byte. */
+#pragma GCC unroll 2
+        for (size_t half = 0; half < sizeof found; half += WORD_BYTES) {
+            uint64_t bits = load_word((const char *)&found + half) & 0x8040201008040201u;
+            ends |= bits * EACH_BYTE(1) >> 56 << (offset + half);
+        }
+    }
+    return ends;
 }
 
 static const char *find_cell_end(const char *at, char delimiter)
 {
-    for (uint64_t word;; at += sizeof word) {
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word);
-        uint64_t found =
-            find_in_word(word, delimiter) | find_in_word(word, '\n') | find_in_word(word, '\r');
-        if (found)
-            return at + __builtin_ctzll(found) / 8;
-    }
+    while (*at != delimiter && *at != '\n' && *at != '\r')
+        at++;
+    return at;
 }
 
 /* Returns the end of the quoted cell that starts at `quote`, or the text's end if more is needed.
@@ -141,15 +150,25 @@ static bool is_plain(unsigned char byte)
     return byte > '"' && byte < 0x80;
 }
 
-/* For a cell that is empty, or starts with padding, a quote or a letter beyond ASCII. */
+/* For a cell that starts with padding, a quote or a letter beyond ASCII. */
 static const char *pass_unusual(singa_scope *scope, splitter *split, const char **start)
 {
     while (**start == ' ')
         ++*start;
     const char *stop = find_cell_end(*start, split->delimiter);
     text_span cell = span_trim((text_span){*start, stop - *start});
-    split->needs_tidying |= stop > *start;
     return cell.length > 0 && *cell.text == '"' ? pass_quoted(scope, split, cell.text) : stop;
+}
+
+/* Makes room for all the cells that can end in a block. */
+static text_span *reserve_cells(singa_scope *scope, byte_buffer *storage, int64_t count)
+{
+    size_t bytes = (count + BLOCK_BYTES) * sizeof(text_span);
+    if (count < MAX_COLUMNS)
+        return bytes <= storage->capacity ? (text_span *)storage->data
+                                          : buffer_reserve(scope, storage, bytes);
+    singa_fail(scope, SINGA_ERROR_FORMAT, "a row may have %d cells at most", MAX_COLUMNS);
+    return NULL;
 }
 
 /* Stops at the row's line end. */
@@ -157,32 +176,46 @@ static void split_cells(singa_scope *scope, splitter *split, byte_buffer *storag
 {
     const char delimiter = split->delimiter;
     const char *stop = split->at - 1;
+    const char *block = NULL;
+    uint64_t ends = 0; /* those after `stop` in the block */
+    text_span *cells = NULL;
     int64_t count = 0;
+    bool is_tidy = true;
     do {
-        size_t bytes = (count + 1) * sizeof(text_span);
-        if (count == MAX_COLUMNS)
-            singa_fail(scope, SINGA_ERROR_FORMAT, "a row may have %d cells at most", MAX_COLUMNS);
-        if ((bytes > storage->capacity || count == MAX_COLUMNS) &&
-            !buffer_reserve(scope, storage, bytes))
-            break;
         const char *start = stop + 1;
-        if (is_plain(*start)) {
-            stop = find_cell_end(start, delimiter);
-            split->needs_tidying |= !is_plain(stop[-1]);
-        } else {
-            stop = pass_unusual(scope, split, &start);
+        if (ends == 0) {
+            for (block = start; (ends = find_cell_ends(block, delimiter)) == 0;)
+                block += BLOCK_BYTES;
+            cells = reserve_cells(scope, storage, count);
+            if (!cells)
+                break;
+        }
+        stop = block + __builtin_ctzll(ends);
+        ends &= ends - 1;
+        if (is_plain(*start) && stop > start) {
+            is_tidy &= is_plain(stop[-1]);
+        } else if (stop > start || delimiter == ' ') {
+            const char *padded = start;
+            const char *real_stop = pass_unusual(scope, split, &padded);
+            ends = real_stop == stop ? ends : 0;
+            start = padded;
+            stop = real_stop;
+            is_tidy = false;
             if (failed(scope) || (delimiter == ' ' && stop == start))
                 break;
         }
-        ((text_span *)storage->data)[count++] = (text_span){start, stop - start};
+        cells[count++] = (text_span){start, stop - start};
     } while (*stop == delimiter);
     split->at = stop;
     split->count = count;
+    split->needs_tidying = !is_tidy;
 }
 
 /* Text after a closing quote, as in `"Iris" data`, shows that the quotes are part of the text. */
 static text_span tidy(text_span cell)
 {
+    if (cell.length == 0 || (is_plain(cell.text[0]) && is_plain(cell.text[cell.length - 1])))
+        return cell;
     cell = span_trim(cell);
     if (cell.length < 2 || cell.text[0] != '"' || cell.text[cell.length - 1] != '"')
         return cell;
@@ -250,7 +283,7 @@ bool csv_next(singa_scope *scope, csv_reader *reader, csv_row *row)
 
 csv_row csv_row_copy(singa_scope *scope, const csv_row *row)
 {
-    size_t bytes = row->count * sizeof *row->cells;
+    size_t bytes = row->count * sizeof *row->cells + GUARD_BYTES;
     for (int64_t column = 0; column < row->count; column++)
         bytes += row->cells[column].length;
     csv_row copy = *row;

@@ -7,7 +7,7 @@
 
 enum { MAX_COLUMNS = 1 << 20 };
 
-/* Cells are trimmed, and have lost their quotes. */
+/* Cells are trimmed, and have lost their quotes. Each is followed by a word that may be read. */
 typedef struct csv_row {
     text_span *cells;
     int64_t count;

@@ -136,6 +136,13 @@ static double read_new_name(singa_scope *scope, table_loader *loader, column_loa
 
 /* ---- Rows ---- */
 
+static inline bool read_plain_number(text_span cell, char mark, double *value)
+{
+    const char *end = cell.text + cell.length;
+    return read_short_number(cell.text, cell.length, mark, value) ||
+           (scan_number(cell.text, end, mark, value) == end && fabs(*value) <= FLT_MAX);
+}
+
 /* Returns whether the row is kept. */
 static bool read_row(singa_scope *scope, table_loader *loader, const csv_row *row, double *values)
 {
@@ -144,12 +151,10 @@ static bool read_row(singa_scope *scope, table_loader *loader, const csv_row *ro
     for (int64_t index = 0; index < loader->width; index++) {
         column_load *load = &loader->loads[index];
         text_span cell = row->cells[load->source];
-        const char *end = cell.text + cell.length;
         if (!load->is_numeric) {
             int64_t number = dictionary_find(&load->column->names, cell);
             values[index] = number >= 0 ? (double)number : read_new_name(scope, loader, load, row);
-        } else if (scan_number(cell.text, end, mark, &values[index]) != end ||
-                   fabs(values[index]) > FLT_MAX) {
+        } else if (!read_plain_number(cell, mark, &values[index])) {
             values[index] = read_number(scope, loader, load, row);
         }
     }

@@ -91,12 +91,23 @@ static double scale_in_library(const char *text, const char *end, int64_t expone
     return strtod(plain, NULL);
 }
 
-static const char *scan_digits(const char *text, const char *end, uint64_t *digits)
+static inline const char *scan_digits(const char *text, const char *end, uint64_t *digits)
 {
     uint64_t sum = *digits;
     for (; text < end && is_digit(*text); text++)
         sum = sum * 10 + (*text - '0');
     *digits = sum;
+    return text;
+}
+
+static const char *scan_words(const char *text, const char *end, uint64_t *digits)
+{
+    for (; end - text >= WORD_BYTES; text += WORD_BYTES) {
+        uint64_t word = load_word(text) ^ EACH_BYTE('0');
+        if (!are_digits(word))
+            break;
+        *digits = *digits * 100000000 + value_of_digits(word);
+    }
     return text;
 }
 
@@ -138,7 +149,7 @@ const char *scan_number(const char *text, const char *end, char decimal_mark, do
     int64_t count = last - first;
     if (last < end && *last == decimal_mark) {
         const char *fraction = last + 1;
-        last = scan_digits(fraction, end, &digits);
+        last = scan_digits(scan_words(fraction, end, &digits), end, &digits);
         exponent = fraction - last;
         count -= exponent;
     }

@@ -66,9 +66,12 @@ static bool tally_number(column_tally *tally, const csv_row *row, int64_t column
 static void tally_cell(singa_scope *scope, column_tally *tally, const csv_row *row, int64_t column)
 {
     text_span cell = row->cells[column];
-    if (cell_lacks_name(cell))
+    /* Digits alone, which are most cells, say nothing of the mark. */
+    double value;
+    bool is_digits = read_short_number(cell.text, cell.length, '\0', &value);
+    if (!is_digits && cell_lacks_name(cell))
         return;
-    if (tally_number(tally, row, column)) {
+    if (is_digits || tally_number(tally, row, column)) {
         tally->numbers++;
     } else if (cell_lacks_number(cell)) {
         tally->placeholders++;

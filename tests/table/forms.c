@@ -189,6 +189,12 @@ static void doubt_and_damage_get_a_message_with_their_place(void)
         serve(refusals[row].text, NULL);
         CHECK_FAILS(scope, SINGA_ERROR_FORMAT, refusals[row].message);
     }
+    static const char *const not_utf8[] = {"\xC0\x80",         "\xED\xA0\x80", "\xF4\x90\x80\x80",
+                                           "\xF8\x90\x80\x80", "\xE2\x82",     "\x80"};
+    for (size_t row = 0; row < COUNT_OF(not_utf8); row++) {
+        serve(print(CLEAN "1,2,blue,\U0010FFFF%s", not_utf8[row]), NULL);
+        CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "line 6: it holds a byte that is no letter");
+    }
     serve_file(write_file("table.csv", BYTES(CLEAN "\0\0\0")), NULL);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "line 6: it holds a zero byte");
     blob packed = gzip_file(BYTES(CLEAN));

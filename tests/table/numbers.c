@@ -102,6 +102,29 @@ static void random_numbers_round_as_strtod_does(void)
     }
 }
 
+/* It may decline a plus sign, an exponent or a long number, and nothing else. */
+static void the_short_way_agrees_with_the_long_one(void)
+{
+    static const char letters[] = "00112233445566778899...,-/:e\xB0\xAE";
+    int accepted = 0;
+    for (int trial = 0; trial < 50000 && !tap_is_failing(); trial++) {
+        char text[32] = "";
+        for (size_t index = 0; index + 1 < sizeof text; index++)
+            text[index] = letters[tap_random() % (sizeof letters - 1)];
+        size_t length = tap_random_between(0, 10);
+        char mark = trial % 2 ? '.' : ',';
+        double expected = 0;
+        double value;
+        bool is_short = scan_number(text, text + length, mark, &expected) == text + length &&
+                        !memchr(text, 'e', length) && length - (*text == '-') <= WORD_BYTES;
+        bool is_read = read_short_number(text, length, mark, &value);
+        CHECK_THAT(is_read == is_short && (!is_read || same_bits(value, expected)), "%.*s",
+                   (int)length, text);
+        accepted += is_read;
+    }
+    CHECK(accepted > 5000);
+}
+
 static void check_matrix(const char *text, int64_t rows, int64_t columns, const double *expected)
 {
     singa_tensor *matrix =
@@ -192,6 +215,7 @@ void run_numbers(void)
 {
     RUN(hard_numbers_round_as_strtod_does);
     RUN(random_numbers_round_as_strtod_does);
+    RUN(the_short_way_agrees_with_the_long_one);
     RUN(numbers_are_read_as_people_write_them);
     RUN(a_saved_matrix_comes_back_with_the_same_bits);
     RUN(matrices_ignore_the_locale);
