@@ -60,6 +60,14 @@ same_as_whole() {
     find run -name '*.tmp' | none .
 }
 
+# Or else the runs below would say nothing about resuming it.
+augmenting_changes_this_data() {
+    singa train "$data/net.json" --data "$data/images" --steps 1 --json >plain
+    singa train "$data/net.json" --data "$data/images" --steps 1 --json --augment >varied
+    holds "$(field plain loss) != $(field varied loss)"
+}
+
+run augmenting_changes_this_data
 run survives KILL
 run survives KILL --augment --validation 0.2 --keep-best --patience 3
 run survives TERM --augment --validation 0.2 --keep-best
