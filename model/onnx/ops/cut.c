@@ -57,9 +57,10 @@ static singa_tensor *slice_backwards(singa_scope *scope, singa_tensor *x, int ax
         return x;
     start = within(start < 0 ? start + size : start, 0, size - 1);
     stop = within(stop < 0 ? stop + size : stop, -1, size - 1);
-    return singa_index_select(
-        scope, x, axis,
-        singa_arange(scope, SINGA_INT64, (double)start, (double)stop, (double)step));
+    int64_t stride = step < -size ? size : -step;
+    int64_t lowest = start > stop ? stop + 1 + (start - stop - 1) % stride : size;
+    x = singa_slice(scope, x, axis, lowest, start + 1, stride);
+    return singa_tensor_count(x) > 1 ? singa_flip(scope, x, axis) : x;
 }
 
 static singa_tensor *run_slice(singa_scope *scope, struct onnx_call *call)
