@@ -23,6 +23,10 @@ from binding import SingaError, singa
 from case import MismatchError, relative_error
 
 TABLES = (layers, sequences, losses, optimizers, metrics, functions, zoo, published)
+OPTIONAL_TABLES = {
+    "images": "torchvision and Pillow",
+    "onnx_tensor_ops": "onnx and onnxruntime",
+}
 CATALOGS = ("LAYERS", "LOSSES", "OPTIMIZERS", "SCHEDULES", "MODELS")
 TITLE_WIDTH = 110
 
@@ -58,12 +62,12 @@ def uncovered(cases):
     ]
 
 
-def image_cases():
+def optional_cases(table, needs):
     """Importing a torchvision that was built for another PyTorch raises RuntimeError."""
     try:
-        return list(importlib.import_module("images").cases())
+        return list(importlib.import_module(table).cases())
     except (ImportError, RuntimeError) as error:
-        print(f"{'skip':14}images need torchvision and Pillow: {error}")
+        print(f"{'skip':14}{table} needs {needs}: {error}")
         return []
 
 
@@ -72,7 +76,8 @@ def main(words):
         sys.exit(f"crosscheck: {singa.scope_error().decode()}")
     warnings.simplefilter("ignore", UserWarning)  # PyTorch's advice on speed
     torch.manual_seed(0)  # the tables draw the twins' weights
-    cases = [case for table in TABLES for case in table.cases()] + image_cases()
+    cases = [case for table in TABLES for case in table.cases()]
+    cases += [case for table in OPTIONAL_TABLES.items() for case in optional_cases(*table)]
     chosen = [case for case in cases if not words or any(word in case.title() for word in words)]
     print(f"singa ({singa.scope_backend().decode()}) against PyTorch {torch.__version__}")
     failed = passed = 0
