@@ -29,6 +29,10 @@ class MismatchError(Exception):
     pass
 
 
+class SkipError(Exception):
+    """Says why a case cannot run here."""
+
+
 def relative_error(what, ours, theirs):
     """The L2 norm of the difference over that of PyTorch's value. A NaN counts as infinite."""
     if isinstance(ours, float):

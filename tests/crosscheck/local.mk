@@ -11,8 +11,11 @@ EXTRA_DIST += \
 	tests/crosscheck/library.py \
 	tests/crosscheck/losses.py \
 	tests/crosscheck/metrics.py \
+	tests/crosscheck/onnx_network_nodes.py \
+	tests/crosscheck/onnx_network_ops.py \
 	tests/crosscheck/onnx_tensor_nodes.py \
 	tests/crosscheck/onnx_tensor_ops.py \
+	tests/crosscheck/onnx_training.py \
 	tests/crosscheck/optimizers.py \
 	tests/crosscheck/published.py \
 	tests/crosscheck/run.py \

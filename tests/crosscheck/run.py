@@ -20,12 +20,14 @@ import published
 import sequences
 import zoo
 from binding import SingaError, singa
-from case import MismatchError, relative_error
+from case import MismatchError, SkipError, relative_error
 
 TABLES = (layers, sequences, losses, optimizers, metrics, functions, zoo, published)
 OPTIONAL_TABLES = {
     "images": "torchvision and Pillow",
+    "onnx_network_ops": "onnx and onnxruntime",
     "onnx_tensor_ops": "onnx and onnxruntime",
+    "onnx_training": "onnx and onnxscript",
 }
 CATALOGS = ("LAYERS", "LOSSES", "OPTIMIZERS", "SCHEDULES", "MODELS")
 TITLE_WIDTH = 110
@@ -82,7 +84,11 @@ def main(words):
     print(f"singa ({singa.scope_backend().decode()}) against PyTorch {torch.__version__}")
     failed = passed = 0
     for case in chosen:
-        error, faults = judge(case)
+        try:
+            error, faults = judge(case)
+        except SkipError as reason:
+            print(f"{'skip':14}{case.title()}: {reason}")
+            continue
         print(f"{'FAIL' if faults else 'ok':4} {error:7.1e}  {case.title():.{TITLE_WIDTH}}")
         for fault in faults:
             print(f"{'':14}{fault}")
