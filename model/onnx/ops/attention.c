@@ -121,7 +121,12 @@ static void limit_keys(singa_scope *scope, struct onnx_call *call, singa_shape s
         options->mask = keep_seen(scope, options->mask, singa_le(scope, ahead, NUMBER(right)));
 }
 
-/* For what the core's op cannot do: capping the scores, and showing them. */
+static singa_dtype precision_of(const struct onnx_call *call)
+{
+    return onnx_dtype(call->node, "softmax_precision", SINGA_FLOAT32);
+}
+
+/* For what the core's op cannot do: capping the scores, casting them and showing them. */
 static singa_tensor *attend_by_stages(singa_scope *scope, struct onnx_call *call, singa_tensor *q,
                                       singa_tensor *k, singa_tensor *v,
                                       const singa_attention_options *options)
@@ -141,8 +146,11 @@ static singa_tensor *attend_by_stages(singa_scope *scope, struct onnx_call *call
     /* A query that sees no key has weights of zero. */
     singa_tensor *sees =
         singa_any(scope, singa_ne(scope, scores, NUMBER(-INFINITY)), SINGA_AXES(3), true);
+    singa_tensor *weights = WHERE(sees, scores, NUMBER(0));
+    if (precision_of(call) != SINGA_FLOAT32)
+        weights = singa_cast(scope, weights, precision_of(call));
     stages[WEIGHTS] =
-        WHERE(sees, singa_softmax(scope, WHERE(sees, scores, NUMBER(0)), 3), NUMBER(0));
+        WHERE(sees, cast_like(scope, singa_softmax(scope, weights, 3), scores), NUMBER(0));
     int64_t shown = onnx_integer(call->node, "qk_matmul_output_mode", PRODUCTS);
     onnx_set_output(call, SCORES, cast_like(scope, stages[shown], q));
     return cast_like(scope, singa_matmul(scope, stages[WEIGHTS], widened(scope, v)), q);
@@ -160,7 +168,8 @@ static singa_tensor *run_attention(singa_scope *scope, struct onnx_call *call)
     options.scale = onnx_real(call->node, "scale", 1 / sqrt(fmax((double)scores.sizes[3], 1)));
     scores.sizes[3] = singa_tensor_size(k, 2);
     options.mask = given_mask(scope, call, scores.sizes[3]);
-    bool is_fused = onnx_real(call->node, "softcap", 0) == 0 && !onnx_has_output(call, SCORES);
+    bool is_fused = onnx_real(call->node, "softcap", 0) == 0 && !onnx_has_output(call, SCORES) &&
+                    precision_of(call) == SINGA_FLOAT32;
     limit_keys(scope, call, scores, is_fused, &options);
     singa_tensor *y = is_fused ? singa_attention(scope, q, k, cast_like(scope, v, q), &options)
                                : attend_by_stages(scope, call, q, k, v, &options);
@@ -232,7 +241,7 @@ static const struct onnx_rule attention_rules[] = {
     {.name = "right_window_size", .kind = ONNX_INTEGER, .since = 25},
     {.name = "scale", .kind = ONNX_REAL},
     {.name = "softcap", .kind = ONNX_REAL},
-    {.name = "softmax_precision", .kind = ONNX_INTEGER, .choices = "1"},
+    {.name = "softmax_precision", .kind = ONNX_INTEGER, .choices = "1|10|11|16", .is_type = true},
     {0},
 };
 

@@ -4,6 +4,21 @@
 #define REDUCTIONS "mean|sum|none"
 enum reduction { MEAN, SUM, NONE };
 
+/* The logarithm of a probability near 1 rounds to 0 in the core's op, as in PyTorch. ONNX's tests
+ * ask for its digits, which the other classes' probabilities hold. */
+static singa_tensor *log_softmax(singa_scope *scope, singa_tensor *x, int axis)
+{
+    /* Above this logarithm, one class has more than 60%. */
+    static const double dominant = -0.5;
+    singa_tensor *y = singa_log_softmax(scope, widened(scope, x), axis);
+    singa_tensor *dominates = singa_gt(scope, y, NUMBER(dominant));
+    singa_tensor *rest =
+        singa_sum(scope, WHERE(dominates, NUMBER(0), singa_exp(scope, y)), SINGA_AXES(axis), true);
+    /* Where no class dominates, the bound keeps an infinity out of the gradient. */
+    singa_tensor *exact = singa_log1p(scope, singa_neg(scope, singa_clamp(scope, rest, 0, 0.5)));
+    return cast_like(scope, WHERE(dominates, exact, y), x);
+}
+
 static singa_tensor *hardmax(singa_scope *scope, singa_tensor *x, int axis)
 {
     if (singa_tensor_count(x) == 0)
@@ -14,7 +29,7 @@ static singa_tensor *hardmax(singa_scope *scope, singa_tensor *x, int axis)
 
 enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
 static singa_tensor *(*const functions[])(singa_scope *scope, singa_tensor *x, int axis) = {
-    [SOFTMAX] = singa_softmax, [LOG_SOFTMAX] = singa_log_softmax, [HARDMAX] = hardmax};
+    [SOFTMAX] = singa_softmax, [LOG_SOFTMAX] = log_softmax, [HARDMAX] = hardmax};
 
 /* Before opset 13, all the axes from `axis` on count as one. */
 static singa_tensor *run_softmax(singa_scope *scope, struct onnx_call *call)
@@ -78,7 +93,7 @@ static singa_tensor *run_likelihood_loss(singa_scope *scope, struct onnx_call *c
 static singa_tensor *run_cross_entropy_loss(singa_scope *scope, struct onnx_call *call)
 {
     singa_tensor *x = float_input(call, 0);
-    singa_tensor *logarithms = singa_log_softmax(scope, widened(scope, x), 1);
+    singa_tensor *logarithms = log_softmax(scope, widened(scope, x), 1);
     onnx_set_output(call, 1, cast_like(scope, logarithms, x));
     return cast_like(scope, likelihood_loss(scope, call, logarithms), x);
 }
