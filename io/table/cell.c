@@ -95,6 +95,23 @@ static bool read_unsigned(text_span cell, number_style style, bool is_percent, d
     return scan_number(plain, end, style.decimal_mark, value) == end;
 }
 
+/* East Asian keyboards type ASCII's signs as U+FF01 to U+FF5E. */
+static text_span narrow(text_span cell, char *room)
+{
+    enum { WIDE_BYTES = 3 };
+    const unsigned char *from = (const unsigned char *)cell.text;
+    size_t length = 0;
+    for (size_t index = 0; index < cell.length; index++) {
+        int ascii = 0;
+        if (from[index] == 0xEF && index + WIDE_BYTES <= cell.length)
+            ascii = ' ' + (from[index + 1] - 0xBC) * 64 + (from[index + 2] - 0x80);
+        bool is_wide = ascii > ' ' && ascii <= '~';
+        room[length++] = (char)(is_wide ? ascii : from[index]);
+        index += is_wide ? WIDE_BYTES - 1 : 0;
+    }
+    return (text_span){room, length};
+}
+
 bool cell_read_dressed(text_span cell, number_style style, double *value)
 {
     static const char *const apostrophes[] = {"'", NULL};
@@ -103,6 +120,8 @@ bool cell_read_dressed(text_span cell, number_style style, double *value)
         return true;
     if (cell.length > DRESSED_BYTES)
         return false;
+    char room[DRESSED_BYTES];
+    cell = narrow(cell, room);
     /* Two ways to keep a spreadsheet from reformatting a number. */
     if (!drop_around(&cell, "=\"", "\""))
         span_drop_prefix(&cell, apostrophes);

@@ -11,7 +11,7 @@ typedef struct number_style {
 } number_style;
 
 /* Also takes thousands separators, currency and percent signs, brackets or a Unicode minus for
- * the sign, "inf", and true and false as 1 and 0. */
+ * the sign, full-width digits, "inf", and true and false as 1 and 0. */
 bool cell_read_dressed(text_span cell, number_style style, double *value);
 
 static inline bool cell_read_number(text_span cell, number_style style, double *value)

@@ -1,17 +1,42 @@
 /* Distinct texts, in a hash table with open addressing that is at most half full. */
 #include "dictionary.h"
+#include "number.h"
 
 #include <stdlib.h>
 
 enum { FIRST_SLOTS = 16 };
 
-/* The slot that holds the word, or the free one where it belongs. The hash is FNV-1a. */
+/* The multiplier is 2^64 over the golden ratio. */
+static uint64_t mix(uint64_t hash, uint64_t bits)
+{
+    hash = (hash ^ bits) * 0x9E3779B97F4A7C15u;
+    return hash ^ hash >> 32;
+}
+
+/* Pieces overlap, so that no loop runs over single bytes. */
+static uint64_t hash_of(text_span word)
+{
+    const char *end = word.text + word.length;
+    uint32_t halves[2] = {0};
+    uint64_t hash = word.length;
+    for (const char *at = word.text; end - at > WORD_BYTES; at += WORD_BYTES)
+        hash = mix(hash, load_word(at));
+    if (word.length >= WORD_BYTES)
+        return mix(hash, load_word(end - WORD_BYTES));
+    if (word.length >= sizeof *halves) {
+        memcpy(&halves[0], word.text, sizeof *halves);
+        memcpy(&halves[1], end - sizeof *halves, sizeof *halves);
+    } else if (word.length > 0) {
+        halves[0] = (uint8_t)*word.text << 8 | (uint8_t)word.text[word.length / 2] << 16;
+        halves[1] = (uint8_t)end[-1];
+    }
+    return mix(hash, (uint64_t)halves[1] << 32 | halves[0]);
+}
+
+/* The slot that holds the word, or the free one where it belongs. */
 static uint32_t *find_slot(const dictionary *words, text_span word)
 {
-    uint64_t hash = 0xCBF29CE484222325u;
-    for (size_t index = 0; index < word.length; index++)
-        hash = (hash ^ (unsigned char)word.text[index]) * 0x100000001B3u;
-    for (size_t place = hash ^ hash >> 32;; place++) {
+    for (size_t place = mix(hash_of(word), 0);; place++) {
         uint32_t *slot = &words->slots[place & (words->slot_count - 1)];
         if (*slot == 0 || spans_equal(words->entries[*slot - 1].word, word))
             return slot;

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* An unclosed quote would otherwise draw the whole file into memory. */
 enum { MAX_ROW_BYTES = 64 << 20 };
@@ -21,7 +22,8 @@ typedef struct splitter {
     const char *end;
     char delimiter;
     bool has_ended;
-    bool needs_tidying; /* a cell is quoted or padded */
+    int64_t first_untidy; /* the cells from here to the last may be quoted or padded */
+    int64_t last_untidy;
     int64_t inner_lines;
     int64_t count;
 } splitter;
@@ -134,27 +136,29 @@ static const char *pass_quoted(singa_scope *scope, splitter *split, const char *
         return split->end;
     }
     const char *stop = find_cell_end(close + 1, split->delimiter);
-    bool spans_cells = find_cell_end(quote, split->delimiter) < close;
-    if (spans_cells && (stop < split->end || split->has_ended) &&
+    if (stop > close + 1 && (stop < split->end || split->has_ended) &&
+        find_cell_end(quote, split->delimiter) < close &&
         span_trim((text_span){close + 1, stop - (close + 1)}).length > 0)
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "a quote opens this cell, but text follows the quote that closes it; within "
                    "quotes, a quote is written twice");
-    if (spans_cells)
-        split->inner_lines += count_line_ends(quote, close);
+    split->inner_lines += count_line_ends(quote, close);
     return stop;
 }
 
+/* Of a cell's first or last byte: it is no part of a quote or of padding. */
 static bool is_plain(unsigned char byte)
 {
     return byte > '"' && byte < 0x80;
 }
 
-/* For a cell that starts with padding, a quote or a letter beyond ASCII. */
+/* For a cell that starts or ends with padding, a quote or a letter beyond ASCII. */
 static const char *pass_unusual(singa_scope *scope, splitter *split, const char **start)
 {
     while (**start == ' ')
         ++*start;
+    if (**start == '"')
+        return pass_quoted(scope, split, *start);
     const char *stop = find_cell_end(*start, split->delimiter);
     text_span cell = span_trim((text_span){*start, stop - *start});
     return cell.length > 0 && *cell.text == '"' ? pass_quoted(scope, split, cell.text) : stop;
@@ -180,7 +184,6 @@ static void split_cells(singa_scope *scope, splitter *split, byte_buffer *storag
     uint64_t ends = 0; /* those after `stop` in the block */
     text_span *cells = NULL;
     int64_t count = 0;
-    bool is_tidy = true;
     do {
         const char *start = stop + 1;
         if (ends == 0) {
@@ -192,30 +195,26 @@ static void split_cells(singa_scope *scope, splitter *split, byte_buffer *storag
         }
         stop = block + __builtin_ctzll(ends);
         ends &= ends - 1;
-        if (is_plain(*start) && stop > start) {
-            is_tidy &= is_plain(stop[-1]);
-        } else if (stop > start || delimiter == ' ') {
+        if (stop > start ? !is_plain(*start) || !is_plain(stop[-1]) : delimiter == ' ') {
             const char *padded = start;
             const char *real_stop = pass_unusual(scope, split, &padded);
             ends = real_stop == stop ? ends : 0;
             start = padded;
             stop = real_stop;
-            is_tidy = false;
             if (failed(scope) || (delimiter == ' ' && stop == start))
                 break;
+            split->first_untidy = MIN(split->first_untidy, count);
+            split->last_untidy = count;
         }
         cells[count++] = (text_span){start, stop - start};
     } while (*stop == delimiter);
     split->at = stop;
     split->count = count;
-    split->needs_tidying = !is_tidy;
 }
 
 /* Text after a closing quote, as in `"Iris" data`, shows that the quotes are part of the text. */
 static text_span tidy(text_span cell)
 {
-    if (cell.length == 0 || (is_plain(cell.text[0]) && is_plain(cell.text[cell.length - 1])))
-        return cell;
     cell = span_trim(cell);
     if (cell.length < 2 || cell.text[0] != '"' || cell.text[cell.length - 1] != '"')
         return cell;
@@ -239,6 +238,7 @@ static bool split_row(singa_scope *scope, csv_reader *reader, csv_row *row)
         .end = text + reader->length,
         .delimiter = reader->delimiter,
         .has_ended = reader->has_ended,
+        .first_untidy = INT64_MAX,
     };
     split_cells(scope, &split, &reader->cells);
     bool is_whole = split.has_ended || split.at + (*split.at == '\r') < split.end;
@@ -255,7 +255,7 @@ static bool split_row(singa_scope *scope, csv_reader *reader, csv_row *row)
     row->cells = (text_span *)reader->cells.data;
     row->count = split.count;
     row->line = reader->line;
-    for (int64_t column = 0; split.needs_tidying && column < row->count; column++)
+    for (int64_t column = split.first_untidy; column <= split.last_untidy; column++)
         row->cells[column] = tidy(row->cells[column]);
     row->reach = row->count;
     while (row->reach > 0 && row->cells[row->reach - 1].length == 0)

@@ -43,10 +43,14 @@ static void settle_names(singa_scope *scope, table_column *column)
     if (sorted && met.count > 0) {
         memcpy(sorted, met.entries, met.count * sizeof *sorted);
         qsort(sorted, met.count, sizeof *sorted, compare_names);
-        for (int64_t index = 0; index < met.count; index++)
-            column->places[dictionary_find(&met, sorted[index].word)] =
-                sorted[index].tally > 0 ? dictionary_add(scope, &column->names, sorted[index].word)
-                                        : UNSEEN;
+        for (int64_t index = 0; index < met.count; index++) {
+            const dictionary_entry *entry = &sorted[index];
+            int64_t place =
+                entry->tally > 0 ? dictionary_add(scope, &column->names, entry->word) : UNSEEN;
+            column->places[dictionary_find(&met, entry->word)] = place;
+            if (place >= 0)
+                column->names.entries[place].tally = entry->tally;
+        }
     }
     free(sorted);
     dictionary_free(&met);

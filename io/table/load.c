@@ -30,7 +30,7 @@ static double note_missing(singa_scope *scope, table_loader *loader, column_load
 static const char *remedy_for_word(const table_loader *loader, const table_column *column)
 {
     if (column->is_known)
-        return "as the column's were in training; correct it";
+        return "but the model takes numbers from this column; correct or empty it";
     if (column == loader->schema->label)
         return "as the label must be; correct it, or set `label_kind` (--label-kind) to classes";
     return "as most of the column is; correct or empty it, or name the column in `categorical` "

@@ -49,10 +49,10 @@ static inline uint64_t value_of_digits(uint64_t word)
 static inline bool read_short_number(const char *text, size_t length, char decimal_mark,
                                      double *value)
 {
-    /* By the sign, and by the mark's place in the word; the last place stands for no mark. */
-    static const double divisors[2][WORD_BYTES + 1] = {
-        {1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1, 1},
-        {-1e7, -1e6, -1e5, -1e4, -1e3, -1e2, -1e1, -1, -1},
+    /* By the sign, and by the mark's place in the word. */
+    static const double divisors[2][WORD_BYTES] = {
+        {1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1},
+        {-1e7, -1e6, -1e5, -1e4, -1e3, -1e2, -1e1, -1},
     };
     bool is_negative = *text == '-';
     length -= is_negative;
@@ -60,15 +60,20 @@ static inline bool read_short_number(const char *text, size_t length, char decim
         return false;
     /* The shift puts zeros before the number, and drops what follows it. */
     uint64_t word = (load_word(text + is_negative) ^ EACH_BYTE('0')) << 8 * (WORD_BYTES - length);
+    if (are_digits(word)) {
+        *value = (double)(int64_t)value_of_digits(word) * divisors[is_negative][WORD_BYTES - 1];
+        return true;
+    }
     uint64_t others = word ^ EACH_BYTE(decimal_mark ^ '0');
     uint64_t marks = (others - EACH_BYTE(1)) & ~others & EACH_BYTE(0x80);
-    bool has_mark = marks != 0;
-    int place = __builtin_ctzll(marks | UINT64_C(1) << 63) / 8 + !has_mark;
-    /* The digits up to the first mark move over it. */
-    uint64_t moving = (marks ^ (marks - 1)) & -(uint64_t)has_mark;
+    if (marks == 0 || length == 1)
+        return false;
+    /* The digits before the first mark move over it. */
+    uint64_t moving = marks ^ (marks - 1);
     word = (word & ~moving) | (word << 8 & moving);
+    int place = __builtin_ctzll(marks) / 8;
     *value = (double)(int64_t)value_of_digits(word) / divisors[is_negative][place];
-    return are_digits(word) & (length > has_mark);
+    return are_digits(word);
 }
 
 #endif

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Where the average class has so many rows, one with a single row stands out. */
+enum { USUAL_CLASS_ROWS = 5 };
+
 static void warn_of(const table_loader *loader, const char *subject, const item_list *list)
 {
     if (list->count > 0)
@@ -83,6 +86,17 @@ static void report_similar_names(singa_scope *scope, const table_loader *loader,
     warn_of(loader, subject, &pairs);
 }
 
+/* This catches every kind of misspelling, unseen ones too. */
+static void report_lone_classes(const table_loader *loader, const dictionary *classes)
+{
+    item_list lone = {0};
+    for (int64_t index = 0; index < classes->count; index++)
+        if (classes->entries[index].tally == 1)
+            list_add(&lone, "\"%s\"", excerpt_of(classes->entries[index].word).text);
+    if (loader->kept >= USUAL_CLASS_ROWS * classes->count)
+        warn_of(loader, "these classes have only one row, and may be misspelt", &lone);
+}
+
 void load_report(singa_scope *scope, const table_loader *loader)
 {
     report_omissions(loader);
@@ -91,6 +105,8 @@ void load_report(singa_scope *scope, const table_loader *loader)
         if (!loader->loads[index].column->is_known)
             report_similar_names(scope, loader, loader->loads[index].column);
     const table_column *label = loader->schema->label;
+    if (label && !label->is_known)
+        report_lone_classes(loader, &label->names);
     if (label && label->is_whole && label->names.count > MANY_CLASSES)
         singa_log_message(SINGA_LOG_WARNING,
                           "%s: the label's %" PRId64 " whole numbers are taken as classes; if they "

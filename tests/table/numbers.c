@@ -150,7 +150,7 @@ static void numbers_are_read_as_people_write_them(void)
                                   7,         -INFINITY, NAN,    NAN,     NAN,  NAN});
     check_matrix("1.234,5;2,5 %\n1.234;1\u202F000,25\n", 2, 2,
                  (double[]){1234.5, 0.025, 1234, 1000.25});
-    check_matrix("x\n1\n2.5\n", 2, 1, (double[]){1, 2.5});
+    check_matrix("x\n1\n－２．５\n", 2, 1, (double[]){1, -2.5});
     check_matrix("1,2,3\n4,6,9\n", 2, 3, (double[]){1, 2, 3, 4, 6, 9});
     check_matrix("# x y\n 1.0e+00  2.5\n-3 4 \n", 2, 2, (double[]){1, 2.5, -3, 4});
 

@@ -1,0 +1,46 @@
+#!/bin/bash
+# A table through the command: what train learns is what eval and run apply.
+# shellcheck source=tests/support/tap.sh
+. "$TOP_SRCDIR/tests/support/tap.sh"
+
+singa() {
+    "$TOP_BUILDDIR/cli/singa" "$@" --threads 1
+}
+
+# The kind follows from the colour and the size, and the price from the size.
+write_table() {
+    echo size,colour,kind,price
+    for size in 1001 1002 1003 1007 1008 1009; do
+        echo "$size.5,red,$([ $size -lt 1005 ] && echo cherry || echo '"apple, red"'),${size}00.5"
+        echo "$size.5,green,pear,${size}00.5"
+    done
+}
+
+classes_are_predicted_for_a_file_of_another_form() {
+    write_table >fruit.csv
+    singa train mlp --data fruit.csv --label KIND --ignore price --steps 60 --out classes
+    printf 'Basket\r\n\r\nColour;Size\r\nred;1008,5\r\ngreen;1002\r\nred;1001,5\r\n' >new.csv
+    singa run classes new.csv | tee printed
+    [ "$(grep -oE 'apple, red|pear|cherry' printed | paste -sd '|')" = 'apple, red|pear|cherry' ]
+    singa eval classes --data fruit.csv --json | grep -E '"test_accuracy": ?1(\.0*)?\b'
+}
+
+numbers_are_predicted_in_their_own_units() {
+    write_table >fruit.csv
+    singa train mlp --data fruit.csv --label price --ignore 2,3 --steps 100 --out numbers
+    printf 'size\n1008.5\n' >new.csv
+    singa run numbers new.csv | grep -E '100[78][0-9][0-9]\b'
+}
+
+a_stray_word_is_placed() {
+    write_table | sed '4s/^1002/l002/' >fruit.csv
+    if singa train mlp --data fruit.csv --label kind --steps 1 2>errors; then
+        return 1
+    fi
+    grep -F 'fruit.csv: line 4, column 1 (size): "l002.5" is not a number' errors
+}
+
+run classes_are_predicted_for_a_file_of_another_form
+run numbers_are_predicted_in_their_own_units
+run a_stray_word_is_placed
+finish
