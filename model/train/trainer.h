@@ -52,6 +52,7 @@ struct singa_trainer {
     singa_loss_options loss_options; /* the recipe points here */
     singa_optimizer *optimizer;
     struct pass passes[MAX_PASSES];
+    bool has_lost_plan; /* so that it is said once */
     uint64_t uses;
     uint64_t unchecked_use; /* that of the last update, until it has been checked; or 0 */
     atomic_bool must_stop;
