@@ -108,8 +108,13 @@ static void renew(singa_scope *scope, struct onnx_model *model, struct onnx_valu
 static void mend_shapes(struct onnx_model *model, int axis, int64_t outputs)
 {
     Onnx__Graph *graph = model->file->graph;
-    for (; graph->n_value_info > 0; graph->n_value_info--)
-        onnx_free_message(graph->value_info[graph->n_value_info - 1]);
+    for (size_t index = 0; index < graph->n_value_info; index++) {
+        const Onnx__Type *type = graph->value_info[index]->type;
+        if (type && type->tensor_type) {
+            onnx_free_message(type->tensor_type->shape);
+            type->tensor_type->shape = NULL;
+        }
+    }
 
     singa_shape *shape = &model->graph->output_ports[0].shape;
     axis += axis < 0 ? shape->rank : 0;

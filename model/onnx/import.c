@@ -126,10 +126,7 @@ static void refresh(singa_scope *scope, struct onnx_model *model)
 static const char *find_property(const void *source, const char *key)
 {
     const Onnx__Model *file = source;
-    for (size_t index = 0; index < file->n_metadata_props; index++)
-        if (strcmp(onnx_field(file->metadata_props[index]->key), key) == 0)
-            return file->metadata_props[index]->value;
-    return NULL;
+    return onnx_property(file->metadata_props, file->n_metadata_props, key);
 }
 
 /* That of the first input without its first axis, if the rest is fixed. */

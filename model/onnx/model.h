@@ -77,6 +77,9 @@ static inline const char *onnx_field(const char *text)
     return text ? text : "";
 }
 
+/* The value under a key of some metadata_props, or NULL. */
+const char *onnx_property(Onnx__Entry *const *entries, size_t count, const char *key);
+
 /* ---- tensor.c and external.c ---- */
 
 /* `path` is the model's file, or NULL if it has none. External data moves into the message. */

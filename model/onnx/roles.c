@@ -143,15 +143,32 @@ static bool is_trained(singa_scope *scope, const struct onnx_value *value, uint8
     return !looks_like_mask(scope, value->tensor);
 }
 
+/* PyTorch's newer exporter says which tensors were parameters. True or false, by name. */
+static json_t *read_verdicts(singa_scope *scope, const Onnx__Graph *graph)
+{
+    json_t *verdicts = json_object();
+    for (size_t index = 0; index < graph->n_value_info; index++) {
+        const Onnx__ValueInfo *info = graph->value_info[index];
+        const char *kind = onnx_property(info->metadata_props, info->n_metadata_props,
+                                         "pkg.torch.export.graph_signature.InputSpec.kind");
+        if (kind && json_object_set_new_nocheck(verdicts, onnx_field(info->name),
+                                                json_boolean(strcmp(kind, "PARAMETER") == 0)) != 0)
+            out_of_memory(scope);
+    }
+    return verdicts;
+}
+
 void onnx_assign_roles(singa_scope *scope, struct onnx_model *model)
 {
     uint8_t *uses = allocate(scope, model->value_count, sizeof *uses);
     if (!uses)
         return;
     find_uses(model->graph, uses);
+    json_t *verdicts = read_verdicts(scope, model->file->graph);
     for (size_t index = 0; index < model->file->graph->n_initializer; index++) {
         struct onnx_value *value = model->initializers[index];
         uint8_t use = uses[value->index];
+        const json_t *verdict = json_object_get(verdicts, value->name);
         if (!singa_dtype_is_float(singa_tensor_dtype(value->tensor)))
             continue;
         if (use & AS_STATISTIC && use & AS_WEIGHT)
@@ -160,12 +177,13 @@ void onnx_assign_roles(singa_scope *scope, struct onnx_model *model)
                               value->name);
         if (use & AS_STATISTIC)
             value->source = ONNX_STATE;
-        else if (is_trained(scope, value, use))
+        else if (verdict ? json_is_true(verdict) : is_trained(scope, value, use))
             value->source = ONNX_PARAMETER;
         if (value->source != ONNX_CONSTANT) {
             singa_release(value->host);
             value->host = NULL;
         }
     }
+    json_decref(verdicts);
     free(uses);
 }

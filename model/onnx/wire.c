@@ -149,6 +149,14 @@ void onnx_free_message(void *message)
         protobuf_c_message_free_unpacked(message, NULL);
 }
 
+const char *onnx_property(Onnx__Entry *const *entries, size_t count, const char *key)
+{
+    for (size_t index = 0; index < count; index++)
+        if (strcmp(onnx_field(entries[index]->key), key) == 0)
+            return entries[index]->value;
+    return NULL;
+}
+
 /* ---- Files ---- */
 
 int onnx_open(singa_scope *scope, const char *path, uint64_t *bytes)
