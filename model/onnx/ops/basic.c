@@ -1,4 +1,4 @@
-/* The ops that compute nothing: Constant, Identity, Shape and Size. */
+/* The ops that compute nothing: Constant, Identity, Shape, Size and the optionals. */
 #include "onnx/frame.h"
 #include "onnx/model.h"
 
@@ -63,6 +63,12 @@ static singa_tensor *run_size(singa_scope *scope, struct onnx_call *call)
     return NULL;
 }
 
+/* An empty optional cannot be made or given, so an optional is just its value. */
+static singa_tensor *run_has_element(singa_scope *scope, struct onnx_call *call)
+{
+    return singa_full(scope, SINGA_BOOL, SINGA_SCALAR_SHAPE, onnx_has_input(call, 0));
+}
+
 const struct onnx_op onnx_basic_ops[] = {
     {"Constant", run_constant, "", .check = check_constant,
      .rules = ONNX_RULES({"value", ONNX_TENSOR}, {"value_float", ONNX_REAL, .since = 12},
@@ -70,6 +76,9 @@ const struct onnx_op onnx_basic_ops[] = {
                          {"value_int", ONNX_INTEGER, .since = 12},
                          {"value_ints", ONNX_INTEGERS, .since = 12})},
     {"Identity", run_identity, "p"},
+    {"Optional", run_identity, "p", .since = 15, .limits = "an empty one"},
+    {"OptionalGetElement", run_identity, "p", .since = 15},
+    {"OptionalHasElement", run_has_element, "X", .since = 15},
     {"Shape", run_shape, "x",
      .rules = ONNX_RULES({"start", ONNX_INTEGER, .since = 15}, {"end", ONNX_INTEGER, .since = 15})},
     {"Size", run_size, "x"},

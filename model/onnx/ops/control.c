@@ -274,7 +274,7 @@ const struct onnx_op onnx_control_ops[] = {
                          {"else_branch", ONNX_GRAPH, .is_required = true})},
     {"Loop", run_loop, "XXP*", ONNX_MANY, .check = check_loop,
      .rules = ONNX_RULES({"body", ONNX_GRAPH, .is_required = true}),
-     .limits = "needs a count or a condition"},
+     .limits = "neither a count nor a condition"},
     {"Scan", run_scan, "p*", ONNX_MANY, .since = 9, .check = check_scan,
      .rules = ONNX_RULES(
          {"body", ONNX_GRAPH, .is_required = true},

@@ -110,25 +110,11 @@ static singa_tensor *run_split(singa_scope *scope, struct onnx_call *call)
     return give(call, parts, (size_t)count);
 }
 
-/* Import refuses whatever makes an optional, so these two meet only a plain value, or none. */
-static singa_tensor *run_has_element(singa_scope *scope, struct onnx_call *call)
-{
-    return singa_full(scope, SINGA_BOOL, SINGA_SCALAR_SHAPE, onnx_has_input(call, 0));
-}
-
-static singa_tensor *run_get_element(singa_scope *scope, struct onnx_call *call)
-{
-    (void)scope;
-    return onnx_input(call, 0);
-}
-
 #define SEQUENCES .since = 11, .uses_sequences = true
 
 const struct onnx_op onnx_sequence_ops[] = {
     {"ConcatFromSequence", run_join, "p", SEQUENCES,
      .rules = ONNX_RULES({"axis", ONNX_INTEGER, .is_required = true}, {FLAG("new_axis")})},
-    {"OptionalGetElement", run_get_element, "p", .since = 18, .limits = "anything but a tensor"},
-    {"OptionalHasElement", run_has_element, "X", .since = 18},
     {"SequenceAt", run_at, "px", SEQUENCES},
     {"SequenceConstruct", run_construct, "p*", SEQUENCES},
     {"SequenceEmpty", run_construct, "", SEQUENCES,
