@@ -1,7 +1,30 @@
-ONNX_TESTS = tests/onnx/suite
+ONNX_TESTS = tests/onnx/importer tests/onnx/suite
 check_PROGRAMS += $(ONNX_TESTS)
 TESTS += $(ONNX_TESTS)
 
+tests_onnx_importer_SOURCES = \
+	tests/onnx/damage.c \
+	tests/onnx/importer.c \
+	tests/onnx/message.c \
+	tests/onnx/message.h \
+	tests/onnx/running.c \
+	tests/onnx/tensor_ops.c \
+	tests/onnx/tuning.c
+tests_onnx_importer_LDADD = tests/io/libfiles.la tests/model/libfixture.la
+tests_onnx_importer_LDFLAGS = $(TEST_LINK_FLAGS)
+
+tests_onnx_suite_CPPFLAGS = $(MODEL_INCLUDES) $(JANSSON_CFLAGS)
 tests_onnx_suite_LDADD = tests/io/libfiles.la tests/support/libtap.la model/libsinga-model.la \
-	io/libsinga-io.la libsinga-core/libsinga-core.la
+	io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS)
 tests_onnx_suite_LDFLAGS = $(TEST_LINK_FLAGS)
+
+# The op table is not exported, so this takes the library's objects.
+if HAVE_PROTOBUF
+check_PROGRAMS += tests/onnx/table
+TESTS += tests/onnx/table
+tests_onnx_table_CPPFLAGS = $(model_libsinga_model_la_CPPFLAGS)
+tests_onnx_table_LDADD = $(model_libsinga_model_la_OBJECTS) $(model_libsinga_model_la_LIBADD) \
+	tests/io/libfiles.la tests/support/libtap.la
+tests_onnx_table_DEPENDENCIES = model/libsinga-model.la tests/io/libfiles.la tests/support/libtap.la
+tests_onnx_table_LDFLAGS = $(TEST_LINK_FLAGS)
+endif

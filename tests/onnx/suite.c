@@ -8,7 +8,9 @@
 #include "../support/tap.h"
 #include "config.h"
 
+#include <fnmatch.h>
 #include <glob.h>
+#include <jansson.h>
 #include <libgen.h>
 #include <math.h>
 #include <singa/extend.h>
@@ -32,14 +34,18 @@ static singa_scope *scope;
 static const char *const unfounded[] = {
     /* One draw from NumPy's generator. */
     "test_bernoulli",
-    "test_bernoulli_double",
-    "test_bernoulli_double_expanded",
+    "test_bernoulli_double*",
     "test_bernoulli_expanded",
     /* Indices are taken to count in the default shape, and not in the output's. */
     "test_maxunpool_export_with_output_shape",
     /* The corners are not aligned: the output's length is taken to be 2.4 or 3.2. */
     "test_resize_downsample_scales_cubic_align_corners",
     "test_resize_downsample_scales_linear_align_corners",
+    /* The rest are in later suites. Rounding noise stands for a value that is exactly 0. */
+    "test_dft_inverse",
+    "test_dft_inverse_opset19",
+    /* The graph's own float16 sum must round to 1, whose logarithm is 0. */
+    "test_logsoftmax_small_log_probability_float16_axis_*_expanded*",
 };
 
 enum verdict { RIGHT, REFUSED, WRONG, UNFOUNDED, VERDICT_COUNT };
@@ -55,13 +61,34 @@ static double *read_doubles(singa_tensor *tensor)
     return values;
 }
 
-/* ONNX's own runner allows 1e-3 of the value and 1e-7. A bfloat16 has only eight bits. */
+/* A case may have tolerances of its own, in place of the usual ones of ONNX's runner. */
+static struct {
+    double relative;
+    double absolute;
+} tolerance;
+
+static void read_tolerance(const char *folder)
+{
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, "%s/data.json", folder);
+    tolerance.relative = 1e-3;
+    tolerance.absolute = 1e-7;
+    json_t *own = json_load_file(path, 0, NULL);
+    if (own)
+        CHECK(json_unpack(own, "{s?F s?F}", "rtol", &tolerance.relative, "atol",
+                          &tolerance.absolute) == 0);
+    json_decref(own);
+}
+
+/* The 16-bit floats are allowed two steps, since one may be more than the tolerance. */
 static bool is_close(double actual, double expected, singa_dtype dtype)
 {
     if (!singa_dtype_is_float(dtype) || !isfinite(expected))
         return actual == expected || (isnan(actual) && isnan(expected));
-    double share = dtype == SINGA_BFLOAT16 ? 1.0 / 64 : 1e-3;
-    return fabs(actual - expected) <= 1e-7 + share * fabs(expected);
+    double share = tolerance.relative;
+    if (singa_dtype_size(dtype) == 2)
+        share = fmax(share, dtype == SINGA_BFLOAT16 ? 0x1p-6 : 0x1p-9);
+    return fabs(actual - expected) <= tolerance.absolute + share * fabs(expected);
 }
 
 static void compare(singa_tensor *actual, singa_tensor *expected)
@@ -165,6 +192,7 @@ static bool is_plain(const char *folder)
 
 static enum verdict judge(const char *folder)
 {
+    read_tolerance(folder);
     run_model(folder, false);
     singa_status status = singa_scope_status(scope);
     if (status == SINGA_OK) {
@@ -173,7 +201,7 @@ static enum verdict judge(const char *folder)
     }
     for (size_t index = 0; index < COUNT_OF(unfounded); index++)
         if (status == SINGA_ERROR_NUMERIC &&
-            strcmp(strrchr(folder, '/') + 1, unfounded[index]) == 0)
+            fnmatch(unfounded[index], strrchr(folder, '/') + 1, 0) == 0)
             return UNFOUNDED;
     return status == SINGA_ERROR_UNSUPPORTED ? REFUSED : WRONG;
 }
