@@ -35,15 +35,17 @@ typedef struct libsvm_source {
 static void read_sample(singa_scope *scope, const void *state, const sample_request *request,
                         void *sample, void *target)
 {
-    (void)scope;
     const libsvm_source *source = state;
     const int64_t *offsets = (const int64_t *)source->table.offsets.data + request->index;
-    const int64_t *indices = (const int64_t *)source->table.indices.data;
-    const float *values = (const float *)source->table.values.data;
+    int64_t count = offsets[1] - offsets[0];
+    const libsvm_entry *entries =
+        rows_view(scope, &source->table.entries, offsets[0], count, &request->space->stored);
     memset(sample, 0, source->columns * sizeof(float));
-    for (int64_t entry = offsets[0]; entry < offsets[1] && indices[entry] < source->columns;
-         entry++)
-        ((float *)sample)[indices[entry]] = values[entry];
+    for (int64_t entry = 0; entries && entry < count; entry++) {
+        int64_t column = entries[entry].index - source->table.base;
+        if (column < source->columns)
+            ((float *)sample)[column] = entries[entry].value;
+    }
     double label = ((const double *)source->table.labels.data)[request->index];
     if (source->class_count > 0)
         *(int64_t *)target = (int64_t)label;
@@ -232,11 +234,13 @@ static void open_libsvm(singa_scope *scope, singa_dataset *dataset, const char *
     int base = read_preparation(scope, source, dataset->options.preparation);
     singa_fail_context(scope, "%s", path);
     singa_reader *lines = singa_reader_open(scope, path, SINGA_RECORDS_LINES);
-    source->table = libsvm_parse(scope, lines, base);
+    source->table = libsvm_parse(scope, lines, base, dataset->options.memory_limit);
     singa_reader_close(lines);
     if (failed(scope))
         return;
     dataset->sources[SINGA_TRAIN].count = source->table.rows;
+    dataset->sources[SINGA_TRAIN].is_slow = source->table.entries.on_disk;
+    dataset->info.streamed = source->table.entries.on_disk;
     settle(scope, dataset, source, path);
     singa_fail_context(scope, "%s", path);
 }

@@ -10,7 +10,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { QUOTED_BYTES = 40 };
+enum {
+    QUOTED_BYTES = 40,
+    BATCH_ENTRIES = 8192 /* that are stored at once, since that may write to the disk */
+};
 
 static const char query_prefix[] = "qid:";
 
@@ -89,6 +92,13 @@ bool libsvm_begins(const char *text, size_t bytes)
 
 /* ---- Parsing ---- */
 
+typedef struct parser {
+    libsvm_table table;
+    int least_index;
+    byte_buffer batch;
+    int64_t batch_count;
+} parser;
+
 static void fail_word(singa_scope *scope, span word, const char *complaint)
 {
     size_t length = word.end - word.start;
@@ -127,8 +137,9 @@ static void parse_query(singa_scope *scope, libsvm_table *table, span *line)
     *line = rest;
 }
 
-static void parse_pairs(singa_scope *scope, libsvm_table *table, span line, int base)
+static void parse_pairs(singa_scope *scope, parser *state, span line)
 {
+    libsvm_table *table = &state->table;
     int64_t previous = -1;
     for (span word; !failed(scope) && next_word(&line, &word);) {
         int64_t index;
@@ -139,18 +150,19 @@ static void parse_pairs(singa_scope *scope, libsvm_table *table, span line, int 
         }
         if (index <= previous)
             fail_word(scope, word, "is out of order: a line's indices must increase");
-        if (index < base)
+        if (index < state->least_index)
             fail_word(scope, word, "has index 0, but the indices count from 1");
-        store(scope, &table->indices, table->entries, &index, sizeof index);
-        store(scope, &table->values, table->entries++, &(float){(float)value}, sizeof(float));
+        store(scope, &state->batch, state->batch_count++, &(libsvm_entry){index, (float)value},
+              sizeof(libsvm_entry));
         table->columns = MAX(table->columns, index + 1);
         table->base = MIN(table->base, index);
         previous = index;
     }
 }
 
-static void parse_line(singa_scope *scope, libsvm_table *table, span line, int base)
+static void parse_line(singa_scope *scope, parser *state, span line)
 {
+    libsvm_table *table = &state->table;
     span word;
     double label = 0;
     if (!next_word(&line, &word))
@@ -162,32 +174,60 @@ static void parse_line(singa_scope *scope, libsvm_table *table, span line, int b
                       : "is not a label, which is a finite number");
     store(scope, &table->labels, table->rows, &label, sizeof label);
     parse_query(scope, table, &line);
-    parse_pairs(scope, table, line, base);
-    store(scope, &table->offsets, ++table->rows, &table->entries, sizeof table->entries);
+    parse_pairs(scope, state, line);
+    int64_t end = table->entries.count + state->batch_count;
+    store(scope, &table->offsets, ++table->rows, &end, sizeof end);
 }
 
-libsvm_table libsvm_parse(singa_scope *scope, singa_reader *lines, int base)
+static void store_batch(singa_scope *scope, parser *state)
 {
-    libsvm_table table = {.base = base != 0};
-    store(scope, &table.offsets, 0, &table.entries, sizeof table.entries);
+    if (!failed(scope))
+        rows_append(scope, &state->table.entries, state->batch.data, state->batch_count);
+    state->batch_count = 0;
+}
+
+libsvm_table libsvm_parse(singa_scope *scope, singa_reader *lines, int base, uint64_t memory_limit)
+{
+    parser state = {{.base = base != 0, .entries = rows_create(sizeof(libsvm_entry), memory_limit)},
+                    .least_index = base};
+    store(scope, &state.table.offsets, 0, &(int64_t){0}, sizeof(int64_t));
     for (const singa_record *line; (line = singa_reader_next(scope, lines));) {
         const char *text = line->value;
-        parse_line(scope, &table, without_comment((span){text, text + line->value_bytes}), base);
+        parse_line(scope, &state, without_comment((span){text, text + line->value_bytes}));
         singa_fail_context(scope, "%s: line %" PRId64, lines->name, lines->index);
+        if (state.batch_count >= BATCH_ENTRIES)
+            store_batch(scope, &state);
     }
-    for (int64_t entry = 0; entry < table.entries && !failed(scope); entry++)
-        ((int64_t *)table.indices.data)[entry] -= table.base;
-    table.columns = MAX(table.columns - table.base, 0);
-    return table;
+    store_batch(scope, &state);
+    free(state.batch.data);
+    state.table.columns = MAX(state.table.columns - state.table.base, 0);
+    return state.table;
 }
 
 void libsvm_free(libsvm_table *table)
 {
     free(table->offsets.data);
-    free(table->indices.data);
-    free(table->values.data);
+    rows_free(&table->entries);
     free(table->labels.data);
     free(table->queries.data);
+}
+
+static singa_sparse as_matrix(singa_scope *scope, const libsvm_table *table, int64_t columns)
+{
+    const libsvm_entry *entries = (const libsvm_entry *)table->entries.memory.data;
+    int64_t count = table->entries.count;
+    int64_t *indices = allocate_zeroed(scope, count, sizeof *indices);
+    float *values = allocate_zeroed(scope, count, sizeof *values);
+    for (int64_t entry = 0; indices && values && entry < count; entry++) {
+        indices[entry] = entries[entry].index - table->base;
+        values[entry] = entries[entry].value;
+    }
+    singa_sparse matrix = singa_sparse_csr(
+        scope, SINGA_SHAPE(table->rows, columns), (const int64_t *)table->offsets.data, indices,
+        singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(count), values));
+    free(values);
+    free(indices);
+    return matrix;
 }
 
 singa_libsvm singa_libsvm_read(singa_scope *scope, singa_reader *lines,
@@ -202,7 +242,7 @@ singa_libsvm singa_libsvm_read(singa_scope *scope, singa_reader *lines,
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: LIBSVM needs a reader of lines", lines->name);
     if (!lines || failed(scope))
         return (singa_libsvm){0};
-    libsvm_table table = libsvm_parse(scope, lines, chosen.base);
+    libsvm_table table = libsvm_parse(scope, lines, chosen.base, UINT64_MAX);
     if (chosen.columns > 0 && table.columns > chosen.columns)
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s: it has %" PRId64 " columns, not %" PRId64,
                    lines->name, table.columns, chosen.columns);
@@ -211,10 +251,7 @@ singa_libsvm singa_libsvm_read(singa_scope *scope, singa_reader *lines,
     result.labels = singa_tensor_from(scope, SINGA_FLOAT64, rows, table.labels.data);
     if (table.has_queries)
         result.queries = singa_tensor_from(scope, SINGA_INT64, rows, table.queries.data);
-    result.samples = singa_sparse_csr(
-        scope, SINGA_SHAPE(table.rows, MAX(chosen.columns, table.columns)),
-        (const int64_t *)table.offsets.data, (const int64_t *)table.indices.data,
-        singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(table.entries), table.values.data));
+    result.samples = as_matrix(scope, &table, MAX(chosen.columns, table.columns));
     libsvm_free(&table);
     return failed(scope) ? (singa_libsvm){0} : result;
 }
