@@ -22,7 +22,11 @@ io_libsinga_io_la_SOURCES += \
 	io/records/record_file.c \
 	io/records/record_file.h \
 	io/records/writer.c \
-	io/records/writer.h
+	io/records/writer.h \
+	io/saving/arrays.c \
+	io/saving/images.c \
+	io/saving/saving.c \
+	io/saving/saving.h
 
 if HAVE_LMDB
 io_libsinga_io_la_SOURCES += io/records/lmdb_writer.c

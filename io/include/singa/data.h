@@ -108,6 +108,13 @@ SINGA_API const singa_dataset_info *singa_dataset_describe(const singa_dataset *
 SINGA_API singa_status singa_dataset_moments(singa_scope *scope, const singa_dataset *dataset,
                                              double *means, double *deviations, int64_t channels);
 
+/* Writes a split, a sample at a time and whole or not at all, and warns of what is not kept. The
+ * format is "npz" or "images" (a folder), which take the test split along with the training split;
+ * or "csv", "records" or "lmdb". */
+SINGA_API singa_status singa_dataset_save(singa_scope *scope, const char *path,
+                                          const singa_dataset *dataset, singa_split split,
+                                          const char *format);
+
 /* ---- Batches ---- */
 
 /* The order, where text is cut and how an image is varied depend on the seed, the epoch and the
