@@ -68,7 +68,7 @@ struct command {
 };
 
 extern const command devices_command, train_command, eval_command, run_command, generate_command,
-    inspect_command, conform_command;
+    inspect_command, convert_command, conform_command;
 
 /* `commands` ends with NULL. Returns EXIT_SUCCESS, or EXIT_USAGE after saying what is wrong. */
 int parse_arguments(const command *const *commands, char **arguments, invocation *call);

@@ -44,12 +44,19 @@ cli_singa_SOURCES = \
 	cli/case_report.c \
 	cli/case_report.h \
 	cli/commands/conform.c \
+	cli/commands/convert.c \
 	cli/commands/devices.c \
 	cli/commands/eval.c \
 	cli/commands/generate.c \
 	cli/commands/inspect.c \
 	cli/commands/run.c \
 	cli/commands/train.c \
+	cli/content.c \
+	cli/content.h \
+	cli/convert/convert.h \
+	cli/convert/datasets.c \
+	cli/convert/images.c \
+	cli/convert/tensors.c \
 	cli/crash.c \
 	cli/crash.h \
 	cli/curves.c \
@@ -59,6 +66,11 @@ cli_singa_SOURCES = \
 	cli/history.h \
 	cli/interrupt.c \
 	cli/interrupt.h \
+	cli/inspect/datasets.c \
+	cli/inspect/inspect.h \
+	cli/inspect/nets.c \
+	cli/inspect/records.c \
+	cli/inspect/tensors.c \
 	cli/layer_table.c \
 	cli/layer_table.h \
 	cli/main.c \

@@ -9,8 +9,9 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &train_command,   &eval_command,    &run_command,     &generate_command,
-    &inspect_command, &devices_command, &conform_command, NULL,
+    &train_command,    &eval_command,    &run_command,
+    &generate_command, &inspect_command, &convert_command,
+    &devices_command,  &conform_command, NULL,
 };
 
 static void print_overview(void)

@@ -66,8 +66,9 @@ char *text_file_name(const char *path)
 
 bool text_has_extension(const char *path, const char *extension)
 {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
+    size_t length = strlen(path);
+    return length >= strlen(extension) &&
+           strcasecmp(path + length - strlen(extension), extension) == 0;
 }
 
 /* Moves past one character and returns it, or past one byte that starts none and returns -1.

@@ -1,0 +1,140 @@
+#!/bin/bash
+# singa convert, and singa inspect on what it writes.
+
+# shellcheck source=tests/cli/common.sh
+. "$TOP_SRCDIR/tests/cli/common.sh"
+
+need() {
+    for library; do
+        grep -q "define HAVE_$library 1" "$TOP_BUILDDIR/config.h" || skip "built without $library"
+    done
+}
+
+tensors_pass_through_every_format() {
+    need PROTOBUF
+    singa convert "$data/line.npz" a.safetensors
+    singa convert a.safetensors b.bin
+    singa convert b c.npz
+    singa convert c.npz d.idx --tensor x
+    singa convert d.idx e.npy
+    singa convert "$data/line.npz" direct.npy --tensor x
+    cmp e.npy direct.npy
+    singa inspect b | grep -q 'snapshot, 2 tensors, 800 values'
+    gzip -dc "$data/images/train-images-idx3-ubyte.gz" >expected
+    singa convert expected images.npy
+    singa convert images.npy images-idx3-ubyte --json >json
+    cmp expected images-idx3-ubyte
+    [ "$(field json format)" = idx ]
+}
+
+a_snapshot_serves_as_weights() {
+    need PROTOBUF
+    echo '{"type": "sequential", "layers": [{"type": "linear", "outputs": 2},
+           {"type": "batch_norm"}, {"type": "linear", "outputs": 1}]}' >net.json
+    singa train net.json --data "$data/line.npz" --steps 3 --out run
+    singa convert run weights.bin 2>stderr
+    grep -q 'only the weights are kept' stderr
+    grep -q 'it has no int64' stderr
+    singa eval run --data "$data/line.npz" >expected
+    singa eval net.json --weights weights --data "$data/line.npz" | diff expected -
+}
+
+images_pass_through_every_format() {
+    need PROTOBUF PNG LMDB
+    singa convert "$data/images" direct.npz
+    mkdir set
+    singa convert "$data/images" train.rec 2>stderr
+    grep -q 'the test split is left out' stderr
+    singa convert train.rec set/train.lmdb
+    singa convert direct.npz set/test.bin --split test
+    singa convert set back.npz --channels 1
+    cmp direct.npz back.npz
+    singa convert set/train.lmdb back.rec
+    cmp train.rec back.rec
+    singa inspect set/train.lmdb --json >json
+    [ "$(field json format) $(field json records) $(field json first 0 shape)" = "lmdb 200 [8,8,1]" ]
+    singa convert set folder
+    [ "$(find folder/test -name '*.png' | wc -l)" = 40 ]
+    singa inspect folder | grep -Eq '^class names +0, 1, 2, 3$'
+}
+
+jpegs_and_class_names_come_back_unchanged() {
+    need PROTOBUF JPEG PNG
+    printf '\0\0\10\3\0\0\0\1\0\0\0\2\0\0\0\3abcdef' >grey.idx
+    printf '\0\0\10\3\0\0\0\2\0\0\0\1\0\0\0\3adbecf' >last.idx
+    mkdir -p pets/{cat,dog}
+    singa convert grey.idx pets/cat/a.JPG 2>stderr
+    grep -q 'JPEG changes the pixels' stderr
+    singa convert last.idx pets/dog/b.png
+    singa convert pets/dog/b.png first.idx
+    [ "$(tail -c 6 first.idx)" = aedcbf ]
+    singa inspect pets/cat/a.JPG | grep -qF 'image, uint8 [1, 2, 3]'
+    singa convert pets pets.rec
+    singa inspect pets.rec | grep -Eq '^0000000001 .* \[2, 1, 3\] +1 +dog$'
+    singa convert pets.rec back
+    cmp pets/cat/a.JPG back/cat/*.jpg
+    cmp pets/dog/b.png back/dog/*.png
+    singa convert pets.rec small.rec --image-size 5
+    singa inspect small.rec | grep -qF '[5, 5, 3]'
+    fails 1 'back: it exists' singa convert pets.rec back
+    head -c 100 pets/cat/a.JPG >pets/cat/cut.jpg
+    fails 1 cut.jpg singa convert pets other
+    fails 1 cut.jpg singa inspect pets
+    find . -name other -o -name '.singa*' | none .
+}
+
+tables_and_libsvm() {
+    printf -- '-1 1:0.5 3:2\n+1 2:0.1\n' >sparse
+    singa convert sparse dense.csv
+    printf 'x1,x2,x3,label\n0.5,0,2,-1\n0,0.100000001,0,1\n' | diff - dense.csv
+    singa inspect sparse --json >json
+    [ "$(field json format) $(field json class_names)" = 'libsvm ["-1","1"]' ]
+    printf 'size;colour\n1,5;red\n2,5;red\n;blue\n' >plain.csv
+    singa inspect plain.csv >text
+    grep -Eq '^size +number +1 +mean 2,' text
+    grep -Eq '^colour +category' text
+    singa convert dense.csv dense.npz 2>stderr
+    grep -q scaled stderr
+    singa convert dense.csv matrix.npy
+    singa inspect matrix.npy | grep -Eq 'float64 +\[2, 4\]'
+    singa convert "$data/line.npz" line.csv
+    [ "$(head -n 1 line.csv) $(wc -l <line.csv)" = "x1,x2,x3,target 201" ]
+    fails 1 'use .npz' singa convert sparse sparse.rec
+}
+
+any_records_are_shown_and_damage_is_named() {
+    printf 'sg\1\0\2\0\0\0\0\0\0\0\0\33\3\0\0\0\0\0\0\0abc' >any
+    singa inspect any | grep -Eq '^\\x00\\x1b +3$'
+    head -c -1 any >cut.rec
+    fails 1 'cut.rec: record 1: truncated' singa inspect cut.rec
+    fails 1 'cut.rec: record 1: truncated' singa convert cut.rec copy.rec
+    [ ! -e copy.rec ]
+}
+
+the_input_is_never_overwritten() {
+    cp "$data/line.npz" a.npz
+    ln -s a.npz link.npz
+    fails 2 'would overwrite the input' singa convert a.npz link.npz
+    mkdir set
+    echo records | tee set/train.bin >net.bin
+    fails 2 'would overwrite the input' singa convert set set/train.bin
+    fails 2 'would overwrite the input' singa convert net net.bin
+    cmp a.npz "$data/line.npz"
+}
+
+wrong_requests_say_what_would_work() {
+    fails 2 'it holds a data set, for .npy, .csv, .npz' singa convert "$data/images" a.onnx
+    fails 1 'with --tensor NAME' singa convert "$data/line.npz" a.npy
+    fails 1 'absent: cannot open it' singa convert absent a.npz
+    fails 2 'for converting tensors' singa convert "$data/images" a.npz --tensor x
+}
+
+run tensors_pass_through_every_format
+run a_snapshot_serves_as_weights
+run images_pass_through_every_format
+run jpegs_and_class_names_come_back_unchanged
+run tables_and_libsvm
+run any_records_are_shown_and_damage_is_named
+run the_input_is_never_overwritten
+run wrong_requests_say_what_would_work
+finish
