@@ -4,6 +4,7 @@ CROSSCHECK_FLAGS =
 EXTRA_DIST += \
 	tests/crosscheck/binding.py \
 	tests/crosscheck/case.py \
+	tests/crosscheck/files.py \
 	tests/crosscheck/functions.py \
 	tests/crosscheck/headers.py \
 	tests/crosscheck/images.py \

@@ -24,6 +24,7 @@ from case import MismatchError, SkipError, relative_error
 
 TABLES = (layers, sequences, losses, optimizers, metrics, functions, zoo, published)
 OPTIONAL_TABLES = {
+    "files": "lmdb and scikit-learn",
     "images": "torchvision and Pillow",
     "onnx_network_ops": "onnx and onnxruntime",
     "onnx_tensor_ops": "onnx and onnxruntime",
