@@ -146,8 +146,9 @@ struct onnx_node *onnx_make_node(singa_scope *scope, struct onnx_model *model,
 /* Drops the nodes that no output needs, and works out producers, read counts and lifetimes. */
 singa_status onnx_analyze(singa_scope *scope, struct onnx_model *model);
 
-/* Speeds up the main graph of a model for inference, which is analyzed and holds no folded node.
- * Gradients are off. Afterwards the importer analyzes again, and frees the unread constants. */
-void onnx_rewrite(singa_scope *scope, struct onnx_model *model, struct onnx_graph *graph);
+/* Speeds up the main graph, which is analyzed and folded before and after. It changes no node, only
+ * the list of them, and replaces weights only for inference. Gradients are off. */
+void onnx_rewrite(singa_scope *scope, struct onnx_model *model, struct onnx_graph *graph,
+                  bool for_inference);
 
 #endif

@@ -39,7 +39,33 @@ static void load_initializers(singa_scope *scope, struct onnx_model *model, cons
     }
 }
 
-/* ---- For inference ---- */
+/* ---- Rewriting ---- */
+
+static void rewrite(singa_scope *scope, struct onnx_model *model)
+{
+    bool enabled = singa_set_grad_enabled(scope, false);
+    onnx_rewrite(scope, model, model->graph, model->is_for_inference);
+    singa_set_grad_enabled(scope, enabled);
+}
+
+static void prepare_for_training(singa_scope *scope, struct onnx_model *model)
+{
+    const struct onnx_graph *graph = model->graph;
+    model->plain_nodes = onnx_allocate(scope, model, graph->node_count, sizeof *graph->nodes);
+    if (!model->plain_nodes)
+        return;
+    for (; model->plain_node_count < graph->node_count; model->plain_node_count++)
+        model->plain_nodes[model->plain_node_count] = graph->nodes[model->plain_node_count];
+    rewrite(scope, model);
+}
+
+static void undo_rewrites(singa_scope *scope, struct onnx_model *model)
+{
+    struct onnx_graph *graph = model->graph;
+    for (graph->node_count = 0; graph->node_count < model->plain_node_count; graph->node_count++)
+        graph->nodes[graph->node_count] = model->plain_nodes[graph->node_count];
+    onnx_analyze(scope, model);
+}
 
 static struct onnx_value *behind_identity(struct onnx_value *value)
 {
@@ -77,12 +103,7 @@ static void prepare_for_inference(singa_scope *scope, struct onnx_model *model)
 {
     drop_idle_nodes(model->graph);
     release_unread(scope, model);
-    singa_mark mark = singa_scope_mark(scope);
-    bool enabled = singa_set_grad_enabled(scope, false);
-    if (!failed(scope))
-        onnx_rewrite(scope, model, model->graph);
-    singa_set_grad_enabled(scope, enabled);
-    singa_scope_unwind(scope, mark, NULL);
+    rewrite(scope, model);
     release_unread(scope, model);
 }
 
@@ -113,14 +134,16 @@ static const singa_layer_type onnx_type = {
 
 static void refresh(singa_scope *scope, struct onnx_model *model)
 {
-    if (model->is_for_inference)
+    if (model->is_for_inference || failed(scope))
         return;
     for (size_t index = 0; index < model->file->graph->n_initializer; index++) {
         struct onnx_value *value = model->initializers[index];
         if (value->source == ONNX_CONSTANT)
             onnx_set_constant(scope, model, value, value->tensor);
     }
+    undo_rewrites(scope, model);
     onnx_fold(scope, model);
+    rewrite(scope, model);
 }
 
 static const char *find_property(const void *source, const char *key)
@@ -198,8 +221,8 @@ static singa_module *import(singa_scope *scope, Onnx__Model *file, const char *p
     if (!model->is_for_inference)
         onnx_assign_roles(scope, model);
     onnx_fold(scope, model);
-    if (!failed(scope) && model->is_for_inference)
-        prepare_for_inference(scope, model);
+    if (!failed(scope))
+        (model->is_for_inference ? prepare_for_inference : prepare_for_training)(scope, model);
     return make_module(scope, model);
 }
 

@@ -23,6 +23,9 @@ struct onnx_model {
     struct onnx_value **values;
     size_t value_count;
     bool is_for_inference;
+    /* Otherwise, the main graph's nodes before the rewrites, which depend on constants' values. */
+    struct onnx_node **plain_nodes;
+    size_t plain_node_count;
 
     struct onnx_block *blocks;
     size_t allowance; /* bytes left, so that a small file cannot expand without end */
