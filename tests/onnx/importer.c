@@ -19,6 +19,7 @@ int main(void)
     enter_scratch_folder();
     if (has_importer) {
         test_damage();
+        test_rewriting();
         test_running();
         test_tensor_ops();
         test_tuning();

@@ -7,6 +7,7 @@ tests_onnx_importer_SOURCES = \
 	tests/onnx/importer.c \
 	tests/onnx/message.c \
 	tests/onnx/message.h \
+	tests/onnx/rewriting.c \
 	tests/onnx/running.c \
 	tests/onnx/tensor_ops.c \
 	tests/onnx/tuning.c

@@ -62,6 +62,7 @@ singa_module *load(blob model);
 blob classifier(void);
 
 void test_damage(void);
+void test_rewriting(void);
 void test_running(void);
 void test_tensor_ops(void);
 void test_tuning(void);
