@@ -176,7 +176,8 @@ static int check_pattern(pattern one, const char *kernels)
     {                                                                                              \
         name, SINGA_SHAPE(__VA_ARGS__)                                                             \
     }
-#define CHECK_RUNS(kernels, ...) CHECK_EQUAL(check_pattern((pattern){__VA_ARGS__}, kernels), 0)
+#define CHECK_RUNS(kernels, ...)                                                                   \
+    CHECK_EQUAL(check_pattern((pattern){.nodes = __VA_ARGS__}, kernels), 0)
 #define CHECK_STAYS(...) CHECK_RUNS(NULL, __VA_ARGS__)
 
 /* ---- GELU ---- */
@@ -300,9 +301,11 @@ static void a_blind_query_gives_what_the_graph_says(void)
 #define BLIND SCORES "t = Add s blind;"
     blob blind =
         initializer("blind", FLOAT, SINGA_SHAPE(5, 1), ARRAY(float, 0, 0, -INFINITY, 0, 0));
-    CHECK_EQUAL(check_pattern((pattern){BLIND MIX, {HEADS}, blind}, MASKED_KERNELS), 2 * 3 * 7);
-    pattern guarded = {
-        BLIND "u = Softmax t; n = IsNaN u; w = Where n 0 u; y = MatMul w v", {HEADS}, blind};
+    CHECK_EQUAL(check_pattern((pattern){.nodes = BLIND MIX, {HEADS}, blind}, MASKED_KERNELS),
+                2 * 3 * 7);
+    pattern guarded = {.nodes = BLIND "u = Softmax t; n = IsNaN u; w = Where n 0 u; y = MatMul w v",
+                       {HEADS},
+                       blind};
     outcome rewritten = run_model(&guarded, false, true);
     CHECK_EQUAL(check_same(&guarded, rewritten.y, run_model(&guarded, true, true).y), 0);
     CHECK(strcmp(rewritten.kernels, "attention:1") == 0);
@@ -368,8 +371,8 @@ static void batch_norm_folds_into_its_convolution(void)
 
 static void loading_weights_undoes_a_rewrite_that_no_longer_holds(void)
 {
-    pattern gelu = {ERF "d = Mul x c; y = Mul d 0.5", {SHAPED("x", 1)}};
-    pattern other = {ERF "d = Mul x c; y = Mul d 2", {SHAPED("x", 1)}};
+    pattern gelu = {.nodes = ERF "d = Mul x c; y = Mul d 0.5", {SHAPED("x", 1)}};
+    pattern other = {.nodes = ERF "d = Mul x c; y = Mul d 2", {SHAPED("x", 1)}};
     singa_module *model = load(model_of(&gelu, false));
     singa_module *source = load(model_of(&other, false));
     singa_tensor *x = FLOATS(SINGA_SHAPE(1), 1);
