@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from widths import saved_description, scale_widths
 from workloads import ALL_WORKLOADS, WORKLOADS
 
 Report = dict[str, Any]
@@ -28,6 +29,10 @@ ROUND_STEPS = 7
 MOST_STEPS = 500
 TRIAL_STEPS = 3  # the fewest whose median passes over a first step, which allocates
 SETTLE_SECONDS = 0.25  # OpenMP runtimes spin for up to 0.2 s after their last work
+
+# By default glibc unmaps large blocks as they are freed, and PyTorch faults them in again at every
+# step. That can double its time, so it gets an allocator that keeps them.
+KEEP_FREED_MEMORY = ("env", "MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={2**40}")
 
 NO_PYTORCH = f"""{sys.executable} lacks PyTorch or NumPy. To get them:
     python3 -m venv ~/peer && ~/peer/bin/pip install torch numpy
@@ -161,12 +166,21 @@ def fastest_peer(peers: list[Peer]) -> tuple[Peer, Report]:
     return min(trials, key=lambda trial: trial[1]["step_ms"])
 
 
-def train_command(name: str, batch: int, data: str, options: argparse.Namespace) -> list[str]:
-    return [
-        *(str(options.build / "cli/singa"), "train", name, "--data", data),
-        *("--batch", str(batch), *ALL_WORKLOADS[name].optimizer.flags()),
+def train_command(name: str, batch: int, data: Path, options: argparse.Namespace) -> list[str]:
+    """For another width, it first writes the model's description beside the data."""
+    train = [str(options.build / "cli/singa"), "train"]
+    flags = [
+        *("--data", str(data), "--batch", str(batch), *ALL_WORKLOADS[name].optimizer.flags()),
         *("--backend", options.backend, "--threads", str(options.threads), "--no-eval", "--json"),
     ]
+    if options.width == 1:
+        return [*train, name, *flags]
+    untrained, net = data.with_name("untrained"), data.with_name("net.json")
+    run_for_report([*train, name, *flags, "--steps", "0", "--out", str(untrained)])
+    description = saved_description(untrained / "model.safetensors")
+    scale_widths(description, options.width)
+    net.write_text(json.dumps(description))
+    return [*train, str(net), *flags]
 
 
 def expect_kernels(name: str, command: list[str]) -> None:
@@ -185,9 +199,12 @@ def compare(name: str, options: argparse.Namespace) -> Comparison:
     modes = [mode for mode in options.modes if workload.convolutional or mode != "channels-last"]
     note(f"{name}: finding PyTorch's best mode")
     with contextlib.ExitStack() as cleanup:
-        data = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "data.npz")
+        data = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "data.npz")
         script = str(Path(__file__).with_name("peer.py"))
-        peer_command = [sys.executable, "-B", script, name, str(batch), data]
+        peer_command = [
+            *(*KEEP_FREED_MEMORY, sys.executable, "-B", script),
+            *(name, str(batch), str(options.width), str(data)),
+        ]
         model = run_for_report([*peer_command, "describe"])
         command = train_command(name, batch, data, options)
         backend = options.backend.partition(":")[0]
@@ -266,10 +283,18 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def width_factor(text: str) -> float:
+    """Every hidden width is a multiple of 16, and has to stay whole."""
+    if float(text) <= 0 or float(text) * 16 % 1:
+        raise argparse.ArgumentTypeError("it must be a positive multiple of 1/16, such as 0.75")
+    return float(text)
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(WORKLOADS)}")
     parser.add_argument("--batch", type=positive, help="default: each workload's own")
+    parser.add_argument("--width", type=width_factor, default=1, help="times the hidden widths")
     parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=positive, default=5)
     parser.add_argument("--backend", default="cpu")
@@ -301,11 +326,13 @@ def main() -> None:
     bandwidth = max(report["bytes_a_second"] for report in machine)
     print(
         f"\nsinga ({options.backend}) against PyTorch {results[0].model['version']}, float32; "
-        f"threads: {options.threads}; rounds: {options.rounds}\n"
+        f"threads: {options.threads}; width: {options.width:g}; rounds: {options.rounds}\n"
         f"FMA peak ({machine[0]['isa']}): {peak / 1e9:.0f} GFLOP/s; "
         f"copy: {bandwidth / 1e9:.1f} GB/s\n"
     )
     print_table([table_row(result, peak) for result in results])
+    ratios = [statistics.median(speed_ratios(result.ours, result.peer)) for result in results]
+    print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}")
     for result in results:
         if result.left_out:
             print(f"\n{result.name}: PyTorch was not timed with {', '.join(result.left_out)}")

@@ -7,7 +7,8 @@ bench_machine_SOURCES = bench/machine.c
 # ISO C mode forbids fusing a multiply with an add unless asked.
 bench_machine_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -ffp-contract=fast
 CLEANFILES += bench/machine$(EXEEXT)
-EXTRA_DIST += bench/compare.py bench/models.py bench/peer.py bench/workloads.py pyproject.toml
+EXTRA_DIST += bench/compare.py bench/models.py bench/peer.py bench/widths.py \
+	bench/workloads.py pyproject.toml
 
 .PHONY: bench
 bench: all bench/machine$(EXEEXT)

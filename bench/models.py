@@ -1,4 +1,7 @@
-"""singa's built-in models in PyTorch, with the same tensor names. The data gives their sizes."""
+"""singa's built-in models in PyTorch, with the same tensor names.
+
+The data gives their sizes, and `scale` multiplies the width of every hidden layer.
+"""
 
 import math
 from collections import OrderedDict
@@ -19,14 +22,18 @@ def classifier(features: int, hidden_widths: list[int], classes: int) -> list[nn
     return [*layers, nn.Linear(features, classes)]
 
 
-def mlp(sample_shape: Shape, classes: int) -> nn.Module:
-    return nn.Sequential(*classifier(math.prod(sample_shape), [256, 128], classes))
+def scaled(scale: float, *widths: int) -> list[int]:
+    return [round(scale * width) for width in widths]
 
 
-def cnn(sample_shape: Shape, classes: int) -> nn.Module:
+def mlp(sample_shape: Shape, classes: int, scale: float = 1) -> nn.Module:
+    return nn.Sequential(*classifier(math.prod(sample_shape), scaled(scale, 256, 128), classes))
+
+
+def cnn(sample_shape: Shape, classes: int, scale: float = 1) -> nn.Module:
     channels, height, width = sample_shape
     layers: list[nn.Module] = []
-    for filters in (32, 64):
+    for filters in scaled(scale, 32, 64):
         layers += [
             nn.Conv2d(channels, filters, kernel_size=3, padding=1, bias=False),
             nn.BatchNorm2d(filters),
@@ -34,7 +41,8 @@ def cnn(sample_shape: Shape, classes: int) -> nn.Module:
             nn.MaxPool2d(kernel_size=2),
         ]
         channels, height, width = filters, height // 2, width // 2
-    return nn.Sequential(*layers, *classifier(channels * height * width, [128], classes))
+    head = classifier(channels * height * width, scaled(scale, 128), classes)
+    return nn.Sequential(*layers, *head)
 
 
 def named(**layers: nn.Module) -> nn.Module:
@@ -62,10 +70,11 @@ class ResidualBlock(nn.Module):
         return self.body(x).add_(self.skip(x)).relu_()
 
 
-def resnet20(sample_shape: Shape, classes: int) -> nn.Module:
-    channels = 16
+def resnet20(sample_shape: Shape, classes: int, scale: float = 1) -> nn.Module:
+    widths = scaled(scale, 16, 32, 64)
+    channels = widths[0]
     layers = [*normalized_convolution(sample_shape[0], channels, 3, 1), nn.ReLU(inplace=True)]
-    for filters in (16, 32, 64):
+    for filters in widths:
         for _ in range(3):
             layers.append(ResidualBlock(channels, filters))
             channels = filters
@@ -105,16 +114,21 @@ def bottleneck(width: int, stride: int) -> Convolutions:
 
 
 def resnet(
-    design: Callable[[int, int], Convolutions], depths: Shape, sample_shape: Shape, classes: int
+    design: Callable[[int, int], Convolutions],
+    depths: Shape,
+    sample_shape: Shape,
+    classes: int,
+    scale: float,
 ) -> nn.Module:
-    channels = 64
+    widths = scaled(scale, 64, 128, 256, 512)
+    channels = widths[0]
     convolution, norm = normalized_convolution(sample_shape[0], channels, 7, 2)
     layers = {"conv1": convolution, "bn1": norm}
     layers |= {"relu": nn.ReLU(inplace=True), "pool": nn.MaxPool2d(3, 2, 1)}
     for stage, depth in enumerate(depths):
         blocks = nn.Sequential()
         for index in range(depth):
-            convolutions = design(64 * 2**stage, 2 if stage and not index else 1)
+            convolutions = design(widths[stage], 2 if stage and not index else 1)
             blocks.append(Block(channels, convolutions))
             channels = convolutions[-1][0]
         layers[f"layer{stage + 1}"] = blocks
@@ -126,12 +140,12 @@ def resnet(
     )
 
 
-def resnet18(sample_shape: Shape, classes: int) -> nn.Module:
-    return resnet(basic, (2, 2, 2, 2), sample_shape, classes)
+def resnet18(sample_shape: Shape, classes: int, scale: float = 1) -> nn.Module:
+    return resnet(basic, (2, 2, 2, 2), sample_shape, classes, scale)
 
 
-def resnet50(sample_shape: Shape, classes: int) -> nn.Module:
-    return resnet(bottleneck, (3, 4, 6, 3), sample_shape, classes)
+def resnet50(sample_shape: Shape, classes: int, scale: float = 1) -> nn.Module:
+    return resnet(bottleneck, (3, 4, 6, 3), sample_shape, classes, scale)
 
 
 class LstmOutputs(nn.LSTM):
@@ -142,11 +156,12 @@ class LstmOutputs(nn.LSTM):
         return outputs
 
 
-def lstm(sample_shape: Shape, classes: int) -> nn.Module:
+def lstm(sample_shape: Shape, classes: int, scale: float = 1) -> nn.Module:
+    embedding, width = scaled(scale, 64, 256)
     return named(
-        embed=nn.Embedding(classes, 64),
-        rnn=LstmOutputs(64, 256, num_layers=2, batch_first=True),
-        head=nn.Linear(256, classes),
+        embed=nn.Embedding(classes, embedding),
+        rnn=LstmOutputs(embedding, width, num_layers=2, batch_first=True),
+        head=nn.Linear(width, classes),
     )
 
 
@@ -181,9 +196,9 @@ class Transformer(nn.Module):
         return x + self.down(hidden)
 
 
-def gpt(sample_shape: Shape, classes: int) -> nn.Module:
+def gpt(sample_shape: Shape, classes: int, scale: float = 1) -> nn.Module:
     (context,) = sample_shape
-    width = 128
+    (width,) = scaled(scale, 128)
     blocks = [Transformer(width, heads=4, hidden=4 * width, causal=True) for _ in range(4)]
     return named(
         token=nn.Embedding(classes, width),
@@ -194,6 +209,6 @@ def gpt(sample_shape: Shape, classes: int) -> nn.Module:
     )
 
 
-MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {
+MODELS: dict[str, Callable[[Shape, int, float], nn.Module]] = {
     model.__name__: model for model in (mlp, cnn, resnet20, resnet18, resnet50, lstm, gpt)
 }

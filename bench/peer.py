@@ -1,7 +1,7 @@
 """PyTorch's side of the comparison, which compare.py starts. Each answer is one line of JSON.
 
-peer.py WORKLOAD BATCH DATA describe   writes DATA, and counts parameters and FLOPs
-peer.py WORKLOAD BATCH DATA MODE       warms up, then times as many steps as each input line asks
+peer.py WORKLOAD BATCH WIDTH DATA describe   writes DATA, and counts parameters and FLOPs
+peer.py WORKLOAD BATCH WIDTH DATA MODE       warms up, then times the steps that each line asks for
 """
 
 import copy
@@ -24,9 +24,9 @@ OPTIMIZERS = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}
 WARM_UP_STEPS = 3
 
 
-def build_model(name: str) -> torch.nn.Module:
+def build_model(name: str, width: float) -> torch.nn.Module:
     workload = ALL_WORKLOADS[name]
-    return MODELS[name](workload.sample_shape, workload.classes)
+    return MODELS[name](workload.sample_shape, workload.classes, width)
 
 
 def mean_loss(logits: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
@@ -66,9 +66,9 @@ def count_parameters(model: torch.nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def describe(name: str, batch: int, data_path: str) -> dict[str, Any]:
+def describe(name: str, batch: int, width: float, data_path: str) -> dict[str, Any]:
     x, y = write_data(name, batch, data_path)
-    model = build_model(name)
+    model = build_model(name, width)
     return {
         "version": torch.__version__,
         "parameters": count_parameters(model),
@@ -80,13 +80,19 @@ class Trainer:
     """One model in one mode, with its batches cut and laid out beforehand."""
 
     def __init__(
-        self, name: str, batch: int, data_path: str, mode: str, device: str = "cpu"
+        self,
+        name: str,
+        batch: int,
+        data_path: str,
+        mode: str,
+        device: str = "cpu",
+        width: float = 1,
     ) -> None:
         workload = ALL_WORKLOADS[name]
         with numpy.load(data_path) as data:
             x = torch.from_numpy(data["x"])
             y = torch.from_numpy(data["y"])
-        self.model = build_model(name).to(device)
+        self.model = build_model(name, width).to(device)
         if workload.convolutional and mode != "eager":
             self.model.to(memory_format=torch.channels_last)
             x = x.to(memory_format=torch.channels_last)
@@ -124,12 +130,12 @@ def answer(result: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    name, batch, data_path, mode = sys.argv[1:]
+    name, batch, width, data_path, mode = sys.argv[1:]
     torch.manual_seed(0)
     if mode == "describe":
-        answer(describe(name, int(batch), data_path))
+        answer(describe(name, int(batch), float(width), data_path))
         return
-    trainer = Trainer(name, int(batch), data_path, mode)
+    trainer = Trainer(name, int(batch), data_path, mode, width=float(width))
     answer(trainer.measure(WARM_UP_STEPS))
     for line in sys.stdin:
         answer(trainer.measure(int(line)))

@@ -54,6 +54,7 @@ WORKLOADS = {
 
 # Too slow for a CPU to run by default.
 LARGE_WORKLOADS = {
-    "resnet50": Workload((3, 224, 224), 1000, 32, SGD, ("conv", "batch_norm", "pool"), batches=4),
+    name: Workload((3, 224, 224), 1000, 32, SGD, ("conv", "batch_norm", "pool"), batches=4)
+    for name in ("resnet18", "resnet50")
 }
 ALL_WORKLOADS = WORKLOADS | LARGE_WORKLOADS
