@@ -24,4 +24,5 @@ include bench/onnx.mk
 include bench/prim.mk
 include bench/product.mk
 include bench/csv.mk
+include bench/threads.mk
 include bench/gpu/local.mk
