@@ -136,4 +136,6 @@ def cases() -> Iterator[Case]:
         ("libsvm", libsvm, {"zero_based": False, "has_queries": True}),
     ]
     for subject, compare, options in table:
-        yield Case("FILES", subject, options, functools.partial(in_a_folder, compare, options), EXACT)
+        yield Case(
+            "FILES", subject, options, functools.partial(in_a_folder, compare, options), EXACT
+        )
