@@ -232,10 +232,13 @@ static void read_names(singa_scope *scope, singa_dataset *dataset, const char *p
     int64_t found = 0;
     singa_reader *lines = singa_reader_open(scope, path, SINGA_RECORDS_LINES);
     for (const singa_record *line; (line = singa_reader_next(scope, lines));) {
-        found += line->value_bytes > 0;
-        if (line->value_bytes > 0 && line->value_bytes < PATH_MAX && count < MOST_CLASSES)
-            names[count++] =
-                format_text(scope, "%.*s", (int)line->value_bytes, (const char *)line->value);
+        const char *name = line->value;
+        size_t length = line->value_bytes;
+        while (length > 0 && (name[length - 1] == ' ' || name[length - 1] == '\t'))
+            length--;
+        found += length > 0;
+        if (length > 0 && length < PATH_MAX && count < MOST_CLASSES)
+            names[count++] = format_text(scope, "%.*s", (int)length, name);
     }
     singa_reader_close(lines);
     if (found != dataset->info.classes || count != found)

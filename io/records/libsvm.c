@@ -104,8 +104,6 @@ static void fail_word(singa_scope *scope, span word, const char *complaint)
     size_t length = word.end - word.start;
     if (memchr(word.start, 0, length))
         singa_fail(scope, SINGA_ERROR_FORMAT, "it is binary or UTF-16, and not plain text");
-    else if (memchr(word.start, '\r', length))
-        singa_fail(scope, SINGA_ERROR_FORMAT, "lines must end with LF or CRLF, not with CR alone");
     singa_fail(scope, SINGA_ERROR_FORMAT, "\"%.*s\" %s", (int)MIN(length, QUOTED_BYTES), word.start,
                complaint);
 }
@@ -193,6 +191,9 @@ libsvm_table libsvm_parse(singa_scope *scope, singa_reader *lines, int base, uin
     store(scope, &state.table.offsets, 0, &(int64_t){0}, sizeof(int64_t));
     for (const singa_record *line; (line = singa_reader_next(scope, lines));) {
         const char *text = line->value;
+        /* A comment would swallow the samples after it. */
+        if (memchr(text, '\r', line->value_bytes))
+            singa_fail(scope, SINGA_ERROR_FORMAT, CR_ALONE);
         parse_line(scope, &state, without_comment((span){text, text + line->value_bytes}));
         singa_fail_context(scope, "%s: line %" PRId64, lines->name, lines->index);
         if (state.batch_count >= BATCH_ENTRIES)

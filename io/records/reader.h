@@ -9,6 +9,8 @@
 /* Of a key, a value or a line: twice the largest message that Protocol Buffers can hold. */
 #define MAX_RECORD_BYTES (UINT64_C(1) << 32)
 
+#define CR_ALONE "lines must end with LF or CRLF, not with CR alone"
+
 typedef struct reader_format {
     singa_record_format id;
     const char *unit; /* what errors call a record */

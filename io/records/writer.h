@@ -22,6 +22,7 @@ struct singa_writer {
     singa_channel channel;
     byte_buffer batch; /* whole records; for LMDB, as a record file has them */
     size_t batch_bytes;
+    bool has_lines;
     bool is_broken; /* a batch was lost, whatever became of the scope's error */
 };
 

@@ -114,7 +114,7 @@ static void cifar_10_from_its_folder_or_one_batch(void)
         image = random_blob(CIFAR_BYTES, tap_random);
         write_file(name, concatenate(ARRAY(uint8_t, batch), image));
     }
-    write_file("batches.meta.txt", BYTES("a\nb\nc\nd\ne\nf\ng\nh\ni\ntruck\n\n"));
+    write_file("batches.meta.txt", BYTES("a\nb\nc\nd\ne\nf\ng\nh\ni\ntruck \r\n \n\n"));
     singa_dataset_options options = SINGA_DATASET_DEFAULTS;
     for (options.memory_limit = 0; options.memory_limit <= 8000; options.memory_limit += 8000) {
         singa_dataset *data =

@@ -63,6 +63,25 @@ static void lines_end_with_lf_crlf_or_the_file(void)
     CHECK(blobs_equal(read_file("text"), BYTES("a\r\n\nb c\nlast\nmore\n")));
 }
 
+static void marks_and_other_line_ends_are_never_misread(void)
+{
+    CHECK(strcmp(values_in(write_file("text", BYTES("\xef\xbb\xbfone\r\ntwo\r"))), "one,two,") ==
+          0);
+    CHECK(strcmp(values_in(write_file("text", BYTES("one\rtwo\n"))), "one\rtwo,") == 0);
+    values_in(write_file("text", BYTES("one\rtwo\r")));
+    CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "text: line 1: lines must end with LF or CRLF");
+    values_in(write_file("text", BYTES("\xff\xfeo\0\n\0")));
+    CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "text: line 1: it is UTF-16");
+
+    singa_writer *writer = singa_writer_begin(scope, "text", SINGA_RECORDS_LINES, false);
+    put_text(writer, NULL, "\xef\xbb\xbfone");
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "byte-order mark");
+    put_text(writer, NULL, "one");
+    put_text(writer, NULL, "\xef\xbb\xbftwo");
+    singa_writer_end(scope, writer);
+    CHECK(strcmp(values_in("text"), "one,\xef\xbb\xbftwo,") == 0);
+}
+
 static void seek_at_random(singa_record_format format)
 {
     enum { COUNT = 400, SEEKS = 300 };
@@ -230,6 +249,7 @@ void run_file_tests(void)
 {
     RUN(a_record_file_has_the_documented_bytes);
     RUN(lines_end_with_lf_crlf_or_the_file);
+    RUN(marks_and_other_line_ends_are_never_misread);
     RUN(seeking_finds_any_record_or_line);
     RUN(seeking_finds_any_record_of_lmdb);
     RUN(a_cut_record_file_keeps_its_whole_records);

@@ -59,6 +59,7 @@ static void faults_are_named_with_their_line(void)
         {"3:1", "is not a label"},
         {"1 qid:1 3:1", "every sample has a qid"},
         {"1 1:1\r1 1:1", "CR alone"},
+        {"1 1:1 # a comment\r1 1:1", "CR alone"},
     };
     for (size_t row = 0; row < COUNT_OF(cases); row++) {
         CHECK(!parse(concatenate(BYTES("1 1:1\n\n"), text_blob(cases[row][0])), -1, 0).labels);
