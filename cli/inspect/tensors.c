@@ -3,6 +3,7 @@
 #include "layer_table.h"
 #include "model.h"
 
+#include <singa/checkpoint.h>
 #include <singa/extend.h>
 #include <singa/image.h>
 #include <singa/onnx.h>
@@ -80,7 +81,11 @@ static json_t *archive_as_json(const singa_archive *archive, const char *path)
 void inspect_archive(const inspection *job)
 {
     singa_archive *archive = singa_archive_open(job->scope, job->path);
-    bool is_sound = singa_archive_verify(job->scope, archive) == SINGA_OK;
+    if (singa_archive_metadata(archive, "singa.checkpoint.version"))
+        singa_checkpoint_verify(job->scope, job->path);
+    else
+        singa_archive_verify(job->scope, archive);
+    bool is_sound = singa_scope_status(job->scope) == SINGA_OK;
     if (is_sound && job->as_json)
         print_json(archive_as_json(archive, job->path));
     else if (is_sound)

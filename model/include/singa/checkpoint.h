@@ -50,6 +50,9 @@ SINGA_API singa_status singa_checkpoint_save(singa_scope *scope, const char *pat
 SINGA_API bool singa_checkpoint_load(singa_scope *scope, const char *path,
                                      const singa_checkpoint *checkpoint);
 
+/* Tests the version and the checksums of this one file. It needs no backend. */
+SINGA_API singa_status singa_checkpoint_verify(singa_scope *scope, const char *path);
+
 SINGA_END_DECLARATIONS
 
 #endif

@@ -131,6 +131,27 @@ static void check_tensors(singa_scope *scope, singa_archive *archive, const char
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s: corrupt: the tensors fail their checksum", path);
 }
 
+static bool is_readable_version(singa_scope *scope, const singa_archive *archive, const char *path)
+{
+    int64_t version = stored_number(archive, version_key);
+    if (version > VERSION)
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                   "%s: its format is version %" PRId64 ", not %d; a later singa may read it", path,
+                   version, VERSION);
+    return version <= VERSION;
+}
+
+singa_status singa_checkpoint_verify(singa_scope *scope, const char *path)
+{
+    singa_archive *archive = singa_archive_open(scope, path);
+    if (archive && is_readable_version(scope, archive, path)) {
+        check_metadata(scope, archive, path);
+        check_tensors(scope, archive, path);
+    }
+    singa_archive_close(archive);
+    return singa_scope_status(scope);
+}
+
 /* Damage goes into the list. Any other failure is the scope's, and ends the search: training on
  * from an older file would soon overwrite this one. */
 static singa_archive *open_if_whole(singa_scope *scope, const char *path, struct list *damage)
@@ -140,12 +161,7 @@ static singa_archive *open_if_whole(singa_scope *scope, const char *path, struct
         return NULL;
     singa_scope *host = singa_scope_create("none");
     singa_archive *archive = singa_archive_open(host, path);
-    int64_t version = stored_number(archive, version_key);
-    if (version > VERSION) {
-        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
-                   "%s: its format is version %" PRId64 ", not %d; a later singa may read it", path,
-                   version, VERSION);
-    } else {
+    if (is_readable_version(scope, archive, path)) {
         check_metadata(host, archive, path);
         check_tensors(host, archive, path);
     }
