@@ -82,6 +82,17 @@ content content_of(const char *path)
     return S_ISDIR(status.st_mode) ? HOLDS_DATA : guess(path);
 }
 
+bool may_hold_records(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return S_ISFIFO(status.st_mode);
+    singa_scope *scope = singa_scope_create("none");
+    bool holds = probe_records(scope, path) != 0;
+    singa_scope_destroy(scope);
+    return holds;
+}
+
 const char *content_name(content kind)
 {
     static const char *const names[] = {

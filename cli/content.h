@@ -19,6 +19,8 @@ typedef enum content {
 
 /* A damaged file goes by its name, so that the reader that it was meant for gives the error. */
 content content_of(const char *path);
+/* Whether it can be read as records too, as a snapshot can. A pipe cannot be probed, so it may. */
+bool may_hold_records(const char *path);
 /* "an image" and so on. */
 const char *content_name(content kind);
 

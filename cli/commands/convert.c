@@ -104,12 +104,16 @@ static int refuse(const conversion *job)
     return EXIT_USAGE;
 }
 
-/* Options say what is meant where a file can be taken in two ways. */
+/* Options and OUT say what is meant where a file can be taken in two ways. */
 static content choose_content(const invocation *call, const char *input)
 {
     content kind = content_of(input);
     if (kind == HOLDS_PAIRS && call->values[TENSOR].given)
         return HOLDS_TENSORS;
+    const char *output = call->further[0];
+    bool wants_records = ends_with(output, ".rec") || ends_with(output, ".lmdb");
+    if (kind == HOLDS_TENSORS && wants_records && may_hold_records(input))
+        return HOLDS_RECORDS;
     bool is_for_data = has_reading_options(call) || call->values[SPLIT].given;
     return is_for_data && (kind & (ARRAYS | HOLDS_IMAGE_RECORDS)) ? HOLDS_DATA : kind;
 }

@@ -1,6 +1,7 @@
 /* Converting data sets and records, as they are read. */
 #include "convert.h"
 
+#include <singa/extend.h>
 #include <singa/records.h>
 
 #include <string.h>
@@ -43,6 +44,10 @@ void convert_records(const conversion *job)
     singa_scope *scope = job->scope;
     bool to_lmdb = strcmp(job->format, "lmdb") == 0;
     singa_reader *reader = singa_reader_open(scope, job->input, SINGA_RECORDS_BY_CONTENT);
+    /* Only a pipe gets here unprobed, and anything at all passes for lines. */
+    if (singa_reader_format(reader) == SINGA_RECORDS_LINES)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "%s: it does not start as a record file does",
+                   job->input);
     singa_writer *writer = singa_writer_begin(
         scope, job->output, to_lmdb ? SINGA_RECORDS_LMDB : SINGA_RECORDS_FILE, false);
     key_order order = {0};
