@@ -70,7 +70,7 @@ static void compute_batch(inference *job)
                       job->output_count, SINGA_EVALUATION);
     singa_set_grad_enabled(scope, enabled);
     /* The model has learnt a table's number in units of its deviation. */
-    const singa_dataset_info *table = singa_dataset_describe(job->feed.table);
+    const singa_dataset_info *table = singa_dataset_describe(job->feed.data);
     if (table->target_mean != 0 || table->target_deviation != 1)
         job->outputs[0] = singa_add(
             scope, singa_mul(scope, job->outputs[0], singa_scalar(scope, table->target_deviation)),
@@ -200,8 +200,9 @@ const command run_command = {
     .summary = "Apply a model to images, a table or tensors.",
     .details = "MODEL is a model.safetensors that train wrote, its folder, an .onnx file, or a\n"
                "built-in name or a .json description, to go with --weights.\n"
-               "INPUT is any number of images or folders of them, a CSV file, or a tensor (.npy,\n"
-               "ONNX's .pb) for each of the model's inputs, in its order.\n"
+               "INPUT is any number of images or folders of them, image records, LMDB, CIFAR's\n"
+               "batches, a CSV or LIBSVM file, or a tensor (.npy, ONNX's .pb) for each of the\n"
+               "model's inputs, in its order.\n"
                "Predictions are printed as CSV, with the names of the classes.",
     .example = "singa run runs/pets photo.jpg --top 3",
     .options = options,

@@ -1,6 +1,7 @@
-/* The inputs of singa run: image files, a table that is read as in training, or tensors. */
+/* The inputs of singa run: image files, a data set that is read as in training, or tensors. */
 #include "feed.h"
 
+#include "content.h"
 #include "image_list.h"
 
 #include <singa/csv.h>
@@ -82,28 +83,75 @@ static singa_tensor *read_images(singa_scope *scope, const input_feed *feed)
     return batch;
 }
 
-/* ---- Tables ---- */
+/* ---- Data sets ---- */
 
-static void open_table(singa_scope *scope, input_feed *feed)
+static singa_dataset_options options_for_prediction(const feed_request *request)
 {
-    const singa_model_info *info = &feed->request.known->info;
-    singa_dataset_options options = feed->request.reading;
+    const singa_model_info *info = &request->known->info;
+    singa_dataset_options options = request->reading;
+    options.test_only = true;
     options.label_kind = SINGA_LABEL_NONE;
     options.preparation = info->preparation;
     options.class_count = info->class_count;
     options.class_names = info->class_names;
+    return options;
+}
+
+static void start_loader(singa_scope *scope, input_feed *feed)
+{
+    const int64_t *sizes = singa_dataset_describe(feed->data)->sizes;
+    singa_split split = sizes[SINGA_TEST] > 0 ? SINGA_TEST : SINGA_TRAIN;
+    feed->samples = sizes[split];
+    singa_loader_options order = SINGA_LOADER_DEFAULTS;
+    order.batch_size = feed->batch_size;
+    order.shuffle = false;
+    order.augment = false;
+    feed->loader = singa_loader_create(scope, feed->data, split, &order);
+}
+
+static void open_table(singa_scope *scope, input_feed *feed)
+{
+    singa_dataset_options options = options_for_prediction(&feed->request);
     const char *path = feed->request.paths[0];
     /* Raw numbers would pass for scaled ones. */
     if (text_has_extension(path, ".npy") || text_has_extension(path, ".npz"))
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "%s: the model was trained on a table, and needs one with the same columns",
                    path);
-    feed->table = singa_dataset_open(scope, path, &options);
-    feed->samples = singa_dataset_describe(feed->table)->sizes[SINGA_TRAIN];
-    singa_loader_options order = SINGA_LOADER_DEFAULTS;
-    order.batch_size = feed->batch_size;
-    order.shuffle = false;
-    feed->loader = singa_loader_create(scope, feed->table, SINGA_TRAIN, &order);
+    feed->data = singa_dataset_open(scope, path, &options);
+    start_loader(scope, feed);
+}
+
+/* Image records, a batch of CIFAR, or a folder of such files or of IDX files. */
+static bool names_packed_images(const char *path)
+{
+    if (is_folder(path))
+        return !folder_has_image(path);
+    content kind = content_of(path);
+    return kind == HOLDS_IMAGE_RECORDS || (kind == HOLDS_DATA && text_has_extension(path, ".bin"));
+}
+
+static void open_packed_images(singa_scope *scope, input_feed *feed)
+{
+    singa_dataset_options options = options_for_prediction(&feed->request);
+    const char *path = feed->request.paths[0];
+    feed->data = singa_dataset_open(scope, path, &options);
+    if (is_folder(path))
+        singa_fail_context(scope, "%s holds no image file", path);
+
+    /* A model that saved no transforms gets images of its own size, as it does from image files. */
+    const singa_dataset_info *info = singa_dataset_describe(feed->data);
+    singa_shape wanted = sample_shape(&feed->request);
+    bool differs = wanted.rank == 3 && info->sample_dtype == SINGA_UINT8 &&
+                   memcmp(info->sample_shape.sizes, wanted.sizes, 3 * sizeof *wanted.sizes) != 0;
+    if (differs && !options.preparation && !options.transform) {
+        options.channels = first_positive(options.channels, wanted.sizes[0], 0);
+        options.image_size = first_positive(
+            options.image_size, wanted.sizes[1] == wanted.sizes[2] ? wanted.sizes[1] : 0, 0);
+        singa_dataset_destroy(feed->data);
+        feed->data = singa_dataset_open(scope, path, &options);
+    }
+    start_loader(scope, feed);
 }
 
 /* ---- Tensors ---- */
@@ -182,7 +230,10 @@ input_feed feed_open(singa_scope *scope, feed_request request)
     if (singa_scope_status(scope) != SINGA_OK)
         return feed;
     bool takes_table = request.known->info.preparation && !heritage_is_for(request.known, "image");
-    if (feed.width == 1 && !takes_table && names_images(request.paths[0]))
+    bool takes_images = feed.width == 1 && !takes_table;
+    if (takes_images && request.path_count == 1 && names_packed_images(request.paths[0]))
+        open_packed_images(scope, &feed);
+    else if (takes_images && names_images(request.paths[0]))
         feed.images = list_images(scope, request.paths, request.path_count, &feed.samples);
     else if (request.path_count != feed.width)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the model takes %zu input%s, not %zu", feed.width,
@@ -217,5 +268,5 @@ void feed_close(input_feed *feed)
     free(feed->tensors);
     free(feed->batch);
     singa_loader_destroy(feed->loader);
-    singa_dataset_destroy(feed->table);
+    singa_dataset_destroy(feed->data);
 }

@@ -28,7 +28,7 @@ typedef struct input_feed {
     singa_loader *loader;
     singa_tensor **tensors;
 
-    singa_dataset *table; /* for the loader */
+    singa_dataset *data; /* for the loader */
 } input_feed;
 
 input_feed feed_open(singa_scope *scope, feed_request request);

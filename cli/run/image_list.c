@@ -31,10 +31,35 @@ static bool is_image(const char *path)
     return singa_image_format(start, bytes) != NULL;
 }
 
-bool names_images(const char *path)
+bool is_folder(const char *path)
 {
     struct stat status;
-    return (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) || is_image(path);
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool names_images(const char *path)
+{
+    return is_folder(path) || is_image(path);
+}
+
+static bool is_hidden(const FTSENT *entry)
+{
+    return entry->fts_level != FTS_ROOTLEVEL && entry->fts_name[0] == '.';
+}
+
+bool folder_has_image(const char *path)
+{
+    bool found = false;
+    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, NULL);
+    for (FTSENT *entry; walk && !found && (entry = fts_read(walk));) {
+        if (is_hidden(entry))
+            fts_set(walk, entry, FTS_SKIP);
+        else
+            found = entry->fts_info == FTS_F && is_image(entry->fts_path);
+    }
+    if (walk)
+        fts_close(walk);
+    return found;
 }
 
 static int compare_names(const FTSENT **first, const FTSENT **second)
@@ -48,7 +73,7 @@ static void add_images(singa_scope *scope, const char *path, char ***images, int
     FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, compare_names);
     for (FTSENT *entry; walk && (entry = fts_read(walk));) {
         bool is_operand = entry->fts_level == FTS_ROOTLEVEL;
-        if (!is_operand && entry->fts_name[0] == '.') {
+        if (is_hidden(entry)) {
             fts_set(walk, entry, FTS_SKIP);
         } else if (entry->fts_errno) {
             singa_fail(scope, SINGA_ERROR_IO, "%s: cannot open it: %s", entry->fts_path,

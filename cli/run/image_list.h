@@ -4,6 +4,10 @@
 
 #include <singa/core.h>
 
+bool is_folder(const char *path);
+/* At any depth, apart from hidden files. */
+bool folder_has_image(const char *path);
+
 /* Whether it is an image, by its content or its name, or a folder. */
 bool names_images(const char *path);
 

@@ -111,6 +111,50 @@ any_records_are_shown_and_damage_is_named() {
     [ ! -e copy.rec ]
 }
 
+records_are_copied_from_snapshots_and_pipes() {
+    need PROTOBUF
+    singa convert "$data/line.npz" snapshot.bin
+    singa convert snapshot.bin copy.rec
+    cmp snapshot.bin copy.rec
+    singa convert <(cat snapshot.bin) piped.rec
+    cmp snapshot.bin piped.rec
+    fails 1 'record 2: truncated' singa convert <(head -c -1 snapshot.bin) piped.rec
+    fails 1 'does not start as a record file' singa convert <(echo text) piped.rec
+    cmp snapshot.bin piped.rec
+}
+
+a_changed_checkpoint_is_found_out() {
+    singa train mlp --data "$data/pair.npz" --steps 1 --checkpoint-every 1 --out run
+    singa inspect run/checkpoint.safetensors | grep -q singa.checkpoint.random
+    { head -c -4 run/checkpoint.safetensors && printf abcd; } >changed
+    fails 1 'changed: corrupt: the tensors fail their checksum' singa inspect changed
+}
+
+run_takes_the_samples_of_a_data_set() {
+    need PROTOBUF PNG LMDB
+    singa train mlp --data "$data/images" --steps 3 --out model
+    singa run model "$data/images/t10k-images-idx3-ubyte.gz" --top 0 >expected
+    mkdir set
+    singa convert "$data/images" test.rec --split test
+    singa convert test.rec set/test.lmdb
+    for input in "$data/images" test.rec set/test.lmdb set; do
+        singa run model "$input" --top 0 | diff expected -
+    done
+    mkdir empty
+    fails 1 'empty holds no image' singa run model empty
+}
+
+run_takes_a_batch_of_cifar() {
+    for label in '\0' '\011'; do
+        printf %b "$label"
+        yes "$label" | head -c 3072 | tee -a pixels || true
+    done >test_batch.bin
+    { printf '\0\0\10\4\0\0\0\2\0\0\0\3\0\0\0\40\0\0\0\40' && cat pixels; } >same.idx
+    singa train mlp --data test_batch.bin --steps 1 --out model
+    singa run model same.idx --top 0 >expected
+    singa run model test_batch.bin --top 0 | diff expected -
+}
+
 the_input_is_never_overwritten() {
     cp "$data/line.npz" a.npz
     ln -s a.npz link.npz
@@ -135,6 +179,10 @@ run images_pass_through_every_format
 run jpegs_and_class_names_come_back_unchanged
 run tables_and_libsvm
 run any_records_are_shown_and_damage_is_named
+run records_are_copied_from_snapshots_and_pipes
+run a_changed_checkpoint_is_found_out
+run run_takes_the_samples_of_a_data_set
+run run_takes_a_batch_of_cifar
 run the_input_is_never_overwritten
 run wrong_requests_say_what_would_work
 finish
