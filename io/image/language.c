@@ -1,7 +1,11 @@
 /* The text of transforms, and what it tells of their results. */
 #include "transform.h"
 
+#include "table/number.h"
+
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -44,40 +48,21 @@ static bool accept(const char **cursor, const char *word)
     return is_there;
 }
 
-/* Digits, with a point perhaps. strtod would follow the locale, and read "0x4" as hexadecimal. */
 static bool accept_number(const char **cursor, double *number)
 {
-    enum { MAX_DIGITS = 24 };
-    double digits = 0;
-    double unit = 1;
-    int count = 0;
-    bool has_point = false;
-    const char *at = *cursor;
-    for (; count < MAX_DIGITS; at++) {
-        if (*at == '.' && !has_point) {
-            has_point = true;
-            continue;
-        }
-        if (*at < '0' || *at > '9')
-            break;
-        digits = 10 * digits + (*at - '0');
-        unit *= has_point ? 10 : 1;
-        count++;
-    }
-    if (count > 0) {
-        *number = digits / unit;
-        *cursor = at;
-    }
-    return count > 0;
+    const char *end = scan_number(*cursor, *cursor + strcspn(*cursor, spaces), '.', number);
+    if (end)
+        *cursor = end;
+    return end && fabs(*number) <= FLT_MAX;
 }
 
 static bool accept_side(const char **cursor, int64_t least, int64_t *side)
 {
     double number;
-    if (!accept_number(cursor, &number) || number > MAX_STEP_SIDE)
+    if (!accept_number(cursor, &number) || number < (double)least || number > MAX_STEP_SIDE)
         return false;
     *side = (int64_t)number;
-    return *side >= least && (double)*side == number;
+    return (double)*side == number;
 }
 
 static bool accept_size(const char **cursor, transform_step *step)
@@ -161,7 +146,7 @@ static void add_step(singa_scope *scope, transform *steps, const char *text, siz
                    "there is none of that name; the steps are resize, center-crop, random-crop, "
                    "random-resized-crop, pad, mirror, normalize and erase");
     else if (!accept_arguments(&cursor, &step, steps) || cursor != text + length ||
-             step.fraction > 1)
+             step.fraction < 0 || step.fraction > 1)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "write it as %s%s", grammars[step.kind].examples,
                    grammars[step.kind].takes & TAKES_SIZE ? ", with sides up to 16384" : "");
     else if (steps->count == MAX_STEPS)

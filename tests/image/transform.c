@@ -237,6 +237,8 @@ static void bad_steps_are_named(void)
         {"resize:4,lanczos", "\"resize:4,lanczos\""},
         {"center-crop:4x", "write it as"},
         {"pad:-1", "write it as"},
+        {"mirror:-1", "write it as"},
+        {"normalize:1e999/1", "write it as"},
         {"mirror:1.5", "write it as"},
         {"normalize:0.5/0", "write it as"},
         {"normalize:0.5,0.5/1", "write it as"},
