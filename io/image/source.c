@@ -43,7 +43,7 @@ static void read_file(singa_scope *scope, const image_source *self, int64_t inde
     image_header header = image_inspect(scope, file.data, failed(scope) ? 0 : file.bytes);
     transform_apply(scope, steps, (transform_input){.file = &header}, random, space->image, sample);
     *label = file.label;
-    blame_image(scope, stored, stored_index(self, index));
+    blame_image(scope, stored, stored_index(self, index), !self->survey.kept);
 }
 
 static void read_sample(singa_scope *scope, const void *state, const sample_request *request,

@@ -66,13 +66,26 @@ void summary_add(size_summary *sizes, extent size)
     sizes->shorter_sides += MIN(size.height, size.width);
 }
 
-void blame_image(singa_scope *scope, const sample_source *source, int64_t index)
+static bool is_skippable(singa_status status)
+{
+    return status == SINGA_ERROR_FORMAT || status == SINGA_ERROR_UNSUPPORTED ||
+           status == SINGA_ERROR_IO;
+}
+
+void blame_image(singa_scope *scope, const sample_source *source, int64_t index, bool advises)
 {
     if (!failed(scope))
         return;
     singa_scope *aside = singa_scope_create("none");
+    singa_status status = singa_scope_status(scope);
+    const char *advice = is_skippable(status) && advises
+                             ? "; `skip_unreadable` (--skip-unreadable) leaves out such images"
+                             : "";
     char *name = source->methods->name(aside, source->state, index);
-    singa_fail_context(scope, "%s", name ? name : "an image");
+    singa_fail(aside, status, "%s: %s%s", name ? name : "an image", singa_scope_error(scope),
+               advice);
+    singa_scope_clear_error(scope);
+    singa_fail(scope, singa_scope_status(aside), "%s", singa_scope_error(aside));
     free(name);
     singa_scope_destroy(aside);
 }
@@ -106,10 +119,10 @@ static bool check_again(singa_scope *scope, survey_round *round, int64_t place)
     workspace space = {0};
     check_image(scope, round, place, &space);
     workspace_free(&space);
-    blame_image(scope, round->source, round->first + place);
+    blame_image(scope, round->source, round->first + place, !round->skips);
     if (!failed(scope))
         return true;
-    if (round->skips && singa_scope_status(scope) != SINGA_ERROR_MEMORY) {
+    if (round->skips && is_skippable(singa_scope_status(scope))) {
         singa_log_message(SINGA_LOG_WARNING, "left out %s", singa_scope_error(scope));
         singa_scope_clear_error(scope);
     }

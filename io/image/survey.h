@@ -26,8 +26,8 @@ typedef struct image_survey {
 image_survey survey_images(singa_scope *scope, const sample_source *source, bool skip_unreadable,
                            size_summary *sizes);
 
-/* Puts the image's name before the scope's error, if it has one. */
-void blame_image(singa_scope *scope, const sample_source *source, int64_t index);
+/* Puts the image's name before the scope's error, if it has one, and perhaps how to skip it. */
+void blame_image(singa_scope *scope, const sample_source *source, int64_t index, bool advises);
 
 /* Runs a task for each index below `count` on several threads, and sets `is_done` where it did not
  * fail. Errors are dropped: run the task again to learn one. */

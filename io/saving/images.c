@@ -46,7 +46,7 @@ static image_file read_as_file(singa_scope *scope, saving *job, singa_split spli
         image_file file = source->methods->read_image(scope, source->state, place, &job->space);
         if (!failed(scope))
             image_inspect(scope, file.data, file.bytes);
-        blame_image(scope, source, place);
+        blame_image(scope, source, place, !options->skip_unreadable);
         return file;
     }
     saving_read(scope, job, split, index);

@@ -193,6 +193,7 @@ static void a_bad_image_is_named_or_left_out(void)
     put("data/a/2.jpg", (blob){photograph.data, photograph.size / 2});
     CHECK(symlink("nowhere", "data/b/4.jpg") == 0);
     open_data("data");
+    CHECK_CONTAINS(singa_scope_error(scope), "--skip-unreadable");
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "data/a/2.jpg: it is truncated");
 
     options.skip_unreadable = true;
