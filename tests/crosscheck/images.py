@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from PIL import Image, ImageOps
-from torchvision import transforms
+from torchvision import datasets, transforms
 from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
 from binding import singa
@@ -23,6 +23,9 @@ EXACT = 0.0
 ORIENTATION_TAG = 0x112
 BICUBIC = transforms.InterpolationMode.BICUBIC
 SIZES = ((375, 500), (333, 250), (97, 61), (225, 226), (31, 700))
+LARGE_SIZES = ((1030, 1501), (3001, 2203), (4101, 4203))
+# Of the pixels' norm, where training lets the decoder reduce: under 3 levels in 255.
+REDUCED_TOLERANCE = 0.02
 # Of a mean or a deviation over this many draws, whose own noise is up to about 0.03.
 DRAWS = 4000
 LAW_TOLERANCE = 0.05
@@ -130,12 +133,27 @@ def transforming(steps: str) -> Comparisons:
         yield f"file of {size}", prepared(file, steps), theirs
 
 
-def shrinking(height: int, width: int) -> Comparisons:
-    image = scene(height, width)
-    for orientation in (1, 3, 6, 8):
-        file = encoded(image, "JPEG", orientation, quality=90)
-        theirs = transforms.Compose(TRANSFORMS[USUAL])(upright(file, "RGB"))
-        yield f"orientation {orientation}", prepared(file, USUAL), as_tensor(theirs)
+def served(folder: str, steps: str, augment: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    dataset = singa.dataset_open(folder, {"transform": steps})
+    loader = singa.loader_create(dataset, "TRAIN", {"shuffle": False, "augment": augment})
+    batch = singa.loader_next(loader)
+    tensors = singa.download(batch.samples), singa.download(batch.targets)
+    singa.loader_destroy(loader)
+    singa.dataset_destroy(dataset)
+    return tensors
+
+
+def loading(sizes: tuple[tuple[int, int], ...], augment: bool) -> Comparisons:
+    with tempfile.TemporaryDirectory() as folder:
+        for index, size in enumerate(sizes):
+            path = Path(folder, "bZa"[index % 3], f"{8 + index}.JPG")
+            path.parent.mkdir(exist_ok=True)
+            scene(*size).save(path, "JPEG", quality=90)
+        samples, targets = served(folder, USUAL, augment)
+        theirs = datasets.ImageFolder(folder, transforms.Compose(TRANSFORMS[USUAL]))
+        yield "targets", targets, torch.tensor(theirs.targets)
+        for index, (image, _) in enumerate(theirs):
+            yield f"sample {index}", samples[index], as_tensor(image)
 
 
 def drawing(steps: str, theirs: Callable[[torch.Tensor], torch.Tensor]) -> Comparisons:
@@ -159,8 +177,8 @@ def cases() -> Iterator[Case]:
         yield Case("IMAGES", "encode", {"quality": quality}, partial(encoding, quality), EXACT)
     for steps in TRANSFORMS:
         yield Case("IMAGES", steps, None, partial(transforming, steps), EXACT)
-    for size in ((1030, 1501), (3001, 2203), (4101, 4203)):
-        yield Case("IMAGES", "large", size, partial(shrinking, *size), EXACT)
+    yield Case("IMAGES", "folder", None, partial(loading, SIZES + LARGE_SIZES, False), EXACT)
+    yield Case("IMAGES", "reduced", None, partial(loading, LARGE_SIZES, True), REDUCED_TOLERANCE)
     for steps, theirs in (
         ("random-resized-crop:16", transforms.RandomResizedCrop(16)),
         ("pad:4 random-crop:40", transforms.RandomCrop(40, 4)),
