@@ -41,7 +41,10 @@ static bool drop_around(text_span *cell, const char *before, const char *after)
 
 static bool drop_at_an_end(text_span *cell, const char *const *words)
 {
-    bool dropped = span_drop_prefix(cell, words) || span_drop_suffix(cell, words);
+    if (cell->length == 0)
+        return false;
+    bool dropped = (!is_digit(cell->text[0]) && span_drop_prefix(cell, words)) ||
+                   (!is_digit(cell->text[cell->length - 1]) && span_drop_suffix(cell, words));
     *cell = span_trim(*cell);
     return dropped;
 }

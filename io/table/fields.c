@@ -215,6 +215,8 @@ static void split_cells(singa_scope *scope, splitter *split, byte_buffer *storag
 /* Text after a closing quote, as in `"Iris" data`, shows that the quotes are part of the text. */
 static text_span tidy(text_span cell)
 {
+    if (cell.length == 0 || (is_plain(cell.text[0]) && is_plain(cell.text[cell.length - 1])))
+        return cell;
     cell = span_trim(cell);
     if (cell.length < 2 || cell.text[0] != '"' || cell.text[cell.length - 1] != '"')
         return cell;
