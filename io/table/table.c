@@ -86,6 +86,27 @@ static bool is_comment(const table_layout *layout, const csv_row *row)
             (layout->is_numeric[0] && first.length > 1 && first.text[1] == ' '));
 }
 
+/* Right under the header, dashes underline it, or stand among units for the columns that have none.
+ * A short dash among words is a value, as in a table of + and -. */
+static bool is_rule(const table_layout *layout, const csv_row *row)
+{
+    enum { LEAST_UNDERLINE = 3 };
+    static const char *const units[] = {"$", "\u20AC", "\u00A3", "\u00A5", "%", NULL};
+    if (!layout->header.cells || row->line != layout->first_line)
+        return false;
+    bool is_no_data = false;
+    for (int64_t column = 0; column < MIN(row->reach, layout->cells); column++) {
+        text_span cell = row->cells[column];
+        size_t dashes = 0;
+        while (dashes < cell.length && (cell.text[dashes] == '-' || cell.text[dashes] == '='))
+            dashes++;
+        if (dashes < cell.length && !span_is_word(cell, units))
+            return false;
+        is_no_data |= dashes >= LEAST_UNDERLINE || (cell.length > 0 && layout->is_numeric[column]);
+    }
+    return is_no_data && row->reach <= layout->cells;
+}
+
 static bool is_total(text_span cell)
 {
     static const char *const colons[] = {":", NULL};
@@ -137,7 +158,7 @@ bool table_next(singa_scope *scope, table_reader *reader, csv_row *row)
     while (reader->given_count == 0) {
         if (!csv_next(scope, &reader->file, row))
             return false;
-        if (row->line < layout->first_line || is_comment(layout, row) ||
+        if (row->line < layout->first_line || is_comment(layout, row) || is_rule(layout, row) ||
             repeats_header(layout, row))
             continue;
         bool is_data = reader->held_count == FOOTER_ROWS || !may_be_footer(reader, row);

@@ -58,6 +58,8 @@ static const struct {
     {.text = "\"Drinks\" sold,,,\nYear,2024,,\n,,,\n" CLEAN, "starts in line 4"},
     {.text = "# made by a, b, c, d and e\n" HEADER FIRST_ROWS "# more\n" LAST_ROWS, "line 2"},
     {.text = "\n\n" HEADER "\n" FIRST_ROWS ",,,\n  \n" LAST_ROWS "\n,,,\n\x1A"},
+    {.text = HEADER "$,-,,\n" FIRST_ROWS LAST_ROWS},
+    {.text = HEADER "-,-----,,\n" FIRST_ROWS LAST_ROWS},
     {.text = HEADER FIRST_ROWS HEADER LAST_ROWS},
     {.text = CLEAN "Total,5736,,\n", "footer from line 6 on (\"Total\")"},
     {.text = CLEAN "\nSource: the tills, 2024\nChecked,,,\n", "footer from line 7"},
@@ -230,6 +232,7 @@ static void tables_of_words_keep_their_rows(void)
     CHECK_EQUAL(serve("p,x,y\ne,b,y\np,x,n\n", OPTIONS(.label = "1")).rows, 3);
     CHECK_EQUAL(serve("1,2,y\n3,5,n\n", OPTIONS(.label_kind = SINGA_LABEL_NONE)).rows, 2);
     CHECK_EQUAL(serve("eaten,cap,gill\ne,b,y\np,x,n\n", OPTIONS(.label = "1")).rows, 2);
+    CHECK_EQUAL(serve("fever,rash,label\n-,-,-\n+,-,+\n+,+,+\n", NULL).rows, 3);
     CHECK_EQUAL(serve("grade,x,label\ngood,1,a\npoor,2,b\naverage,3,a\n", NULL).rows, 3);
     CHECK_EQUAL(serve("loss,x,label\ntotal,1,a\npart,2,b\ntotal,3,a\n", NULL).rows, 3);
     CHECK_EQUAL(serve("shop,x,y\nold,1,2.5\nnew,2,1\nTotal:,3,3.5\n", NULL).rows, 2);
