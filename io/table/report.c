@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Where the average class has so many rows, one with a single row stands out. */
-enum { USUAL_CLASS_ROWS = 5 };
+/* Where the average class or category has so many rows, one with a single row stands out. */
+enum { USUAL_NAME_ROWS = 5 };
 
 static void warn_of(const table_loader *loader, const char *subject, const item_list *list)
 {
@@ -87,26 +87,33 @@ static void report_similar_names(singa_scope *scope, const table_loader *loader,
 }
 
 /* This catches every kind of misspelling, unseen ones too. */
-static void report_lone_classes(const table_loader *loader, const dictionary *classes)
+static void report_lone_names(const table_loader *loader, const table_column *column)
 {
+    const dictionary *names = &column->names;
     item_list lone = {0};
-    for (int64_t index = 0; index < classes->count; index++)
-        if (classes->entries[index].tally == 1)
-            list_add(&lone, "\"%s\"", excerpt_of(classes->entries[index].word).text);
-    if (loader->kept >= USUAL_CLASS_ROWS * classes->count)
-        warn_of(loader, "these classes have only one row, and may be misspelt", &lone);
+    for (int64_t index = 0; index < names->count; index++)
+        if (names->entries[index].tally == 1)
+            list_add(&lone, "\"%s\"", excerpt_of(names->entries[index].word).text);
+    char subject[192];
+    snprintf(subject, sizeof subject, "these %s of %s have only one row, and may be misspelt",
+             column->type == COLUMN_CLASS ? "classes" : "categories",
+             excerpt_of(span_of(column->name)).text);
+    if (loader->kept >= USUAL_NAME_ROWS * names->count)
+        warn_of(loader, subject, &lone);
 }
 
 void load_report(singa_scope *scope, const table_loader *loader)
 {
     report_omissions(loader);
     report_cells(loader);
-    for (int64_t index = 0; index < loader->width; index++)
-        if (!loader->loads[index].column->is_known)
-            report_similar_names(scope, loader, loader->loads[index].column);
+    for (int64_t index = 0; index < loader->width; index++) {
+        const table_column *column = loader->loads[index].column;
+        if (column->is_known)
+            continue;
+        report_similar_names(scope, loader, column);
+        report_lone_names(loader, column);
+    }
     const table_column *label = loader->schema->label;
-    if (label && !label->is_known)
-        report_lone_classes(loader, &label->names);
     if (label && label->is_whole && label->names.count > MANY_CLASSES)
         singa_log_message(SINGA_LOG_WARNING,
                           "%s: the label's %" PRId64 " whole numbers are taken as classes; if they "

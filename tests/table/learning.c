@@ -131,10 +131,17 @@ static void late_rows_count_as_much_as_early_ones(void)
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "line 3002, column 1 (a): \"x\" is not a number");
 }
 
-static void a_class_with_one_row_gets_a_warning(void)
+static void write_colour(char *line, int row)
+{
+    sprintf(line, "%s,%d", row % 3 ? "red" : "blue", row % 2);
+}
+
+static void a_name_with_one_row_gets_a_warning(void)
 {
     serve(long_table("a,y\n", 30, write_pointed, "1,7\n"), NULL);
     CHECK_CONTAINS(warnings, "only one row, and may be misspelt: \"7\"\n");
+    serve(long_table("colour,y\n", 30, write_colour, "red.,1\n"), NULL);
+    CHECK_CONTAINS(warnings, "of colour have only one row, and may be misspelt: \"red.\"\n");
 }
 
 static void a_table_past_the_memory_limit_is_streamed(void)
@@ -235,7 +242,7 @@ void run_learning(void)
     RUN(nothing_is_learnt_from_validation_rows);
     RUN(free_text_is_left_out_and_categories_are_not);
     RUN(late_rows_count_as_much_as_early_ones);
-    RUN(a_class_with_one_row_gets_a_warning);
+    RUN(a_name_with_one_row_gets_a_warning);
     RUN(a_table_past_the_memory_limit_is_streamed);
     RUN(another_file_is_read_as_the_training_one_was);
     RUN(each_row_is_one_sample_for_prediction);
