@@ -174,6 +174,10 @@ static void read_splits(singa_scope *scope, singa_dataset *dataset, const folder
         add_split(scope, dataset, SINGA_TEST, test);
     if (dataset_wants_training(dataset))
         add_split(scope, dataset, SINGA_TRAIN, training);
+    if (!failed(scope) && dataset->info.classes == 1)
+        singa_log_message(SINGA_LOG_WARNING,
+                          "%s has only one class, %s; is the folder above it the one that is meant?",
+                          training->path, dataset->info.class_names[0]);
 }
 
 static void read_children(singa_scope *scope, singa_dataset *dataset, const folder *root,

@@ -173,6 +173,15 @@ static void given_names_fix_the_numbering(void)
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "data/cat is not one of the 2 classes");
 }
 
+static void a_lone_class_gets_a_warning(void)
+{
+    begin();
+    put_marked("pets/cat/1.png", 'a');
+    put_marked("pets/cat/kittens/2.png", 'b');
+    open_data("pets/cat");
+    CHECK_CONTAINS(warnings, "pets/cat has only one class, kittens");
+}
+
 static void a_bad_image_is_named_or_left_out(void)
 {
     begin();
@@ -355,6 +364,7 @@ void run_folder_tests(void)
     RUN(strays_and_loops_are_passed_over);
     RUN(splits_are_known_by_name);
     RUN(given_names_fix_the_numbering);
+    RUN(a_lone_class_gets_a_warning);
     RUN(a_bad_image_is_named_or_left_out);
     RUN(defaults_follow_the_images);
     RUN(options_override_only_what_they_give);
