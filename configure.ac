@@ -61,6 +61,7 @@ singa $PACKAGE_VERSION
   JPEG images         $JPEG_summary
   PNG images          $PNG_summary
   LMDB                $LMDB_summary
+  Unicode accents     $UTF8PROC_summary
   ONNX, SINGA's files $PROTOBUF_summary
   cpu plugin
     instruction sets  $instruction_sets

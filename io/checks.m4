@@ -23,6 +23,7 @@ PKG_CHECK_EXISTS([libjpeg >= 8], [with_jpeg=no])
 SINGA_OPTIONAL([JPEG], [libjpeg], [libjpeg-dev])
 SINGA_OPTIONAL([PNG], [libpng], [libpng-dev])
 SINGA_OPTIONAL([LMDB], [lmdb], [liblmdb-dev])
+SINGA_OPTIONAL([UTF8PROC], [libutf8proc], [libutf8proc-dev])
 
 dnl The library is of no use without its compiler.
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])

@@ -2,6 +2,7 @@
 #include "dataset.h"
 #include "image/codec.h"
 #include "image/files.h"
+#include "table/span.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -74,6 +75,21 @@ static void name_classes(singa_scope *scope, singa_dataset *dataset, const folde
     free(names);
 }
 
+/* A folder that came from macOS may spell its accents otherwise than the training one did. */
+static int64_t find_composed(singa_scope *scope, const singa_dataset_info *info, const char *name)
+{
+    char *wanted = compose_name(scope, span_of(name));
+    int64_t found = -1;
+    for (int64_t index = 0; wanted && found < 0 && index < info->classes; index++) {
+        char *known = compose_name(scope, span_of(info->class_names[index]));
+        if (known && strcmp(known, wanted) == 0)
+            found = index;
+        free(known);
+    }
+    free(wanted);
+    return found;
+}
+
 /* Classes mostly come in the folders' order, so the search starts from the last one found. */
 static int64_t find_class(singa_scope *scope, const singa_dataset_info *info, const char *child,
                           int64_t last)
@@ -83,6 +99,8 @@ static int64_t find_class(singa_scope *scope, const singa_dataset_info *info, co
     for (int64_t step = 0; name && found < 0 && step < info->classes; step++)
         if (strcmp(name, info->class_names[(last + step) % info->classes]) == 0)
             found = (last + step) % info->classes;
+    if (name && found < 0)
+        found = find_composed(scope, info, name);
     free(name);
     return found;
 }
@@ -175,9 +193,10 @@ static void read_splits(singa_scope *scope, singa_dataset *dataset, const folder
     if (dataset_wants_training(dataset))
         add_split(scope, dataset, SINGA_TRAIN, training);
     if (!failed(scope) && dataset->info.classes == 1)
-        singa_log_message(SINGA_LOG_WARNING,
-                          "%s has only one class, %s; is the folder above it the one that is meant?",
-                          training->path, dataset->info.class_names[0]);
+        singa_log_message(
+            SINGA_LOG_WARNING,
+            "%s has only one class, %s; is the folder above it the one that is meant?",
+            training->path, dataset->info.class_names[0]);
 }
 
 static void read_children(singa_scope *scope, singa_dataset *dataset, const folder *root,

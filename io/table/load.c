@@ -103,6 +103,24 @@ static void check_room(singa_scope *scope, const table_loader *loader, const col
                    most);
 }
 
+static double number_name(singa_scope *scope, table_loader *loader, column_load *load,
+                          const csv_row *row, text_span name)
+{
+    table_column *column = load->column;
+    int64_t number = dictionary_find(&column->names, name);
+    if (number >= 0)
+        return (double)number;
+    if (column->is_known && column->type == COLUMN_CLASS &&
+        cell_lacks_number(row->cells[load->source]))
+        return note_missing(scope, loader, load, row);
+    if (column->is_known) {
+        note_unseen(scope, loader, load, row);
+        return UNSEEN;
+    }
+    check_room(scope, loader, load, row);
+    return (double)dictionary_add(scope, &column->names, name);
+}
+
 /* For a cell that is not yet among the column's names as it is spelt. */
 static double read_new_name(singa_scope *scope, table_loader *loader, column_load *load,
                             const csv_row *row)
@@ -121,17 +139,12 @@ static double read_new_name(singa_scope *scope, table_loader *loader, column_loa
     } else if (cell_lacks_name(cell)) {
         return note_missing(scope, loader, load, row);
     }
-    int64_t number = dictionary_find(&column->names, name);
-    if (number >= 0)
-        return (double)number;
-    if (column->is_known && column->type == COLUMN_CLASS && cell_lacks_number(cell))
-        return note_missing(scope, loader, load, row);
-    if (column->is_known) {
-        note_unseen(scope, loader, load, row);
-        return UNSEEN;
-    }
-    check_room(scope, loader, load, row);
-    return (double)dictionary_add(scope, &column->names, name);
+    if (span_is_ascii(name))
+        return number_name(scope, loader, load, row, name);
+    char *composed = compose_name(scope, name);
+    double number = composed ? number_name(scope, loader, load, row, span_of(composed)) : NAN;
+    free(composed);
+    return number;
 }
 
 /* ---- Rows ---- */

@@ -29,4 +29,5 @@ io_libsinga_io_la_SOURCES += \
 	io/table/survey.c \
 	io/table/table.c \
 	io/table/table.h \
+	io/table/unicode.c \
 	io/table/write.c

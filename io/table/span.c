@@ -91,7 +91,15 @@ static size_t fold_letter(text_span *rest, char *to)
     return length;
 }
 
-char *fold_name(singa_scope *scope, text_span name)
+bool span_is_ascii(text_span span)
+{
+    for (size_t index = 0; index < span.length; index++)
+        if ((unsigned char)span.text[index] >= 0x80)
+            return false;
+    return true;
+}
+
+static char *fold_composed(singa_scope *scope, text_span name)
 {
     static const char *const joiners[] = {"_", NULL};
     /* A letter of two bytes may have a case of three. */
@@ -99,10 +107,7 @@ char *fold_name(singa_scope *scope, text_span name)
     if (!folded)
         return NULL;
     /* Where the system lacks this locale, only ASCII letters are folded. */
-    bool is_ascii = true;
-    for (size_t index = 0; index < name.length; index++)
-        is_ascii &= (unsigned char)name.text[index] < 0x80;
-    locale_t unicode = is_ascii ? NULL : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t unicode = span_is_ascii(name) ? NULL : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t previous = uselocale(unicode);
     char *to = folded;
     for (text_span rest = span_trim(name); rest.length > 0;) {
@@ -114,6 +119,14 @@ char *fold_name(singa_scope *scope, text_span name)
     uselocale(previous);
     if (unicode)
         freelocale(unicode);
+    return folded;
+}
+
+char *fold_name(singa_scope *scope, text_span name)
+{
+    char *composed = compose_name(scope, name);
+    char *folded = composed ? fold_composed(scope, span_of(composed)) : NULL;
+    free(composed);
     return folded;
 }
 

@@ -29,8 +29,13 @@ bool span_drop_suffix(text_span *span, const char *const *words);
 /* Without white space, no-break and zero-width spaces or byte-order marks at its ends. */
 text_span span_trim(text_span span);
 
-/* What names that differ only in letter case, or in spaces against underscores, have in common.
- * The caller frees it. */
+bool span_is_ascii(text_span span);
+
+/* A copy with accents joined to their letters (NFC), which macOS keeps apart. Without utf8proc, or
+ * if it is not UTF-8, a plain copy. The caller frees it. */
+char *compose_name(singa_scope *scope, text_span name);
+/* What names that differ only in that, in letter case, or in spaces against underscores, have in
+ * common. The caller frees it. */
 char *fold_name(singa_scope *scope, text_span name);
 
 /* The start of the text, on one line. Returned by value, to be used in place. */

@@ -1,4 +1,6 @@
 /* Folders of images as data sets: their layouts, their defaults, and what the loader serves. */
+#include "config.h"
+
 #include "writers.h"
 
 #include <stdio.h>
@@ -171,6 +173,21 @@ static void given_names_fix_the_numbering(void)
     options.class_count = 2;
     open_data("data");
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "data/cat is not one of the 2 classes");
+}
+
+static void accents_match_however_they_are_spelt(void)
+{
+#ifdef HAVE_UTF8PROC
+    begin();
+    put_marked("data/cafe\u0301/1.png", 'a');
+    put_marked("data/th\u00E9/1.png", 'b');
+    options.class_names = (const char *[]){"the\u0301", "cafe", "caf\u00E9"};
+    options.class_count = 3;
+    open_data("data");
+    check_samples(SINGA_TRAIN, "a2 b0 ");
+#else
+    tap_skip("this build lacks utf8proc");
+#endif
 }
 
 static void a_lone_class_gets_a_warning(void)
@@ -364,6 +381,7 @@ void run_folder_tests(void)
     RUN(strays_and_loops_are_passed_over);
     RUN(splits_are_known_by_name);
     RUN(given_names_fix_the_numbering);
+    RUN(accents_match_however_they_are_spelt);
     RUN(a_lone_class_gets_a_warning);
     RUN(a_bad_image_is_named_or_left_out);
     RUN(defaults_follow_the_images);

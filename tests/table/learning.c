@@ -1,4 +1,6 @@
 /* What is learnt from a table's training rows, and reading other files by it. */
+#include "config.h"
+
 #include "tables.h"
 
 #include <math.h>
@@ -47,6 +49,21 @@ static void labels_have_one_spelling_and_a_fixed_order(void)
     CHECK_CONTAINS(warnings, "differ only in case or spacing, but stay apart: \"Cat\" and \"cat\"");
     CHECK_CONTAINS(serve("x,y,label\n1,2,a\n3,5,b\n", NULL).classes, "a|b|");
     CHECK_OK(scope);
+}
+
+static void accents_match_however_they_are_spelt(void)
+{
+#ifdef HAVE_UTF8PROC
+    served table = serve("town,varie\u0301te\u0301\nZu\u0308rich,the\u0301\nZ\u00FCrich,th\u00E9\n"
+                         "Zurich,the\n",
+                         OPTIONS(.label = "VARI\u00C9T\u00C9"));
+    CHECK_CONTAINS(table.classes, "the|th\u00E9|");
+    CHECK_ROW(table, 0, 0, 1);
+    CHECK_ROW(table, 1, 0, 1);
+    CHECK_ROW(table, 2, 1, 0);
+#else
+    tap_skip("this build lacks utf8proc");
+#endif
 }
 
 static void large_offsets_and_constants_keep_their_meaning(void)
@@ -238,6 +255,7 @@ void run_learning(void)
 {
     RUN(an_empty_cell_shifts_nothing);
     RUN(labels_have_one_spelling_and_a_fixed_order);
+    RUN(accents_match_however_they_are_spelt);
     RUN(large_offsets_and_constants_keep_their_meaning);
     RUN(nothing_is_learnt_from_validation_rows);
     RUN(free_text_is_left_out_and_categories_are_not);
