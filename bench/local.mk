@@ -15,6 +15,7 @@ bench: all bench/machine$(EXEEXT)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-prim)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-product)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-csv)
+	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-images)
 	@command -v $(PYTHON) >/dev/null || \
 		{ echo "make bench needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-onnx)
@@ -25,4 +26,5 @@ include bench/prim.mk
 include bench/product.mk
 include bench/csv.mk
 include bench/threads.mk
+include bench/images.mk
 include bench/gpu/local.mk
