@@ -41,16 +41,21 @@ void check_kind_of_data(singa_scope *scope, const model_request *request, const 
                    singa_format_shape(info->sample_shape).text);
 }
 
+int64_t fixed_batch_size(const singa_module *model)
+{
+    const singa_port *input = singa_module_input(model, 0);
+    return input && input->shape.rank > 0 && input->shape.sizes[0] > 0 ? input->shape.sizes[0] : 0;
+}
+
 /* A batch of samples that have one value throughout: one, unless the model fixes their number. */
 static singa_tensor *trial_batch(singa_scope *scope, const singa_module *model,
                                  const singa_dataset_info *info, double value)
 {
-    const singa_port *input = singa_module_input(model, 0);
     singa_tensor *sample = singa_full(scope, info->sample_dtype, info->sample_shape, value);
     singa_tensor *batch = singa_unsqueeze(scope, sample, 0);
     singa_shape shape = singa_tensor_shape(batch);
-    if (input && input->shape.rank > 0 && input->shape.sizes[0] > 1)
-        shape.sizes[0] = input->shape.sizes[0];
+    if (fixed_batch_size(model) > 0)
+        shape.sizes[0] = fixed_batch_size(model);
     return singa_expand(scope, batch, shape);
 }
 

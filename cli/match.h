@@ -18,4 +18,7 @@ void check_kind_of_data(singa_scope *scope, const model_request *request,
 void check_match(singa_scope *scope, const model_request *request, const singa_module *model,
                  const singa_dataset *data);
 
+/* The size of the first axis of a model's first input, or 0 if that may vary. */
+int64_t fixed_batch_size(const singa_module *model);
+
 #endif

@@ -1,6 +1,7 @@
 /* The model that a command names, and the data that goes with it. */
 #include "model.h"
 
+#include "content.h"
 #include "match.h"
 
 #include <singa/extend.h>
@@ -24,6 +25,12 @@ singa_module *open_saved_model(singa_scope *scope, const model_request *request,
     return model;
 }
 
+bool names_onnx_model(const model_request *request)
+{
+    return kind_of_model(request->name) == MODEL_SAVED &&
+           content_of(request->name) == HOLDS_ONNX_MODEL;
+}
+
 heritage open_heritage(singa_scope *scope, const model_request *request, const singa_module *saved)
 {
     char *path = request->weights ? model_path(request->weights) : NULL;
@@ -33,6 +40,31 @@ heritage open_heritage(singa_scope *scope, const model_request *request, const s
 }
 
 /* ---- The data ---- */
+
+static bool is_image_shape(singa_shape shape)
+{
+    return shape.rank == 3 && (shape.sizes[0] == 1 || shape.sizes[0] == 3);
+}
+
+/* An ONNX model takes only the shape that it declares, so images are given that form where the user
+ * chose none. Returns whether the options changed. */
+static bool fit_images(const singa_dataset *data, singa_shape wanted,
+                       singa_dataset_options *options)
+{
+    const singa_dataset_info *info = singa_dataset_describe(data);
+    singa_shape served = info->sample_shape;
+    if (info->sample_dtype != SINGA_UINT8 || !is_image_shape(served) || !is_image_shape(wanted))
+        return false;
+    bool recolours = options->channels == 0 && served.sizes[0] != wanted.sizes[0];
+    bool resizes = options->image_size == 0 && !options->transform &&
+                   wanted.sizes[1] == wanted.sizes[2] &&
+                   (served.sizes[1] != wanted.sizes[1] || served.sizes[2] != wanted.sizes[2]);
+    if (recolours)
+        options->channels = wanted.sizes[0];
+    if (resizes)
+        options->image_size = wanted.sizes[1];
+    return recolours || resizes;
+}
 
 static singa_dataset *open_data(singa_scope *scope, const model_request *request,
                                 const heritage *known)
@@ -49,6 +81,10 @@ static singa_dataset *open_data(singa_scope *scope, const model_request *request
     if (options.context == 0)
         options.context = shape.rank == 1 ? shape.sizes[0] : singa_zoo_context(request->name);
     singa_dataset *data = singa_dataset_open(scope, request->data, &options);
+    if (names_onnx_model(request) && fit_images(data, shape, &options)) {
+        singa_dataset_destroy(data);
+        data = singa_dataset_open(scope, request->data, &options);
+    }
     check_kind_of_data(scope, request, data);
     return data;
 }

@@ -7,6 +7,7 @@
 /* NULL unless the request names a saved model. `options` may be NULL. */
 singa_module *open_saved_model(singa_scope *scope, const model_request *request,
                                const singa_load_options *options);
+bool names_onnx_model(const model_request *request);
 heritage open_heritage(singa_scope *scope, const model_request *request, const singa_module *saved);
 
 /* Each needs the other: a new model takes its sizes from the data, and data is read as a trained

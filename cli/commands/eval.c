@@ -1,5 +1,6 @@
 /* singa eval: scores a model on the test split, or on all the data if it has none. */
 #include "backend.h"
+#include "match.h"
 #include "model.h"
 #include "scores.h"
 
@@ -61,6 +62,8 @@ static int run(const invocation *call)
     recipe.loss = request.loss ? request.loss : singa_module_info(pair.model)->loss;
     if (values[BATCH].given)
         recipe.batch_size = values[BATCH].integer;
+    else if (fixed_batch_size(pair.model) > 0)
+        recipe.batch_size = fixed_batch_size(pair.model);
     if (values[PRECISION].given)
         recipe.precision = values[PRECISION].text;
     bool has_test = singa_dataset_describe(pair.data)->sizes[SINGA_TEST] > 0;
@@ -81,8 +84,8 @@ const command eval_command = {
     .name = "eval",
     .operand = "MODEL",
     .summary = "Score a model on test data.",
-    .details = "MODEL is a model.safetensors that train wrote, its folder, or a built-in name\n"
-               "or a .json description, to go with --weights.\n"
+    .details = "MODEL is a model.safetensors that train wrote, its folder, an .onnx file, or a\n"
+               "built-in name or a .json description, to go with --weights.\n"
                "The test split is scored, or all the data if it has none.",
     .example = "singa eval runs/cnn --data fashion-mnist",
     .options = options,

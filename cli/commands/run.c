@@ -180,7 +180,8 @@ static int run(const invocation *call)
     job.outputs = must(calloc(job.output_count, sizeof *job.outputs));
     job.feed =
         feed_open(scope, (feed_request){call->further, call->further_count, job.model, &job.known,
-                                        request.reading, call->values[BATCH].integer});
+                                        request.reading, call->values[BATCH].integer,
+                                        names_onnx_model(&request)});
     infer(&job, call);
 
     for (size_t index = 0; index < job.kept_count; index++)

@@ -3,6 +3,7 @@
 
 #include "content.h"
 #include "image_list.h"
+#include "match.h"
 
 #include <singa/csv.h>
 #include <singa/extend.h>
@@ -34,15 +35,6 @@ static singa_shape sample_shape(const feed_request *request)
     shape.rank = input->shape.rank - 1;
     memcpy(shape.sizes, input->shape.sizes + 1, shape.rank * sizeof *shape.sizes);
     return shape;
-}
-
-static int64_t choose_batch_size(const feed_request *request)
-{
-    const singa_port *input = singa_module_input(request->model, 0);
-    if (request->batch_size > 0)
-        return request->batch_size;
-    bool is_fixed = input && input->shape.rank > 0 && input->shape.sizes[0] > 0;
-    return is_fixed ? input->shape.sizes[0] : USUAL_BATCH_SIZE;
 }
 
 /* ---- Images ---- */
@@ -206,7 +198,9 @@ static void open_tensors(singa_scope *scope, input_feed *feed)
         feed->tensors[0] = fit_shape(scope, feed->tensors[0], sample_shape(request));
     feed->samples = MAX(singa_tensor_size(feed->tensors[0], 0), 1);
     /* In a model that we have not trained, the first axis need not count samples. */
-    if (request->batch_size == 0 && request->model && request->known->info.input_shape.rank == 0)
+    bool is_foreign = request->model && (request->known->info.input_shape.rank == 0 ||
+                                         (request->is_onnx && !fixed_batch_size(request->model)));
+    if (request->batch_size == 0 && is_foreign)
         feed->batch_size = feed->samples;
 }
 
@@ -224,7 +218,8 @@ input_feed feed_open(singa_scope *scope, feed_request request)
     input_feed feed = {
         .request = request,
         .width = count_inputs(request.model),
-        .batch_size = choose_batch_size(&request),
+        .batch_size =
+            first_positive(request.batch_size, fixed_batch_size(request.model), USUAL_BATCH_SIZE),
     };
     feed.batch = must(calloc(feed.width, sizeof *feed.batch));
     if (singa_scope_status(scope) != SINGA_OK)

@@ -12,6 +12,7 @@ typedef struct feed_request {
     const heritage *known;
     singa_dataset_options reading;
     int64_t batch_size; /* 0 unless the user chose one */
+    bool is_onnx;
 } feed_request;
 
 typedef struct input_feed {

@@ -19,10 +19,17 @@ tests_onnx_suite_LDADD = tests/io/libfiles.la tests/support/libtap.la model/libs
 	io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS)
 tests_onnx_suite_LDFLAGS = $(TEST_LINK_FLAGS)
 
-# The op table is not exported, so this takes the library's objects.
+EXTRA_DIST += tests/onnx/commands.sh
+
 if HAVE_PROTOBUF
-check_PROGRAMS += tests/onnx/table
-TESTS += tests/onnx/table
+check_PROGRAMS += tests/onnx/make_models tests/onnx/table
+TESTS += tests/onnx/commands.sh tests/onnx/table
+
+tests_onnx_make_models_SOURCES = tests/onnx/make_models.c tests/onnx/message.c tests/onnx/message.h
+tests_onnx_make_models_LDADD = $(tests_onnx_importer_LDADD)
+tests_onnx_make_models_LDFLAGS = $(TEST_LINK_FLAGS)
+
+# The op table is not exported, so this takes the library's objects.
 tests_onnx_table_CPPFLAGS = $(model_libsinga_model_la_CPPFLAGS)
 tests_onnx_table_LDADD = $(model_libsinga_model_la_OBJECTS) $(model_libsinga_model_la_LIBADD) \
 	tests/io/libfiles.la tests/support/libtap.la
