@@ -13,7 +13,7 @@ TEXT = re.sub(r"/\*.*?\*/|\\\n|\bconst\b", "", HEADERS, flags=re.DOTALL)
 CONSTANTS = {
     name: int(value) for name, value in re.findall(r"\b(SINGA_\w+)(?:\s*=\s*| )(-?\d+)\b", TEXT)
 }
-LITERALS = {**CONSTANTS, "NULL": None, "true": True, "false": False}
+LITERALS = {**CONSTANTS, "NULL": None, "true": True, "false": False, "SCALAR_SHAPE": ()}
 SCALARS = {
     "void": None,
     "bool": ctypes.c_bool,
@@ -76,10 +76,11 @@ def literal(text):
 
 
 def defaults(struct):
-    """The fields of a struct's DEFAULTS macro, which must hold no braces; or none."""
+    """The fields of a struct's DEFAULTS macro, with no braces but a scalar shape's; or none."""
     macro = re.search(rf"SINGA_LITERAL\({struct},\s*sizeof\({struct}\),([^)]*)\)", TEXT)
     if not macro:
         return {}
     values = [ctypes.sizeof(ctype(struct))]
-    values += [literal(value.strip()) for value in macro[1].split(",")]
+    listed = macro[1].replace("{0, {0}}", "SCALAR_SHAPE")
+    values += [literal(value.strip()) for value in listed.split(",")]
     return {field.name: value for field, value in zip(fields(struct), values, strict=True)}

@@ -136,9 +136,10 @@ def run_singa(backend, *arguments):
 
 
 def compare(name, exporter, backend):
-    plugins = {row["backend"]: row for row in json.loads(run_singa(backend, "devices").stdout)}
-    if backend not in plugins or not plugins[backend]["available"]:
-        raise SkipError(plugins[backend]["reason"] if backend in plugins else "it was not built")
+    devices = json.loads(run_singa(backend, "devices").stdout)
+    plugins = [row for row in devices if row["backend"] == backend]
+    if not any(row["available"] for row in plugins):
+        raise SkipError(plugins[0]["reason"] if plugins else "it was not built")
     x, labels, before, after, loss, count = train_in_pytorch(name, exporter)
     with tempfile.TemporaryDirectory() as folder:
         model, data, out = (Path(folder, name) for name in ("model.onnx", "data.npz", "run"))

@@ -26,7 +26,9 @@ TABLES = (layers, sequences, losses, optimizers, metrics, functions, zoo, publis
 OPTIONAL_TABLES = {
     "files": "lmdb and scikit-learn",
     "images": "torchvision and Pillow",
+    "onnx_models": "onnx, onnxruntime and huggingface_hub",
     "onnx_network_ops": "onnx and onnxruntime",
+    "onnx_suite": "onnx",
     "onnx_tensor_ops": "onnx and onnxruntime",
     "onnx_training": "onnx and onnxscript",
 }

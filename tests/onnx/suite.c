@@ -24,28 +24,34 @@ enum { MAX_PORTS = 64, PATH_BYTES = 1024 };
 
 static const double least_share = 0.9;
 
-static const char *root = "/usr/share/libonnx-testdata/data";
+static const char debian_root[] = "/usr/share/libonnx-testdata/data";
+static const char *root = debian_root;
 static char **words;
 static bool is_verbose;
 static singa_scope *scope;
 
 /* The cases whose expected values do not follow from the specification. Their types and shapes are
  * still checked. docs/onnx.md has the reasons in full. */
-static const char *const unfounded[] = {
+static const struct {
+    const char *pattern;
+    bool is_corrected; /* in suites after Debian's, where it must be right */
+} unfounded[] = {
     /* One draw from NumPy's generator. */
-    "test_bernoulli",
-    "test_bernoulli_double*",
-    "test_bernoulli_expanded",
+    {"test_bernoulli", false},
+    {"test_bernoulli_double*", false},
+    {"test_bernoulli_expanded", false},
     /* Indices are taken to count in the default shape, and not in the output's. */
-    "test_maxunpool_export_with_output_shape",
+    {"test_maxunpool_export_with_output_shape", true},
     /* The corners are not aligned: the output's length is taken to be 2.4 or 3.2. */
-    "test_resize_downsample_scales_cubic_align_corners",
-    "test_resize_downsample_scales_linear_align_corners",
+    {"test_resize_downsample_scales_cubic_align_corners", true},
+    {"test_resize_downsample_scales_linear_align_corners", true},
     /* The rest are in later suites. Rounding noise stands for a value that is exactly 0. */
-    "test_dft_inverse",
-    "test_dft_inverse_opset19",
-    /* The graph's own float16 sum must round to 1, whose logarithm is 0. */
-    "test_logsoftmax_small_log_probability_float16_axis_*_expanded*",
+    {"test_dft_inverse", false},
+    {"test_dft_inverse_opset19", false},
+    /* The graph's own sum must round to 1, whose logarithm is 0. */
+    {"test_logsoftmax_small_log_probability_*_expanded*", false},
+    /* Cells past the input are counted as padding, though the node has none. */
+    {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True", false},
 };
 
 enum verdict { RIGHT, REFUSED, WRONG, UNFOUNDED, VERDICT_COUNT };
@@ -190,6 +196,14 @@ static bool is_plain(const char *folder)
     return has_plain_types(content.data, content.data + content.size, 0);
 }
 
+static bool is_unfounded(const char *name)
+{
+    for (size_t index = 0; index < COUNT_OF(unfounded); index++)
+        if (fnmatch(unfounded[index].pattern, name, 0) == 0)
+            return root == debian_root || !unfounded[index].is_corrected;
+    return false;
+}
+
 static enum verdict judge(const char *folder)
 {
     read_tolerance(folder);
@@ -199,10 +213,8 @@ static enum verdict judge(const char *folder)
         run_model(folder, true);
         return singa_fail_context(scope, "for inference") == SINGA_OK ? RIGHT : WRONG;
     }
-    for (size_t index = 0; index < COUNT_OF(unfounded); index++)
-        if (status == SINGA_ERROR_NUMERIC &&
-            fnmatch(unfounded[index], strrchr(folder, '/') + 1, 0) == 0)
-            return UNFOUNDED;
+    if (status == SINGA_ERROR_NUMERIC && is_unfounded(strrchr(folder, '/') + 1))
+        return UNFOUNDED;
     return status == SINGA_ERROR_UNSUPPORTED ? REFUSED : WRONG;
 }
 
