@@ -12,7 +12,7 @@ class Node(NamedTuple):
     opset: int
     inputs: list  # an array is fed, a Fixed is an initializer, and None is absent
     attributes: dict  # None is absent
-    outputs: int = 1
+    output_count: int = 1
     # "reference" is onnx.reference, for what ONNX Runtime lacks or does against the specification.
     judge: str = "runtime"
     records: bool = True  # false if shapes depend on the data
@@ -129,6 +129,17 @@ def conv_transpose():
     x = floats(randint(1, 2), groups * inputs, *image)
     inputs = [x, floats(groups * inputs, outputs, *kernel), maybe(floats(groups * outputs))]
     return Node("ConvTranspose", 22, inputs, attributes | {"group": groups})
+
+
+def odd_conv():
+    """Windows that skip cells or hold only padding, which ONNX Runtime treats in its own way."""
+    rank = randint(1, 3)
+    kernel, strides, dilations = sizes(rank, 1, 2), sizes(rank), sizes(rank, 1, 3)
+    attributes = {"strides": strides, "dilations": dilations}
+    inputs = [floats(1, 2, *sizes(rank, 4, 5)), floats(2, 2, *kernel), maybe(floats(2))]
+    same = {"auto_pad": choice(["SAME_UPPER", "SAME_LOWER"])}
+    attributes |= choice([same, {"pads": sizes(2 * rank, 0, 4)}])
+    return Node("Conv", 22, inputs, attributes, judge="reference")
 
 
 def positions(image, attributes):
@@ -408,9 +419,9 @@ def suppression():
     return Node("NonMaxSuppression", 11, inputs, {"center_point_box": flag()}, records=False)
 
 
-DRAWS = (
+FAMILIES = (
     *(matmul, gemm, grouped_matmul, softmax, loss),
-    *(conv, conv_transpose, col2im, deform_conv, causal_conv),
+    *(conv, conv_transpose, odd_conv, col2im, deform_conv, causal_conv),
     *(max_pool, average_pool, lp_pool, global_pool, max_unpool),
     *(batch_norm, group_norm, layer_norm, other_norm),
     *(recurrent, attention, rotary_embedding, linear_attention),

@@ -3,7 +3,6 @@ in a plan; gradients against differences; and damaged nodes, which must fail wit
 
 import contextlib
 import ctypes
-import os
 import random
 import resource
 from functools import partial
@@ -12,109 +11,76 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import torch
-from onnx import ValueInfoProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from binding import SingaError, singa
 from case import Case, MismatchError
-from onnx_network_nodes import DRAWS, Fixed, floats, generator, integers
+from onnx_network_nodes import FAMILIES, Fixed, Node, floats, generator, integers
+from onnx_tensor_ops import DRAWS, Model
 
-ROUNDS = int(os.environ.get("CROSSCHECK_ROUNDS", "25"))
-IR_VERSION = 10
 STEP = 1e-7  # of a central difference in float64: it hardly ever crosses a kink
 HIDDEN = -1000.0  # stands for minus infinity, which a relative error cannot compare
+HALF_TOLERANCE = 1e-2  # ten of its roundings
+SAMPLES = 100_000
+SHARE_TOLERANCE = 2e-2  # over five standard errors of that many samples
 SPARE_BYTES = 1 << 30
 EXTREMES = (0, -1, -2, 1, 2, 7, 2**31 - 1, 2**31, 2**62, 2**63 - 1, -(2**63))
 
-onnxruntime.set_default_logger_severity(4)
+onnxruntime.set_default_logger_severity(4)  # fatal errors only
 
 
-def feeds(node):
-    return {f"x{n}": x.copy() for n, x in enumerate(node.inputs) if isinstance(x, np.ndarray)}
-
-
-def build(node):
-    names = ["" if x is None else f"x{n}" for n, x in enumerate(node.inputs)]
-    results = [f"y{n}" for n in range(node.outputs)]
-    graph = helper.make_graph(
-        [helper.make_node(node.op, names, results, **node.attributes)],
-        "drawn",
-        [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in feeds(node).items()
-        ],
-        [ValueInfoProto(name=name) for name in results],
-        [
-            numpy_helper.from_array(x.array, name)
-            for name, x in zip(names, node.inputs, strict=True)
-            if isinstance(x, Fixed)
-        ],
-    )
-    opsets = [helper.make_opsetid("", node.opset)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+def model_of(node):
+    fixed = {index for index, x in enumerate(node.inputs) if isinstance(x, Fixed)}
+    arrays = [x.array if isinstance(x, Fixed) else x for x in node.inputs]
+    return Model(node._replace(inputs=arrays), fixed)
 
 
 def expected(node):
+    model = model_of(node)
+    feeds = {name: x.copy() for name, x in model.feeds.items()}
     if node.judge == "reference":
-        return ReferenceEvaluator(build(node)).run(None, feeds(node))
+        return ReferenceEvaluator(model.proto).run(None, feeds)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(build(node).SerializeToString(), options)
-    return session.run(None, feeds(node))
-
-
-def load(node):
-    """The module, and its inputs on the device."""
-    data = build(node).SerializeToString()
-    module = singa.load_model_memory(data, len(data), None)
-    return module, [singa.upload(torch.from_numpy(x)) for x in feeds(node).values()]
-
-
-def forward(module, inputs, count):
-    outputs = (ctypes.c_void_p * count)()
-    singa.forward_all(module, inputs, len(inputs), outputs, count, "EVALUATION")
-    return list(outputs)
-
-
-def replayed(module, inputs, count):
-    singa.record_begin()
-    outputs = [singa.retain(tensor) for tensor in forward(module, inputs, count)]
-    for tensor in outputs:
-        singa.cleanup.callback(singa.release, tensor)
-    plan = singa.record_end({"poison": True})
-    singa.cleanup.callback(singa.plan_destroy, plan)
-    singa.replay(plan)
-    return outputs
+    return onnxruntime.InferenceSession(model.proto.SerializeToString(), options).run(None, feeds)
 
 
 def compare_results(node, theirs):
-    module, inputs = load(node)
-    for way in (forward, replayed) if node.records else (forward,):
-        ours = way(module, inputs, node.outputs)
-        for index in range(node.outputs):
-            pair = (singa.download(ours[index]), torch.from_numpy(np.array(theirs[index])))
-            yield (
-                f"{way.__name__} output {index}",
-                *(x.nan_to_num(np.nan, neginf=HIDDEN) for x in pair),
-            )
+    model = model_of(node)
+    for way in (model.results, model.replayed_results) if node.records else (model.results,):
+        for index, pair in enumerate(zip(way(), theirs[: node.output_count], strict=True)):
+            tensors = (torch.tensor(np.array(y)).nan_to_num(np.nan, neginf=HIDDEN) for y in pair)
+            yield f"{way.__name__} {index}", *tensors
 
 
 def is_float(x):
     return isinstance(x, np.ndarray) and x.dtype.kind == "f"
 
 
+def compare_half(node):
+    """In float16, on values that it holds exactly, against our own float32."""
+    halves = [x.astype(np.float16) if is_float(x) else x for x in node.inputs]
+    singles = [x.astype(np.float32) if is_float(x) else x for x in halves]
+    ours, wide = (
+        model_of(node._replace(inputs=inputs)).results()[0] for inputs in (halves, singles)
+    )
+    wide = wide.astype(np.float16) if is_float(wide) else wide
+    yield "float16", torch.tensor(ours), torch.tensor(wide), HALF_TOLERANCE
+
+
 def compare_slope(node):
     """The slope of the first output's weighted sum, along a random direction of the inputs."""
     node = node._replace(inputs=[x.astype(float) if is_float(x) else x for x in node.inputs])
-    module, inputs = load(node)
-    arrays = [torch.from_numpy(x) for x in feeds(node).values()]
+    model = model_of(node)
+    module, inputs = model.load(), model.upload()
+    arrays = [torch.tensor(x) for x in model.feeds.values()]
     directions = [torch.randn_like(x) if x.is_floating_point() else None for x in arrays]
     if node.op == "BatchNormalization":
         directions[3:] = [None, None]  # running statistics get no gradient
     moving = [n for n, direction in enumerate(directions) if direction is not None]
     for index in moving:
         singa.set_requires_grad(inputs[index], True)
-    (y,) = forward(module, inputs, 1)
+    y = model.forward(module, inputs)[0]
     weights = torch.randn_like(singa.download(y))
     singa.backward(singa.sum(singa.mul(y, weights), (), False))
     gradients = {n: singa.download(singa.grad(inputs[n])) for n in moving if singa.grad(inputs[n])}
@@ -122,7 +88,7 @@ def compare_slope(node):
 
     def value(step):
         moved = [x + step * directions[n] if n in moving else x for n, x in enumerate(arrays)]
-        return float((singa.download(forward(module, moved, 1)[0]) * weights).sum())
+        return float((singa.download(model.forward(module, moved)[0]) * weights).sum())
 
     # The 1 keeps a slope near 0 from magnifying the difference's own error.
     yield "slope", 1 + abs(slope - (value(STEP) - value(-STEP)) / (2 * STEP)) / (1 + abs(slope)), 1
@@ -138,27 +104,21 @@ def with_batch_first(node, theirs):
     return node._replace(inputs=inputs, attributes=node.attributes | {"layout": 1}), moved
 
 
-def describe(node):
-    shapes = [x.array.tolist() if isinstance(x, Fixed) else np.shape(x) for x in node.inputs]
-    attributes = {name: value for name, value in node.attributes.items() if value is not None}
-    return f"{node.op}-{node.opset} {shapes} {attributes}"
-
-
 def compare(draw):
-    for seed in range(ROUNDS):
+    for seed in range(DRAWS):
         random.seed(seed)
         node = draw()
         theirs = expected(node)
         if "hidden_size" in node.attributes and seed % 2:
             node, theirs = with_batch_first(node, theirs)
         try:
-            comparisons = list(compare_results(node, theirs))
+            comparisons = [*compare_results(node, theirs), *compare_half(node)]
             if node.op not in ("Hardmax", "NonMaxSuppression"):
                 comparisons += compare_slope(node)
         except SingaError as error:
-            raise MismatchError(f"{describe(node)}: {error}") from error
+            raise MismatchError(f"{node.op}, {model_of(node)}: {error}") from error
         for what, *pair in comparisons:
-            yield f"{what} of {describe(node)}", *pair
+            yield f"{what} of {node.op}, {model_of(node)}", *pair
         singa.end_case()
 
 
@@ -216,23 +176,52 @@ def little_memory():
 
 def survive_damage():
     """A damaged node may still be valid. One that is not must get an error that names its op."""
-    for seed in range(ROUNDS * len(DRAWS)):
+    for seed in range(DRAWS * len(FAMILIES)):
         random.seed(seed)
         with np.errstate(all="ignore"):
-            node = damage(DRAWS[seed % len(DRAWS)]())
+            node = damage(FAMILIES[seed % len(FAMILIES)]())
         try:
+            model = model_of(node)
             with little_memory():
-                forward(*load(node), node.outputs)
+                model.forward(model.load(), model.upload())
         except SingaError as error:
             yield (
-                f"naming the op in '{error}' for {describe(node)}",
+                f"naming the op in '{error}' for {node.op}, {model_of(node)}",
                 float(node.op in str(error)),
                 1,
             )
         singa.end_case()
 
 
+def drop(opset, inputs, attributes, mode):
+    """The output and the mask, for an input of ones."""
+    model = model_of(Node("Dropout", opset, [np.ones(SAMPLES, np.float32), *inputs], attributes, 2))
+    outputs = (ctypes.c_void_p * 2)()
+    singa.forward_all(model.load(), model.upload(), len(model.feeds), outputs, 2, mode)
+    return (singa.download(tensor).float() for tensor in outputs)
+
+
+def compare_dropout():
+    ratio, on, off = np.array(0.25, np.float32), np.array(True), np.array(False)
+    for opset, inputs, attributes, in_training, in_evaluation in (
+        (6, [], {"ratio": 0.25, "is_test": 1}, 0, 0),
+        (10, [], {"ratio": 0.25}, 0.25, 0),
+        (13, [Fixed(ratio)], {}, 0, 0),
+        (13, [Fixed(ratio), Fixed(off)], {}, 0, 0),
+        (13, [Fixed(ratio), Fixed(on)], {}, 0.25, 0),
+        (13, [None, Fixed(on)], {}, 0.5, 0),
+        (13, [ratio, on], {}, 0.25, 0.25),
+        (13, [ratio, off], {}, 0, 0),
+    ):
+        for mode, share in (("TRAINING", in_training), ("EVALUATION", in_evaluation)):
+            y, mask = drop(opset, inputs, attributes, mode)
+            what = f"{mode} in opset {opset} with {inputs} {attributes}"
+            yield f"kept share for {what}", float(mask.mean()), 1 - share, SHARE_TOLERANCE
+            yield f"values for {what}", y, mask / (1 - share)
+
+
 def cases():
-    for draw in DRAWS:
+    yield Case("ONNX", "dropout", {}, compare_dropout)
+    for draw in FAMILIES:
         yield Case("ONNX", draw.__name__, {}, partial(compare, draw))
     yield Case("ONNX", "damaged nodes", {}, survive_damage)

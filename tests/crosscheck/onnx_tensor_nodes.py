@@ -355,11 +355,12 @@ def cut(node):
     axes = node.axes(rank)
     dtype = node.dtype_of(1) if node.opset >= 10 else np.int64
     far = int(np.iinfo(dtype).max)
-    for name in ("starts", "ends"):
-        ends = [node.choice(far, -far - 1) if node.coin(0.2) else node.between(-6, 6) for _ in axes]
+    steps = [node.choice(1, 2, 3, -1, -1, -2, 1000, -1000) for _ in axes]
+    # Backwards, ONNX Runtime takes the greatest integer for the other end, against the standard.
+    for name, limits in (("starts", (far, -far - 1)), ("ends", (far - 1, -far - 1))):
+        ends = [node.choice(*limits) if node.coin(0.2) else node.between(-6, 6) for _ in axes]
         node.setting(name, ends, dtype)
     node.setting("axes", axes if node.coin(0.8) else None, dtype)
-    steps = [node.choice(1, 2, 3, -1, -1, -2, 1000, -1000) for _ in axes]
     node.setting("steps", steps if node.coin(0.8) else None, dtype)
 
 
