@@ -17,6 +17,7 @@ LITERALS = {**CONSTANTS, "NULL": None, "true": True, "false": False, "SCALAR_SHA
 SCALARS = {
     "void": None,
     "bool": ctypes.c_bool,
+    "char": ctypes.c_char,
     "char*": ctypes.c_char_p,
     "double": ctypes.c_double,
     "int": ctypes.c_int,
