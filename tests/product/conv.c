@@ -164,76 +164,145 @@ static void groups(void)
               (convolution){3, 32, 32, 32, .window = square(20, 5, 2, 2), .weights = {.gap = 1}});
 }
 
-static void try_winograd(convolution c)
+static void small_winograd_squares(void)
 {
-    try_named("winograd", "winograd", "tiled", c);
+    singa_window uneven = {{9, 8}, {3, 3}, {1, 1}, {1, 1}, {0, 3}, {2, 1}};
+    try_named("winograd2", "winograd2", "tiled",
+              (convolution){1, 32, 48, 1, .window = square(9, 3, 1, 1)});
+    try_named("winograd2", "winograd2", "tiled",
+              (convolution){2, 37, 35, 1, .window = uneven, .weights = channels_last});
+    /* More than one block of columns. */
+    try_named("winograd2", "winograd2", "tiled",
+              (convolution){1, 16, 531, 1, .window = square(8, 3, 1, 1)});
 }
 
-static void wide_3_by_3_convolutions_are_winograd(void)
+static void try_large_squares(convolution c)
 {
-    singa_window uneven = {{9, 6}, {3, 3}, {1, 1}, {1, 1}, {0, 3}, {2, 1}};
-    try_winograd((convolution){1, 32, 48, 1, .window = square(7, 3, 1, 1)});
-    try_winograd((convolution){2, 37, 35, 1, .window = uneven, .weights = channels_last});
-    /* More than one block of squares, and of columns. */
-    try_winograd((convolution){2, 64, 67, 1, .window = square(15, 3, 1, 0)});
-    try_winograd((convolution){1, 32, 531, 1, .window = square(6, 3, 1, 1)});
+    try_named("winograd4", "winograd4", "winograd4", c);
 }
 
-enum { WIDE = 32, SIDE = 12, CELLS = WIDE * SIDE * SIDE };
-
-static void read_doubles(singa_scope *scope, singa_tensor *tensor, double *values)
+static void large_winograd_squares(void)
 {
-    singa_read(scope, singa_cast(scope, tensor, SINGA_FLOAT64), values, CELLS * sizeof *values);
+    /* One vector of columns, with an even and an odd number of channels, in several blocks. */
+    try_large_squares((convolution){5, 16, 16, 1, .window = square(22, 3, 1, 1)});
+    try_large_squares(
+        (convolution){2, 19, 16, 1, .window = square(13, 3, 1, 1), .weights = channels_last});
+    try_large_squares((convolution){5, 41, 83, 1, .window = square(7, 3, 1, 1)});
+    /* The input gradient of this one has windows that are mostly padding. */
+    try_named("winograd4", "winograd2", "winograd4",
+              (convolution){2, 32, 24, 1, .window = square(15, 3, 1, 0)});
+    /* Weights that no second-level cache of up to 1 MiB holds. */
+    try_large_squares((convolution){3, 64, 130, 1, .window = square(8, 3, 1, 1)});
 }
 
-/* Against the float64 convolution, with conformance's bound for sums. */
-static void winograd_keeps_infinities_and_the_bound_on_errors(void)
-{
-    static float pixels[CELLS];
-    static double actual[CELLS];
-    static double expected[CELLS];
-    static double magnitudes[CELLS];
-    for (int index = 0; index < CELLS; index++)
-        pixels[index] = (float)tap_random_real(0, 1);
-    pixels[0] = NAN;
-    pixels[5 * SIDE + 5] = INFINITY;
-    pixels[CELLS - SIDE - 2] = -INFINITY;
-    /* The difference of these two overflows, though no sum of the definition does. */
-    pixels[9 * SIDE + 1] = 0.7F * FLT_MAX;
-    pixels[9 * SIDE + 3] = -0.7F * FLT_MAX;
+enum { WIDE = 32, MOST_SIDE = 20, MOST_CELLS = WIDE * MOST_SIDE * MOST_SIDE };
 
-    singa_scope *scope = singa_scope_create("cpu");
-    singa_tensor *x =
-        singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(1, WIDE, SIDE, SIDE), pixels);
-    singa_tensor *weight = singa_rand(scope, SINGA_FLOAT32, SINGA_SHAPE(WIDE, WIDE, 3, 3));
-    weight = singa_mul(scope, singa_add(scope, weight, singa_scalar(scope, 1)),
-                       singa_scalar(scope, 0.25));
+typedef singa_tensor *binary_function(singa_scope *scope, singa_tensor *x, singa_tensor *other);
+
+static singa_tensor *convolve(singa_scope *scope, singa_tensor *x, singa_tensor *weight)
+{
     singa_conv_options options = SINGA_CONV_DEFAULTS;
     options.same = true;
-    x = singa_channels_last(scope, x);
+    return singa_conv2d(scope, x, weight, NULL, &options);
+}
+
+static singa_tensor *weight_gradient(singa_scope *scope, singa_tensor *x, singa_tensor *dy)
+{
+    singa_conv_parameters parameters = {.groups = 1,
+                                        .window = square(singa_tensor_size(x, 2), 3, 1, 1)};
+    singa_tensor *dweight = NULL;
+    singa_apply(scope, &(singa_call){.size = sizeof(singa_call),
+                                     .op = SINGA_OP_CONV_WEIGHT_GRADIENT,
+                                     .parameters = &parameters,
+                                     .parameter_size = sizeof parameters,
+                                     .input_count = 2,
+                                     .output_count = 1,
+                                     .inputs = (singa_tensor *[]){dy, x},
+                                     .outputs = &dweight});
+    return dweight;
+}
+
+static int64_t read_doubles(singa_scope *scope, singa_tensor *tensor, double *values)
+{
+    int64_t count = singa_tensor_count(tensor);
+    singa_read(scope, singa_cast(scope, tensor, SINGA_FLOAT64), values, count * sizeof *values);
+    return count;
+}
+
+/* Against the function in float64, with conformance's bound for sums of `terms` products. The other
+ * operand is positive. Returns how many results are infinite. */
+static int check_bound(const char *implementation, binary_function *function, const float *pixels,
+                       int64_t side, singa_shape other_shape, double terms)
+{
+    static double actual[MOST_CELLS];
+    static double expected[MOST_CELLS];
+    static double magnitudes[MOST_CELLS];
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_channels_last(
+        scope, singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(1, WIDE, side, side), pixels));
+    singa_tensor *other =
+        singa_add(scope, singa_rand(scope, SINGA_FLOAT32, other_shape), singa_scalar(scope, 1));
+    other = singa_channels_last(scope, singa_mul(scope, other, singa_scalar(scope, 0.25)));
     singa_profile_start(scope);
-    read_doubles(scope, singa_conv2d(scope, x, weight, NULL, &options), actual);
+    int64_t count = read_doubles(scope, function(scope, x, other), actual);
     singa_profile_stop(scope);
     x = singa_cast(scope, x, SINGA_FLOAT64);
-    weight = singa_cast(scope, weight, SINGA_FLOAT64);
-    read_doubles(scope, singa_conv2d(scope, x, weight, NULL, &options), expected);
-    read_doubles(scope, singa_conv2d(scope, singa_abs(scope, x), weight, NULL, &options),
-                 magnitudes);
+    other = singa_cast(scope, other, SINGA_FLOAT64);
+    read_doubles(scope, function(scope, x, other), expected);
+    read_doubles(scope, function(scope, singa_abs(scope, x), other), magnitudes);
     if (CHECK_OK(scope))
-        CHECK(strstr(singa_profile_at(scope, 0)->implementation, "winograd") != NULL);
+        CHECK(strstr(singa_profile_at(scope, 0)->implementation, implementation) != NULL);
     singa_scope_destroy(scope);
 
     int infinite = 0;
-    for (int index = 0; index < CELLS; index++) {
-        double bound = (2 + sqrt(9 * WIDE)) * FLT_EPSILON * magnitudes[index];
+    for (int index = 0; index < count; index++) {
+        double bound = (2 + sqrt(terms)) * FLT_EPSILON * magnitudes[index];
         bool agrees = isfinite(expected[index]) ? fabs(actual[index] - expected[index]) <= bound
                       : isnan(expected[index])  ? isnan(actual[index])
                                                 : actual[index] == expected[index];
         infinite += isinf(expected[index]) != 0;
         if (!CHECK_THAT(agrees, "[%d] is %g, not %g", index, actual[index], expected[index]))
-            return;
+            break;
     }
-    CHECK_EQUAL(infinite, 2 * 9 * WIDE);
+    return infinite;
+}
+
+static float *random_pixels(void)
+{
+    static float pixels[MOST_CELLS];
+    for (int index = 0; index < MOST_CELLS; index++)
+        pixels[index] = (float)tap_random_real(0, 1);
+    return pixels;
+}
+
+/* In the first, second and last channel. */
+static float *with_infinities(float *pixels, int side)
+{
+    pixels[side * side + side + 1] = NAN;
+    pixels[5 * side + 5] = INFINITY;
+    pixels[WIDE * side * side - side - 2] = -INFINITY;
+    return pixels;
+}
+
+static void winograd_keeps_infinities_and_the_bound_on_errors(void)
+{
+    const singa_shape weight = SINGA_SHAPE(WIDE, WIDE, 3, 3);
+    const int small = 12;
+    float *pixels = with_infinities(random_pixels(), small);
+    /* The difference of these two overflows, though no sum of the definition does. */
+    pixels[9 * small + 1] = 0.7F * FLT_MAX;
+    pixels[9 * small + 3] = -0.7F * FLT_MAX;
+    CHECK_EQUAL(check_bound("winograd2", convolve, pixels, small, weight, 9 * WIDE), 2 * 9 * WIDE);
+
+    const singa_shape dy = SINGA_SHAPE(1, WIDE, MOST_SIDE, MOST_SIDE);
+    const double area = MOST_SIDE * MOST_SIDE;
+    pixels = random_pixels();
+    CHECK_EQUAL(check_bound("winograd4", weight_gradient, pixels, MOST_SIDE, dy, area), 0);
+    with_infinities(pixels, MOST_SIDE);
+    CHECK_EQUAL(check_bound("winograd4", weight_gradient, pixels, MOST_SIDE, dy, area),
+                2 * 9 * WIDE);
+    CHECK_EQUAL(check_bound("winograd4", convolve, pixels, MOST_SIDE, weight, 9 * WIDE),
+                2 * 9 * WIDE);
 }
 
 static void random_windows(void)
@@ -269,7 +338,8 @@ int main(void)
     RUN(same_padding_of_an_even_kernel);
     RUN(few_channels_are_dots);
     RUN(groups);
-    RUN(wide_3_by_3_convolutions_are_winograd);
+    RUN(small_winograd_squares);
+    RUN(large_winograd_squares);
     RUN(winograd_keeps_infinities_and_the_bound_on_errors);
     RUN(random_windows);
     return tap_finish();

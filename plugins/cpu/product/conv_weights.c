@@ -3,6 +3,7 @@
 #include "band.h"
 #include "product.h"
 #include "product_ops.h"
+#include "winograd_gradient.h"
 
 enum {
     /* The depth of a block. Its patch has few channels, and stays in the first-level cache. */
@@ -36,6 +37,8 @@ typedef struct gradient_kernel {
     int64_t part_floats;
     size_t sums_bytes;
     workspace_size space;
+    bool tries_winograd;
+    winograd_gradient winograd;
 } gradient_kernel;
 
 /* What one thread needs for one band and group. */
@@ -145,14 +148,14 @@ static void store_rows(const gradient_kernel *kernel, const float *sums, const i
     int64_t column = 0;
     if (count == LANES && are_adjacent(offsets, count)) {
         for (; column + LANES <= kernel->columns; column += LANES) {
-            vector square[LANES];
+            vector block[LANES];
             UNROLL
             for (int row = 0; row < LANES; row++)
-                square[row] = sum_of_parts(kernel, sums + row * kernel->sums_stride + column);
-            vector_transpose(square);
+                block[row] = sum_of_parts(kernel, sums + row * kernel->sums_stride + column);
+            vector_transpose(block);
             UNROLL
             for (int lane = 0; lane < LANES; lane++)
-                vector_store(dweight + offsets[0] + (column + lane) * stride, square[lane]);
+                vector_store(dweight + offsets[0] + (column + lane) * stride, block[lane]);
         }
     }
     for (; column < kernel->columns; column += LANES) {
@@ -185,6 +188,9 @@ static void run_gradient(const void *self, const singa_arguments *arguments)
 {
     const gradient_kernel *kernel = self;
     const cpu_device *device = kernel->base.device;
+    /* Its transforms turn infinities into NaN, and may overflow where the definition does not. */
+    if (kernel->tries_winograd && run_winograd_gradient(device, &kernel->winograd, arguments))
+        return;
     kernel_call call = {kernel, arguments};
     parallel_for(device, kernel->grid.slices, accumulate_slice, &call);
     parallel_for(device, slices_for(device, kernel->sums_bytes), store_slice, &call);
@@ -259,6 +265,12 @@ singa_status prepare_conv_weight_gradient(const cpu_device *device, const singa_
     choose_blocks(device, &kernel, axes);
     prepared->scratch_bytes =
         kernel.sums_bytes + kernel.grid.slices * workspace_bytes(&kernel.space);
-    return kernel_finish(device, prepared, method_name(kernel.method), run_gradient, &kernel,
-                         sizeof kernel);
+    kernel.tries_winograd =
+        parameters->groups == 1 &&
+        plan_winograd_gradient(device, axes, request->outputs[0], &kernel.winograd);
+    if (kernel.winograd.scratch_bytes > prepared->scratch_bytes)
+        prepared->scratch_bytes = kernel.winograd.scratch_bytes;
+    return kernel_finish(device, prepared,
+                         kernel.tries_winograd ? "winograd4" : method_name(kernel.method),
+                         run_gradient, &kernel, sizeof kernel);
 }

@@ -22,6 +22,13 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/tile.h \
 	plugins/cpu/product/weights.c \
 	plugins/cpu/product/weights.h \
-	plugins/cpu/product/winograd.c
+	plugins/cpu/product/winograd.c \
+	plugins/cpu/product/winograd.h \
+	plugins/cpu/product/winograd_axis.h \
+	plugins/cpu/product/winograd_gradient.c \
+	plugins/cpu/product/winograd_gradient.h \
+	plugins/cpu/product/winograd_inputs.c \
+	plugins/cpu/product/winograd_outputs.c \
+	plugins/cpu/product/winograd_tiles.c
 CPU_CPPFLAGS += $(OPENBLAS_CFLAGS)
 CPU_LIBS += $(OPENBLAS_LIBS)
