@@ -286,7 +286,7 @@ static void other_formats_are_named(void)
     check_refused(BYTES("MM\0*\0\0\0\x08"), SINGA_ERROR_UNSUPPORTED, "TIFF");
     check_refused(BYTES("BMI,age,height,weight,label"), SINGA_ERROR_FORMAT,
                   "neither a JPEG nor a PNG");
-    singa_image_load(scope, write_file("empty.jpg", (blob){0}), 0);
+    singa_image_load(scope, write_file("empty.jpg", BYTES("")), 0);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "empty.jpg: it is empty");
 }
 
