@@ -33,9 +33,9 @@ struct onnx_rule {
     enum onnx_kind kind;
     const char *choices; /* of texts or integers, such as "NOTSET|VALID" or "0|1"; NULL for any */
     bool is_required;
-    bool is_type; /* an integer that names an element type, which must be one of ours */
-    int since;    /* the opsets that have it, ends included; 0 for no bound */
-    int until;
+    bool is_type;  /* an integer that names an element type, which must be one of ours */
+    int16_t since; /* the opsets that have it, ends included; 0 for no bound */
+    int16_t until;
 };
 #define ONNX_RULES(...) ((const struct onnx_rule[]){__VA_ARGS__, {0}})
 
@@ -69,9 +69,9 @@ struct onnx_op {
     bool uses_sequences; /* so it is never folded, and runs on the device */
 
     /* For a `run` that serves several rows. */
+    int variant;
     singa_tensor *(*unary)(singa_scope *scope, singa_tensor *x);
     singa_tensor *(*binary)(singa_scope *scope, singa_tensor *a, singa_tensor *b);
-    int variant;
 };
 
 /* Lists of tables. A list ends with NULL, and a table with a row that has no name. */

@@ -204,7 +204,7 @@ void *onnx_unpack_file(singa_scope *scope, const ProtobufCMessageDescriptor *typ
     check_size(scope, bytes);
     uint8_t *data = onnx_read_range(scope, descriptor, 0, bytes);
     close(descriptor);
-    void *message = onnx_unpack(scope, type, data, bytes);
+    void *message = data ? onnx_unpack(scope, type, data, bytes) : NULL;
     free(data);
     return message;
 }

@@ -299,7 +299,7 @@ static singa_tensor *run_deform_conv(singa_scope *scope, struct onnx_call *call)
     require_shape(scope, offsets, "offset", SINGA_SHAPE(batch, groups * taps * 2, rows, columns));
     require_shape(scope, mask, "mask", SINGA_SHAPE(batch, groups * taps, rows, columns));
 
-    singa_tensor *places[2];
+    singa_tensor *places[MOST_SIDES] = {0};
     for (int index = 0; index < 2; index++) {
         const struct side *side = &sides[index];
         singa_tensor *cells = SUB(tap_places(scope, side), NUMBER(side->before));
