@@ -125,9 +125,62 @@ static void recurrent_layers_match_their_decomposition(void)
         {3, 5, 330, 99, .cell = SINGA_CELL_GRU, .reverse = true, .lengths = true},
         {1, 2, 9, 129, .cell = SINGA_CELL_GRU},
         {3, 13, 3, 261, .cell = SINGA_CELL_TANH, .batch_major = true},
+        {3, 2, 70, 67, .cell = SINGA_CELL_LSTM, .reverse = true, .lengths = true},
+        {2, 3, 4, 270, .cell = SINGA_CELL_GRU, .batch_major = true, .lengths = true},
+        {2, 290, 3, 9, .cell = SINGA_CELL_GRU, .reverse = true},
         {5, 8, 4, 17, .cell = SINGA_CELL_RELU, .lengths = true}};
     for (size_t index = 0; index < LENGTH(cases); index++)
         check_recurrent_case(cases[index]);
+}
+
+/* The gradient of an LSTM's first h, where x begins with `first`. */
+static double *dh_with_first_input(singa_tensor **inputs, double first)
+{
+    singa_recurrent_parameters parameters = {.cell = SINGA_CELL_LSTM};
+    singa_shape shape = singa_tensor_shape(inputs[SINGA_RECURRENT_X]);
+    double *x = values_of(inputs[SINGA_RECURRENT_X]);
+    x[0] = first;
+    inputs[SINGA_RECURRENT_X] = tensor_of(shape, x);
+    singa_tensor *outputs[SINGA_RECURRENT_C + 1] = {0};
+    singa_call call = {.size = sizeof call,
+                       .op = SINGA_OP_RECURRENT,
+                       .parameters = &parameters,
+                       .parameter_size = sizeof parameters,
+                       .input_count = SINGA_RECURRENT_LENGTHS + 1,
+                       .output_count = 3,
+                       .inputs = inputs,
+                       .outputs = outputs,
+                       .keep_state = true};
+    singa_scope_set_strict(scope, true);
+    singa_apply(scope, &call);
+    inputs[SINGA_RECURRENT_Y] = outputs[0];
+    memset(outputs, 0, sizeof outputs);
+    call.op = SINGA_OP_RECURRENT_GRADIENT;
+    call.input_count = SINGA_RECURRENT_DC + 1;
+    call.output_count = LENGTH(outputs);
+    call.keep_state = false;
+    singa_apply(scope, &call);
+    singa_scope_set_strict(scope, false);
+    return values_of(outputs[SINGA_RECURRENT_H]);
+}
+
+/* The lanes past the last unit multiply it by zero, and their NaN must reach no sum. */
+static void an_infinite_input_saturates_like_a_huge_one(void)
+{
+    enum { TIMES = 4, BATCH = 3, FEATURES = 2, WIDTH = 5, GATES = 4 * WIDTH };
+    singa_shape state = SINGA_SHAPE(BATCH, WIDTH);
+    singa_tensor *inputs[] = {noise(SINGA_SHAPE(TIMES, BATCH, FEATURES), 1),
+                              noise(SINGA_SHAPE(GATES, FEATURES), 1),
+                              noise(SINGA_SHAPE(GATES, WIDTH), 1),
+                              noise(SINGA_SHAPE(GATES), 1),
+                              noise(SINGA_SHAPE(GATES), 1),
+                              noise(state, 1),
+                              noise(state, 1),
+                              [SINGA_RECURRENT_DY] = noise(SINGA_SHAPE(TIMES, BATCH, WIDTH), 1),
+                              noise(state, 1),
+                              noise(state, 1)};
+    double *huge = dh_with_first_input(inputs, 1e30);
+    CHECK_CLOSE(dh_with_first_input(inputs, INFINITY), huge, BATCH * WIDTH, 0);
 }
 
 typedef struct attention_case {
@@ -252,6 +305,7 @@ static void sparse_products_match_their_decomposition(void)
 void run_sequence_tests(void)
 {
     RUN_IN_SCOPE(recurrent_layers_match_their_decomposition);
+    RUN_IN_SCOPE(an_infinite_input_saturates_like_a_huge_one);
     RUN_IN_SCOPE(attention_matches_its_decomposition);
     RUN_IN_SCOPE(layer_norm_matches_its_decomposition);
     RUN_IN_SCOPE(sparse_products_match_their_decomposition);

@@ -1,5 +1,4 @@
-/* Products inside other kernels: small ones on operands that the caller packs once and uses many
- * times, and large ones shared among the threads. */
+/* Products inside other kernels: on operands that the caller packs once and uses many times. */
 #ifndef SINGA_CPU_MULTIPLY_H
 #define SINGA_CPU_MULTIPLY_H
 
@@ -10,8 +9,6 @@
 #define pack_matrix ISA(pack_matrix)
 #define multiply_small ISA(multiply_small)
 #define dot_rows ISA(dot_rows)
-#define shared_product_plan ISA(shared_product_plan)
-#define shared_product_run ISA(shared_product_run)
 
 /* Longer axes go in blocks of this size, which keep a tile's rows in the first-level cache. */
 enum { TABLE_LENGTH = 256 };
@@ -78,26 +75,5 @@ void multiply_small(const small_product *small);
  */
 void dot_rows(float *sums, const float *rows, int64_t stride, int64_t count, const float *x,
               int64_t depth);
-
-typedef struct shared_product {
-    product layout; /* without addresses */
-    product_plan plan;
-    work_grid grid;
-} shared_product;
-
-/* Raises `*scratch_floats` to what the product needs. */
-shared_product shared_product_plan(const cpu_device *device, product layout,
-                                   int64_t *scratch_floats);
-
-typedef struct product_addresses {
-    const float *a;
-    const float *b;
-    const float *bias;
-    float *y;
-    float *scratch;
-} product_addresses;
-
-void shared_product_run(const cpu_device *device, const shared_product *shared,
-                        product_addresses addresses);
 
 #endif

@@ -4,179 +4,252 @@
 
 enum { OUTPUT_Y, OUTPUT_H, OUTPUT_C };
 
-/* With fewer sequences or positions than these, dot products with the hidden weight as it lies beat
- * packing it for the tiles. */
-enum { TILED_SEQUENCES = 3, TILED_POSITIONS = 16 };
-
-/* A sequence's sums for a block of units: a tile's width of each gate, then the next such width. */
-enum { SUMS_STRIDE = MOST_GATES * UNIT_BLOCK };
+/* With fewer positions, dot products with the weights as they lie beat packing them. */
+enum { TILED_POSITIONS = 8 };
 
 typedef struct forward_kernel {
     recurrent_layer layer;
     bool saves;
     bool tiled;
-    shared_product projection;
-    stride_table adjacent;
-    stride_table h_stride;
-    stride_table weight_stride;
+    product_shares projection;
     /* Places in scratch memory */
-    int64_t gates;     /* unless the state holds them */
-    int64_t h[2];      /* before the even steps, and before the odd ones */
-    int64_t workspace; /* for the projection, and after it for the packed hidden weight */
+    panel_place weights[SIDES];
+    panel_place biases[SIDES];
+    panel_place h;
+    panel_place gates; /* unless the state holds them */
+    panel_place inner; /* likewise, but only carried */
 } forward_kernel;
 
-/* One sequence's rows at one step. */
+/* One vector of units at one step, with a row for each sequence. */
 typedef struct cell_rows {
-    const float *from_hidden; /* the sums of the block that begins at unit `first` */
-    int64_t first;
-    const float *bias;
-    float *gates; /* the input's part on entry, and the saved state after */
+    gate_vectors gates; /* the input's part on entry, and the saved state after */
+    gate_vectors from_hidden;
     const float *h;
-    float *c;
     float *next_h;
-    float *y;
+    float *inner; /* an LSTM's c, or the hidden part of a GRU's new gate */
+    float *next_c;
 } cell_rows;
 
-ALWAYS_INLINE vector hidden_part(const cell_rows *rows, int gate, unit_lanes at)
+ALWAYS_INLINE vector both_parts(const cell_rows *rows, int gate, int64_t row)
 {
-    uint64_t unit = at.first - rows->first;
-    uint64_t panel = unit / TILE_COLUMNS * MOST_GATES + gate;
-    return vector_load(rows->from_hidden + panel * TILE_COLUMNS + unit % TILE_COLUMNS) +
-           load_gate(rows->bias, gate, at);
+    return load_row(rows->gates.of[gate], row) + load_row(rows->from_hidden.of[gate], row);
 }
 
-ALWAYS_INLINE vector both_parts(const cell_rows *rows, int gate, unit_lanes at)
+/* Each function has a loop of its own, since a whole cell is a longer chain than the processor can
+ * look past. */
+static void apply_sigmoid(const cell_rows *rows, int gate, int64_t count)
 {
-    return load_gate(rows->gates, gate, at) + hidden_part(rows, gate, at);
+    float *gates = rows->gates.of[gate];
+    const float *from_hidden = rows->from_hidden.of[gate];
+    for (int64_t row = 0; row < count; row++)
+        store_row(gates, row, vector_sigmoid(load_row(gates, row) + load_row(from_hidden, row)));
 }
 
-ALWAYS_INLINE void store_h(const cell_rows *rows, unit_lanes at, vector h)
+static void lstm_cells(cell_rows rows, int64_t count)
 {
-    store_gate(rows->next_h, 0, at, h);
-    store_gate(rows->y, 0, at, h);
+    enum { INPUT, FORGET, CANDIDATE, OUTPUT };
+    apply_sigmoid(&rows, INPUT, count);
+    apply_sigmoid(&rows, FORGET, count);
+    apply_sigmoid(&rows, OUTPUT, count);
+    for (int64_t row = 0; row < count; row++) {
+        vector candidate = vector_tanh(both_parts(&rows, CANDIDATE, row));
+        store_row(rows.gates.of[CANDIDATE], row, candidate);
+        store_row(rows.next_c, row,
+                  vector_fma(load_row(rows.gates.of[FORGET], row), load_row(rows.inner, row),
+                             load_row(rows.gates.of[INPUT], row) * candidate));
+    }
+    for (int64_t row = 0; row < count; row++)
+        store_row(rows.next_h, row,
+                  load_row(rows.gates.of[OUTPUT], row) * vector_tanh(load_row(rows.next_c, row)));
 }
 
-ALWAYS_INLINE void tanh_cell(const void *rows, unit_lanes at)
+static void gru_cells(cell_rows rows, int64_t count)
 {
-    store_h(rows, at, vector_tanh(both_parts(rows, 0, at)));
-}
-
-ALWAYS_INLINE void relu_cell(const void *rows, unit_lanes at)
-{
-    store_h(rows, at, vector_relu(both_parts(rows, 0, at)));
-}
-
-ALWAYS_INLINE void lstm_gates(const void *context, unit_lanes at)
-{
-    const cell_rows *rows = context;
-    vector input = vector_sigmoid(both_parts(rows, 0, at));
-    vector forget = vector_sigmoid(both_parts(rows, 1, at));
-    vector candidate = vector_tanh(both_parts(rows, 2, at));
-    vector output = vector_sigmoid(both_parts(rows, 3, at));
-    vector c = vector_fma(forget, load_gate(rows->c, 0, at), input * candidate);
-    store_gate(rows->gates, 0, at, input);
-    store_gate(rows->gates, 1, at, forget);
-    store_gate(rows->gates, 2, at, candidate);
-    store_gate(rows->gates, 3, at, output);
-    store_gate(rows->gates, 4, at, c);
-    store_gate(rows->c, 0, at, c);
-}
-
-ALWAYS_INLINE void lstm_output(const void *context, unit_lanes at)
-{
-    const cell_rows *rows = context;
-    store_h(rows, at, load_gate(rows->gates, 3, at) * vector_tanh(load_gate(rows->c, 0, at)));
-}
-
-/* Two loops, since one would be a longer chain than the processor can look past. */
-ALWAYS_INLINE void lstm_cells(cpu_range units, int64_t width, const cell_rows *rows)
-{
-    for_each_vector(units, width, lstm_gates, rows);
-    for_each_vector(units, width, lstm_output, rows);
-}
-
-ALWAYS_INLINE void gru_cell(const void *context, unit_lanes at)
-{
-    const cell_rows *rows = context;
-    vector reset = vector_sigmoid(both_parts(rows, 0, at));
-    vector update = vector_sigmoid(both_parts(rows, 1, at));
-    vector hidden = hidden_part(rows, 2, at);
-    vector candidate = vector_tanh(vector_fma(reset, hidden, load_gate(rows->gates, 2, at)));
-    store_gate(rows->gates, 0, at, reset);
-    store_gate(rows->gates, 1, at, update);
-    store_gate(rows->gates, 2, at, candidate);
-    store_gate(rows->gates, 3, at, hidden);
-    store_h(rows, at, vector_fma(update, load_gate(rows->h, 0, at) - candidate, candidate));
-}
-
-ALWAYS_INLINE void idle_cell(const void *context, unit_lanes at)
-{
-    const cell_rows *rows = context;
-    store_gate(rows->next_h, 0, at, load_gate(rows->h, 0, at));
-    store_gate(rows->y, 0, at, vector_splat(0));
-}
-
-static float *gates_of(const forward_kernel *kernel, const singa_arguments *arguments)
-{
-    return kernel->saves ? present_address(arguments->state) : scratch_at(arguments, kernel->gates);
-}
-
-static float *h_before(const forward_kernel *kernel, const singa_arguments *arguments, int64_t step,
-                       int64_t sequence)
-{
-    return scratch_at(arguments, kernel->h[step % 2] + sequence * stride_of(&kernel->h_stride));
-}
-
-static float *gates_at(const step_part *part, int64_t sequence)
-{
-    const recurrent_layer *layer = part->kernel;
-    return gates_of(part->kernel, part->arguments) +
-           position_of(layer, time_of(layer, part->step), sequence) * layer->row_floats;
-}
-
-static void apply_cells(const step_part *part, cpu_range units, const float *sums)
-{
-    const forward_kernel *kernel = part->kernel;
-    const recurrent_layer *layer = &kernel->layer;
-    const singa_arguments *arguments = part->arguments;
-    int64_t time = time_of(layer, part->step);
-    for (int64_t sequence = part->sequences.begin; sequence < part->sequences.end; sequence++) {
-        cell_rows rows = {.from_hidden = sums + (sequence - part->sequences.begin) * SUMS_STRIDE,
-                          .first = units.begin,
-                          .bias = input_row(layer, arguments, SINGA_RECURRENT_HIDDEN_BIAS, 0, 0),
-                          .gates = gates_at(part, sequence),
-                          .h = h_before(kernel, arguments, part->step, sequence),
-                          .next_h = h_before(kernel, arguments, part->step + 1, sequence),
-                          .y = output_row(layer, arguments, OUTPUT_Y, time, sequence)};
-        if (layer->cell == SINGA_CELL_LSTM)
-            rows.c = output_row(layer, arguments, OUTPUT_C, sequence, 0);
-        if (!is_active(layer, arguments, time, sequence))
-            for_each_vector(units, layer->width, idle_cell, &rows);
-        else if (layer->cell == SINGA_CELL_LSTM)
-            lstm_cells(units, layer->width, &rows);
-        else if (layer->cell == SINGA_CELL_GRU)
-            for_each_vector(units, layer->width, gru_cell, &rows);
-        else if (layer->cell == SINGA_CELL_TANH)
-            for_each_vector(units, layer->width, tanh_cell, &rows);
-        else
-            for_each_vector(units, layer->width, relu_cell, &rows);
+    enum { RESET, UPDATE, CANDIDATE };
+    apply_sigmoid(&rows, RESET, count);
+    apply_sigmoid(&rows, UPDATE, count);
+    for (int64_t row = 0; row < count; row++) {
+        vector hidden = load_row(rows.from_hidden.of[CANDIDATE], row);
+        vector candidate = vector_tanh(vector_fma(load_row(rows.gates.of[RESET], row), hidden,
+                                                  load_row(rows.gates.of[CANDIDATE], row)));
+        store_row(rows.gates.of[CANDIDATE], row, candidate);
+        store_row(rows.inner, row, hidden);
+        store_row(rows.next_h, row,
+                  vector_fma(load_row(rows.gates.of[UPDATE], row),
+                             load_row(rows.h, row) - candidate, candidate));
     }
 }
 
-/* The packed weight has a panel for each gate of the first units, then of the next, and so on. */
-static float *panel_of(const forward_kernel *kernel, const singa_arguments *arguments, int64_t unit,
-                       int gate)
+static void tanh_cells(cell_rows rows, int64_t count)
 {
-    const recurrent_layer *layer = &kernel->layer;
-    return scratch_at(arguments, kernel->workspace +
-                                     (unit * layer->gates + gate * TILE_COLUMNS) * layer->width);
+    for (int64_t row = 0; row < count; row++)
+        store_row(rows.next_h, row, vector_tanh(both_parts(&rows, 0, row)));
 }
 
-static const float *weight_row(const recurrent_layer *layer, const singa_arguments *arguments,
-                               int64_t unit, int gate)
+static void relu_cells(cell_rows rows, int64_t count)
 {
-    return input_row(layer, arguments, SINGA_RECURRENT_HIDDEN_WEIGHT, gate * layer->width + unit,
-                     0);
+    for (int64_t row = 0; row < count; row++)
+        store_row(rows.next_h, row, vector_relu(both_parts(&rows, 0, row)));
+}
+
+static void (*const cells[])(cell_rows rows, int64_t count) = {[SINGA_CELL_TANH] = tanh_cells,
+                                                               [SINGA_CELL_RELU] = relu_cells,
+                                                               [SINGA_CELL_LSTM] = lstm_cells,
+                                                               [SINGA_CELL_GRU] = gru_cells};
+
+static panel_matrix all_gates(const forward_kernel *kernel, const singa_arguments *arguments)
+{
+    return kernel->saves ? panels_in(arguments->state, kernel->layer.saved_gates)
+                         : panels_in(arguments->scratch, kernel->gates);
+}
+
+/* These three give the rows of the part's group, at its own step or a `later` one. */
+
+static panel_matrix gates_of(const step_part *part)
+{
+    const recurrent_layer *layer = part->kernel;
+    return rows_after(all_gates(part->kernel, part->arguments),
+                      first_row(part->sequences, part->step, layer->times));
+}
+
+static panel_matrix h_of(const step_part *part, int later)
+{
+    const forward_kernel *kernel = part->kernel;
+    return carried_rows(part, kernel->h, part->step + later);
+}
+
+static panel_matrix inner_of(const step_part *part, int later)
+{
+    const forward_kernel *kernel = part->kernel;
+    const recurrent_layer *layer = &kernel->layer;
+    if (!kernel->saves)
+        return carried_rows(part, kernel->inner, part->step + later);
+    return rows_after(panels_in(part->arguments->state, layer->saved_inner),
+                      first_row(part->sequences, part->step + later, layer->times + 1));
+}
+
+static void apply_cells(const step_part *part, panel_matrix sums)
+{
+    const recurrent_layer *layer = part->kernel;
+    panel_matrix gates = gates_of(part);
+    panel_matrix h[] = {h_of(part, 0), h_of(part, 1)};
+    panel_matrix inner[] = {inner_of(part, 0), inner_of(part, 1)};
+    for (int64_t unit = part->units.begin; unit < part->units.end; unit += LANES) {
+        cell_rows rows = {.gates = gates_at(layer, gates, unit),
+                          .from_hidden = gates_at(layer, sums, unit - part->units.begin),
+                          .h = panel_cell(h[0], 0, unit),
+                          .next_h = panel_cell(h[1], 0, unit),
+                          .inner = panel_cell(inner[0], 0, unit),
+                          .next_c = panel_cell(inner[1], 0, unit)};
+        cells[layer->cell](rows, length_of(part->sequences));
+    }
+}
+
+static float *y_row(const step_part *part, int64_t sequence)
+{
+    const recurrent_layer *layer = part->kernel;
+    return output_row(layer, part->arguments, OUTPUT_Y, time_of(layer, part->step), sequence) +
+           part->units.begin;
+}
+
+/* A sequence that is not active gets its old state back. */
+static void store_y(const step_part *part)
+{
+    const recurrent_layer *layer = part->kernel;
+    int64_t unit = part->units.begin;
+    int64_t count = length_of(part->units);
+    size_t bytes = count * sizeof(float);
+    panel_matrix next_h = h_of(part, 1);
+    for (int64_t row = 0; row < length_of(part->sequences); row++) {
+        int64_t sequence = part->sequences.begin + row;
+        if (is_active(layer, part->arguments, time_of(layer, part->step), sequence)) {
+            scale_row(y_row(part, sequence), panel_cell(next_h, row, unit), 1, count);
+            continue;
+        }
+        clear_floats(y_row(part, sequence), count);
+        memcpy(panel_cell(next_h, row, unit), panel_cell(h_of(part, 0), row, unit), bytes);
+        if (layer->cell == SINGA_CELL_LSTM)
+            memcpy(panel_cell(inner_of(part, 1), row, unit),
+                   panel_cell(inner_of(part, 0), row, unit), bytes);
+    }
+}
+
+/* What the cells read and write is in no cache, and can come while the product runs. */
+static void fetch_for_cells(const step_part *part)
+{
+    const forward_kernel *kernel = part->kernel;
+    const recurrent_layer *layer = &kernel->layer;
+    int64_t first = part->sequences.begin;
+    int64_t rows = length_of(part->sequences);
+    fetch_panels(part->queue, gates_of(part), rows, columns_of(layer, part->units));
+    if (kernel->saves)
+        fetch_panels(part->queue, inner_of(part, 1), rows, part->units);
+    for (int64_t sequence = first; sequence < part->sequences.end; sequence++)
+        fetch_floats(part->queue, y_row(part, sequence), length_of(part->units));
+}
+
+static void step_by_tiles(const step_part *part, panel_matrix sums)
+{
+    const forward_kernel *kernel = part->kernel;
+    const recurrent_layer *layer = &kernel->layer;
+    panel_matrix weight = panels_in(part->arguments->scratch, kernel->weights[HIDDEN_SIDE]);
+    panel_matrix bias = panels_in(part->arguments->scratch, kernel->biases[HIDDEN_SIDE]);
+    cpu_range columns = columns_of(layer, part->units);
+    fetch_for_cells(part);
+    for (int64_t column = columns.begin; column < columns.end; column += PANEL_COLUMNS) {
+        int64_t next = column + PANEL_COLUMNS < columns.end ? column + PANEL_COLUMNS
+                                                            : part->next_unit * layer->gates;
+        multiply_panel(
+            &(panel_product){.rows = length_of(part->sequences),
+                             .columns = columns.end - column,
+                             .depth = layer->width,
+                             .a = h_of(part, 0),
+                             .b = panel_cell(weight, 0, column),
+                             .next_b = layer->streams ? panel_cell(weight, 0, next) : NULL,
+                             .c = panel_cell(sums, 0, column - columns.begin),
+                             .bias = panel_cell(bias, 0, column)},
+            part->queue);
+    }
+}
+
+static void step_by_dots(const step_part *part, panel_matrix sums)
+{
+    const recurrent_layer *layer = part->kernel;
+    const singa_arguments *arguments = part->arguments;
+    for (int64_t sequence = part->sequences.begin; sequence < part->sequences.end; sequence++) {
+        const float *h =
+            follows_a_step(layer, arguments, part->step, sequence)
+                ? output_row(layer, arguments, OUTPUT_Y, time_of(layer, part->step - 1), sequence)
+                : input_row(layer, arguments, SINGA_RECURRENT_H, sequence, 0);
+        multiply_by_dots(layer, arguments, HIDDEN_SIDE, columns_of(layer, part->units), h,
+                         rows_after(sums, sequence - part->sequences.begin));
+    }
+}
+
+static void forward_step(const step_part *part)
+{
+    const forward_kernel *kernel = part->kernel;
+    _Alignas(CACHE_LINE) float floats[MOST_GATES * SEQUENCE_BLOCK * PANEL_COLUMNS];
+    panel_matrix sums = {floats, length_of(part->sequences) * PANEL_COLUMNS};
+    (kernel->tiled ? step_by_tiles : step_by_dots)(part, sums);
+    apply_cells(part, sums);
+    store_y(part);
+}
+
+static void begin_steps(const step_part *part)
+{
+    const recurrent_layer *layer = part->kernel;
+    put_state(part, h_of(part, 0), SINGA_RECURRENT_H);
+    if (layer->cell == SINGA_CELL_LSTM)
+        put_state(part, inner_of(part, 0), SINGA_RECURRENT_C);
+}
+
+static void end_steps(const step_part *part)
+{
+    const recurrent_layer *layer = part->kernel;
+    take_state(part, h_of(part, 0), OUTPUT_H);
+    if (layer->cell == SINGA_CELL_LSTM)
+        take_state(part, inner_of(part, 0), OUTPUT_C);
 }
 
 static void pack_slice(const void *context, int slice, int slices)
@@ -184,78 +257,12 @@ static void pack_slice(const void *context, int slice, int slices)
     const kernel_call *call = context;
     const forward_kernel *kernel = call->kernel;
     const recurrent_layer *layer = &kernel->layer;
-    cpu_range units = slice_range(layer->width, TILE_COLUMNS, slice, slices);
-    for (int64_t unit = units.begin; unit < units.end; unit += TILE_COLUMNS) {
-        int64_t count = smaller(TILE_COLUMNS, units.end - unit);
-        for (int gate = 0; gate < layer->gates; gate++) {
-            float *panel = panel_of(kernel, call->arguments, unit, gate);
-            if (count < TILE_COLUMNS)
-                clear_floats(panel, layer->width * TILE_COLUMNS);
-            pack_strip(panel, TILE_COLUMNS,
-                       (source_matrix){weight_row(layer, call->arguments, unit, gate), layer->width,
-                                       count, &kernel->adjacent,
-                                       stride_of(&kernel->weight_stride)});
-        }
-    }
-}
-
-static void multiply_by_tiles(const step_part *part, cpu_range units, float *sums)
-{
-    const forward_kernel *kernel = part->kernel;
-    const recurrent_layer *layer = &kernel->layer;
-    multiply_small(
-        &(small_product){.rows = length_of(part->sequences),
-                         .columns = layer->gates * TILE_COLUMNS,
-                         .depth = layer->width,
-                         .a = h_before(kernel, part->arguments, part->step, part->sequences.begin),
-                         .row_stride = &kernel->h_stride,
-                         .depth_stride = &kernel->adjacent,
-                         .b = {panel_of(kernel, part->arguments, units.begin, 0), TILE_COLUMNS,
-                               layer->width * TILE_COLUMNS},
-                         .sums = sums,
-                         .sums_stride = SUMS_STRIDE});
-}
-
-static void multiply_by_dots(const step_part *part, cpu_range units, float *sums)
-{
-    const forward_kernel *kernel = part->kernel;
-    const recurrent_layer *layer = &kernel->layer;
-    for (int gate = 0; gate < layer->gates; gate++)
-        for (int64_t row = 0; row < length_of(part->sequences); row++)
-            dot_rows(sums + row * SUMS_STRIDE + gate * TILE_COLUMNS,
-                     weight_row(layer, part->arguments, units.begin, gate),
-                     stride_of(&kernel->weight_stride), length_of(units),
-                     h_before(kernel, part->arguments, part->step, part->sequences.begin + row),
-                     layer->width);
-}
-
-/* The input's part has long left the cache, and can come back while the product runs. */
-static void prefetch_gates(const step_part *part, cpu_range units)
-{
-    const forward_kernel *kernel = part->kernel;
-    const recurrent_layer *layer = &kernel->layer;
-    for (int64_t sequence = part->sequences.begin; sequence < part->sequences.end; sequence++) {
-        const float *gates = gates_at(part, sequence);
-        for (int gate = 0; gate < layer->gates; gate++)
-            for (int64_t unit = units.begin; unit < units.end; unit += LINE_FLOATS)
-                __builtin_prefetch(gates + gate * layer->width + unit, 0, 2);
-    }
-}
-
-static void forward_step(const step_part *part)
-{
-    const forward_kernel *kernel = part->kernel;
-    _Alignas(CACHE_LINE) float sums[SEQUENCE_BLOCK * SUMS_STRIDE];
-    int64_t blocks = divide_up(length_of(part->units), UNIT_BLOCK);
-    for (int64_t nth = 0; nth < blocks; nth++) {
-        cpu_range units = units_in_turn(part, nth, blocks);
-        for (int64_t first = units.begin; first < units.end; first += TILE_COLUMNS) {
-            cpu_range panel = range_from(first, TILE_COLUMNS, units.end);
-            prefetch_gates(part, panel);
-            (kernel->tiled ? multiply_by_tiles : multiply_by_dots)(
-                part, panel, sums + (first - units.begin) * MOST_GATES);
-        }
-        apply_cells(part, units, sums);
+    singa_buffer scratch = call->arguments->scratch;
+    cpu_range columns = slice_range(layer->gate_columns, PANEL_COLUMNS, slice, slices);
+    for (int side = SIDES - 1; side >= 0; side--) {
+        pack_gate_columns(layer, call->arguments, side, columns,
+                          panels_in(scratch, kernel->weights[side]));
+        pack_bias(layer, call->arguments, side, columns, panels_in(scratch, kernel->biases[side]));
     }
 }
 
@@ -263,28 +270,18 @@ static void run_recurrent(const void *self, const singa_arguments *arguments)
 {
     const forward_kernel *kernel = self;
     const recurrent_layer *layer = &kernel->layer;
-    size_t row_bytes = layer->width * sizeof(float);
-    shared_product_run(
-        layer->base.device, &kernel->projection,
-        (product_addresses){.a = input_address(arguments, SINGA_RECURRENT_X),
-                            .b = input_address(arguments, SINGA_RECURRENT_INPUT_WEIGHT),
-                            .bias = input_address(arguments, SINGA_RECURRENT_INPUT_BIAS),
-                            .y = gates_of(kernel, arguments),
-                            .scratch = scratch_at(arguments, kernel->workspace)});
-    if (kernel->tiled)
-        parallel_for(layer->base.device, layer->batch_parts * layer->unit_parts, pack_slice,
-                     &(kernel_call){kernel, arguments});
-    for (int64_t sequence = 0; sequence < layer->batch; sequence++) {
-        memcpy(h_before(kernel, arguments, 0, sequence),
-               input_row(layer, arguments, SINGA_RECURRENT_H, sequence, 0), row_bytes);
-        if (layer->cell == SINGA_CELL_LSTM)
-            memcpy(output_row(layer, arguments, OUTPUT_C, sequence, 0),
-                   input_row(layer, arguments, SINGA_RECURRENT_C, sequence, 0), row_bytes);
+    const cpu_device *device = layer->base.device;
+    projection operands = {.gates = all_gates(kernel, arguments)};
+    if (kernel->tiled) {
+        parallel_for(device,
+                     slices_for(device, layer->gate_columns * (layer->features + layer->width)),
+                     pack_slice, &(kernel_call){kernel, arguments});
+        operands.weight = panels_in(arguments->scratch, kernel->weights[INPUT_SIDE]);
+        operands.bias = panels_in(arguments->scratch, kernel->biases[INPUT_SIDE]);
     }
-    run_steps(layer, arguments, layer->times, forward_step);
-    for (int64_t sequence = 0; sequence < layer->batch; sequence++)
-        memcpy(output_row(layer, arguments, OUTPUT_H, sequence, 0),
-               h_before(kernel, arguments, layer->times, sequence), row_bytes);
+    run_projection(layer, arguments, &kernel->projection, operands);
+
+    run_steps(layer, arguments, &(step_work){layer->times, begin_steps, forward_step, end_steps});
 }
 
 singa_status ISA(prepare_recurrent)(const cpu_device *device, const singa_request *request,
@@ -294,31 +291,22 @@ singa_status ISA(prepare_recurrent)(const cpu_device *device, const singa_reques
     recurrent_layer *layer = &kernel.layer;
     if (!describe_layer(device, request, layer))
         return SINGA_ERROR_UNSUPPORTED;
-    int64_t(*strides)[MOST_AXES] = layer->strides.inputs;
-    int64_t positions = layer->times * layer->batch;
-    int64_t h_stride = round_up(layer->width, LINE_FLOATS);
     kernel.saves = request->keep_state && layer->gates > 1;
-    kernel.tiled = layer->batch >= TILED_SEQUENCES && positions >= TILED_POSITIONS;
-    set_stride(&kernel.adjacent, 1);
-    set_stride(&kernel.h_stride, h_stride);
-    set_stride(&kernel.weight_stride, strides[SINGA_RECURRENT_HIDDEN_WEIGHT][0]);
-
-    int64_t working = kernel.tiled ? layer->gates * packed_floats(layer->width, layer->width) : 0;
-    product projection = {.rows = positions,
-                          .columns = layer->gates * layer->width,
-                          .depth = layer->features,
-                          .a = {NULL, position_stride(layer, strides[SINGA_RECURRENT_X]), 1},
-                          .b = {NULL, 1, strides[SINGA_RECURRENT_INPUT_WEIGHT][0]},
-                          .output = {.y = {NULL, layer->row_floats, 1}, .bias = {NULL, 0, 1}}};
-    kernel.projection = shared_product_plan(device, projection, &working);
+    kernel.tiled = layer->positions >= TILED_POSITIONS;
 
     int64_t floats = 0;
-    kernel.gates = reserve(&floats, kernel.saves ? 0 : positions * layer->row_floats);
-    kernel.h[0] = reserve(&floats, layer->batch * h_stride);
-    kernel.h[1] = reserve(&floats, layer->batch * h_stride);
-    kernel.workspace = reserve(&floats, working);
+    for (int side = 0; kernel.tiled && side < SIDES; side++) {
+        kernel.weights[side] = reserve_panels(&floats, depth_of(layer, side), layer->gate_columns);
+        kernel.biases[side] = reserve_panels(&floats, 1, layer->gate_columns);
+    }
+    kernel.h = reserve_carried(layer, &floats);
+    if (!kernel.saves) {
+        kernel.gates = reserve_panels(&floats, layer->positions, layer->gate_columns);
+        kernel.inner = reserve_carried(layer, &floats);
+    }
+    kernel.projection = plan_projection(device, layer, &floats);
     prepared->scratch_bytes = floats * sizeof(float);
-    prepared->state_bytes = kernel.saves ? positions * layer->row_floats * sizeof(float) : 0;
+    prepared->state_bytes = kernel.saves ? layer->saved_floats * sizeof(float) : 0;
     return kernel_finish(device, prepared, kernel.tiled ? "tiled" : "dots", run_recurrent, &kernel,
                          sizeof kernel);
 }
