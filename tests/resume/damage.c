@@ -79,15 +79,13 @@ static void every_truncation_falls_back(void)
         CHECK_THAT(truncate(NEWEST, (off_t)size) == 0 && falls_back(), "cut to %zu bytes", size);
 }
 
-/* Padding holds nothing, and a flip in the version may spell a later one. */
+/* Padding holds nothing. */
 static void a_flipped_bit_in_any_byte_falls_back(void)
 {
     blob file = save_two();
-    size_t version = place_of_version(file);
     size_t header_end = sizeof(uint64_t) + file.data[0] + 256 * (size_t)file.data[1];
     for (size_t place = 0; place < file.size && !tap_is_failing(); place++) {
-        if (place == version || (place < header_end && place + sizeof(uint64_t) > header_end &&
-                                 file.data[place] == ' '))
+        if (place < header_end && place + sizeof(uint64_t) > header_end && file.data[place] == ' ')
             continue;
         int bit = 1 << tap_random_between(0, 7);
         file.data[place] ^= bit;
@@ -111,11 +109,20 @@ static void if_all_are_damaged_that_is_an_error(void)
         "checkpoint.previous: the file is empty");
 }
 
-static void a_later_version_is_not_passed_over(void)
+static void a_flip_that_spells_a_later_version_falls_back(void)
 {
     blob file = save_two();
-    file.data[place_of_version(file)] = '2';
+    file.data[place_of_version(file)] ^= '1' ^ '3';
     write_file(NEWEST, file);
+    CHECK(falls_back() && strstr(warnings, "the metadata fails its checksum"));
+}
+
+static void a_later_version_is_not_passed_over(void)
+{
+    save_two();
+    write_file(NEWEST, safetensors_file("{\"__metadata__\":{\"singa.checkpoint.version\":\"2\","
+                                        "\"singa.checkpoint.metadata_checksum\":\"1849260751\"}}",
+                                        BYTES("")));
     load();
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "version 2, not 1; a later singa may read it");
 }
@@ -195,6 +202,7 @@ void test_damage(void)
     TEST(every_truncation_falls_back);
     TEST(a_flipped_bit_in_any_byte_falls_back);
     TEST(if_all_are_damaged_that_is_an_error);
+    TEST(a_flip_that_spells_a_later_version_falls_back);
     TEST(a_later_version_is_not_passed_over);
     TEST(a_kill_between_the_renames_loses_nothing);
     TEST(a_full_disk_or_a_kill_while_writing_leaves_both_files_whole);

@@ -103,17 +103,27 @@ void files_write(singa_scope *scope, const char *path, const struct inventory *i
 
 /* ---- Reading ---- */
 
-static void check_metadata(singa_scope *scope, const singa_archive *archive, const char *path)
+/* Whether the checksum is that of this metadata under our version, whichever it now claims. */
+static bool was_sealed_by_this_version(const singa_archive *archive)
 {
-    uint32_t sum = 0;
+    char version[sizeof "2147483647"];
+    snprintf(version, sizeof version, "%d", VERSION);
+    uint32_t sum = checksum_of_pair(version_key, version);
     const singa_metadata *pair;
     for (size_t index = 0; (pair = singa_archive_metadata_at(archive, index)); index++)
-        if (strcmp(pair->key, metadata_key) != 0)
+        if (strcmp(pair->key, metadata_key) != 0 && strcmp(pair->key, version_key) != 0)
             sum += checksum_of_pair(pair->key, pair->value);
-    if (stored_number(archive, version_key) != VERSION)
+    return stored_number(archive, metadata_key) == sum;
+}
+
+static void check_metadata(singa_scope *scope, const singa_archive *archive, const char *path)
+{
+    bool is_sealed = was_sealed_by_this_version(archive);
+    bool has_version = stored_number(archive, version_key) == VERSION;
+    if (!is_sealed && !has_version)
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s: not a checkpoint: it has no valid %s", path,
                    version_key);
-    if (stored_number(archive, metadata_key) != sum)
+    else if (!is_sealed || !has_version)
         singa_fail(scope, SINGA_ERROR_FORMAT, "%s: corrupt: the metadata fails its checksum", path);
 }
 
@@ -134,11 +144,13 @@ static void check_tensors(singa_scope *scope, singa_archive *archive, const char
 static bool is_readable_version(singa_scope *scope, const singa_archive *archive, const char *path)
 {
     int64_t version = stored_number(archive, version_key);
-    if (version > VERSION)
+    /* A flipped bit may spell a later version too. */
+    bool is_later = version > VERSION && !was_sealed_by_this_version(archive);
+    if (is_later)
         singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
                    "%s: its format is version %" PRId64 ", not %d; a later singa may read it", path,
                    version, VERSION);
-    return version <= VERSION;
+    return !is_later;
 }
 
 singa_status singa_checkpoint_verify(singa_scope *scope, const char *path)
