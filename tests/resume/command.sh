@@ -48,6 +48,17 @@ damage_falls_back_and_is_never_a_fresh_start() {
     diff -r -x 'checkpoint.*' run copy
 }
 
+# As after a corrupt test image has been deleted or skipped.
+a_run_goes_on_with_other_test_samples() {
+    mlp --steps 2 --out run
+    mkdir fewer
+    cp "$data"/images/train-* fewer
+    fails 0 "number of test samples was 40 and is now 0" \
+        singa train mlp --data fewer --schedule constant --warmup 0 --steps 4 --out run --resume
+    mlp --steps 4 --out whole
+    cmp run/model.safetensors whole/model.safetensors
+}
+
 overwriting_leaves_nothing_of_the_earlier_run_to_resume() {
     mlp --steps 4 --checkpoint-every 2 --out run
     mlp --steps 1 --lr 0.5 --checkpoint-every 1 --out run --overwrite
@@ -155,6 +166,7 @@ a_checkpoint_resumes_on_another_backend() {
 
 run a_finished_run_stays_as_it_is_or_grows_longer
 run damage_falls_back_and_is_never_a_fresh_start
+run a_run_goes_on_with_other_test_samples
 run overwriting_leaves_nothing_of_the_earlier_run_to_resume
 run without_room_for_a_checkpoint_the_model_is_still_saved
 run a_signal_saves_before_leaving INT 130

@@ -104,11 +104,14 @@ static void describe_run(singa_scope *scope, struct settings settings, const sin
               text_of_real(recipe->loss_options->label_smoothing));
 }
 
-static void describe_data(singa_scope *scope, json_t *fixed, const singa_dataset_info *info)
+static void describe_data(singa_scope *scope, struct settings settings,
+                          const singa_dataset_info *info)
 {
+    json_t *fixed = settings.fixed;
     put_count(scope, fixed, "number of training samples", info->sizes[SINGA_TRAIN]);
     put_count(scope, fixed, "number of validation samples", info->sizes[SINGA_VALIDATION]);
-    put_count(scope, fixed, "number of test samples", info->sizes[SINGA_TEST]);
+    /* No weight depends on them, and one that proves corrupt must not cost the run. */
+    put_count(scope, settings.adjustable, "number of test samples", info->sizes[SINGA_TEST]);
     put_count(scope, fixed, "number of classes", info->classes);
     put(scope, fixed, "sample shape", singa_format_shape(info->sample_shape).text);
     put(scope, fixed, "sample type", singa_dtype_name(info->sample_dtype));
@@ -161,7 +164,7 @@ static struct settings describe(singa_scope *scope, const singa_checkpoint *part
     if (parts->loader)
         put_count(scope, settings.fixed, "number of batches", singa_loader_batches(parts->loader));
     if (parts->data) {
-        describe_data(scope, settings.fixed, singa_dataset_describe(parts->data));
+        describe_data(scope, settings, singa_dataset_describe(parts->data));
         describe_samples(scope, settings.adjustable, parts->data);
     }
     describe_frozen(scope, settings.fixed, parts->model);
