@@ -73,6 +73,7 @@ static singa_dataset *open_data(singa_scope *scope, const model_request *request
     /* A new model takes its classes and its scaling from the training split too. */
     options.test_only = request->only_scores && kind_of_model(request->name) == MODEL_SAVED;
     options.preparation = known->info.preparation;
+    options.new_label = request->new_head;
     if (!request->new_head) {
         options.class_count = known->info.class_count;
         options.class_names = known->info.class_names;

@@ -135,6 +135,7 @@ static void read_table(singa_scope *scope, const singa_dataset *dataset, const c
     dictionary_free(&hints.names);
     schema_bind(scope, schema, &layout, options);
     schema_survey(scope, schema, &layout, options->decimal_mark, survey_rows);
+    schema->delimiter = layout.delimiter;
     table->rows = table_load(scope, schema, &layout, dataset);
     layout_free(&layout);
 }
@@ -151,7 +152,8 @@ static void describe_classes(singa_scope *scope, singa_dataset *dataset, const d
 static void describe(singa_scope *scope, singa_dataset *dataset, const table_schema *schema)
 {
     singa_dataset_info *info = &dataset->info;
-    const char *given_preparation = dataset->options.preparation;
+    const char *given_preparation =
+        dataset->options.new_label ? NULL : dataset->options.preparation;
     info->preparation = given_preparation ? format_text(scope, "%s", given_preparation)
                                           : schema_to_preparation(scope, schema);
     int64_t inputs = 0;

@@ -215,8 +215,10 @@ static void settle(singa_scope *scope, singa_dataset *dataset, libsvm_source *so
                           source->columns);
     if (failed(scope))
         return;
-    if (!dataset->options.preparation)
+    if (!dataset->options.preparation || dataset->options.new_label) {
+        source->class_count = 0;
         find_classes(scope, source, kind);
+    }
     if (kind == SINGA_LABEL_NONE)
         memset(table->labels.data, 0, table->rows * sizeof(double));
     else if (source->class_count > 0)

@@ -131,6 +131,10 @@ static void read_column(singa_scope *scope, table_column *column, json_t *object
         column->type = (column_type)row;
     if (column_is_numeric(column) && !(fabs(column->mean) <= FLT_MAX && column->deviation > 0))
         singa_fail(scope, SINGA_ERROR_FORMAT, "it needs a mean, and a deviation above 0");
+    const char *reason = json_string_value(json_object_get(object, "reason"));
+    for (omission known = 0; reason && known < OMISSION_COUNT; known++)
+        if (strcmp(reason, omission_reasons[known]) == 0)
+            column->reason = known;
     if (column->type == COLUMN_CATEGORY)
         read_categories(scope, column, json_object_get(object, "categories"));
 }

@@ -135,18 +135,24 @@ static int64_t find_label(singa_scope *scope, const column_finder *finder, const
 
 /* ---- A file's own schema ---- */
 
+/* Takes the first name off a list with commas. */
+static text_span next_listed(const char **list)
+{
+    text_span name = {*list, strcspn(*list, ",")};
+    *list += name.length + (name.text[name.length] == ',');
+    return span_trim(name);
+}
+
 static void mark_listed(singa_scope *scope, table_schema *schema, const column_finder *finder,
                         const char *list, column_type type, const char *option)
 {
     while (list && *list && !failed(scope)) {
-        size_t length = strcspn(list, ",");
-        text_span name = span_trim((text_span){list, length});
+        text_span name = next_listed(&list);
         int64_t place = name.length > 0 ? find_asked(scope, finder, name, option) : NOT_FOUND;
         if (place >= 0) {
             schema->columns[place].type = type;
             schema->columns[place].reason = OMITTED_AS_ASKED;
         }
-        list += length + (list[length] == ',');
     }
 }
 
@@ -167,24 +173,28 @@ static bool is_identifier(const table_layout *layout, int64_t place)
            (tail[0] >= 'a' && tail[0] <= 'z' && tail[1] == 'I' && strchr("dD", tail[2]));
 }
 
-static void choose_label(singa_scope *scope, table_schema *schema, const column_finder *finder,
-                         const singa_dataset_options *options)
+static void make_label(table_schema *schema, table_column *label,
+                       const singa_dataset_options *options)
 {
     static const column_type types[] = {[SINGA_LABEL_BY_CONTENT] = COLUMN_ANY_LABEL,
                                         [SINGA_LABEL_CLASSES] = COLUMN_CLASS,
                                         [SINGA_LABEL_NUMBERS] = COLUMN_TARGET,
                                         [SINGA_LABEL_NONE] = COLUMN_IGNORED};
-    bool is_wanted = options->label_kind != SINGA_LABEL_NONE;
-    int64_t place = is_wanted || options->label ? find_label(scope, finder, options->label) : -1;
-    if (place < 0)
-        return;
-    table_column *label = &schema->columns[place];
     bool has_classes = label->type == COLUMN_CATEGORY || options->class_count > 0;
     label->type = types[options->label_kind];
     label->reason = OMITTED_AS_ASKED;
     if (label->type == COLUMN_ANY_LABEL && has_classes)
         label->type = COLUMN_CLASS;
-    schema->label = is_wanted ? label : NULL;
+    schema->label = label->type == COLUMN_IGNORED ? NULL : label;
+}
+
+static void choose_label(singa_scope *scope, table_schema *schema, const column_finder *finder,
+                         const singa_dataset_options *options)
+{
+    bool is_wanted = options->label_kind != SINGA_LABEL_NONE;
+    int64_t place = is_wanted || options->label ? find_label(scope, finder, options->label) : -1;
+    if (place >= 0)
+        make_label(schema, &schema->columns[place], options);
 }
 
 static void adopt_columns(singa_scope *scope, table_schema *schema, const column_finder *finder,
@@ -211,6 +221,61 @@ static void adopt_columns(singa_scope *scope, table_schema *schema, const column
 }
 
 /* ---- A prepared schema ---- */
+
+/* The schema's column that stands at this place in the file, or NULL. */
+static table_column *column_at(singa_scope *scope, const table_schema *schema,
+                               const column_finder *finder, int64_t place)
+{
+    if (place < 0)
+        return NULL;
+    if (!schema->has_header || !finder->layout->header.cells)
+        return finder->layout->width == schema->count ? &schema->columns[place] : NULL;
+    table_column *found = NULL;
+    for (table_column *column = schema->columns; column < schema->columns + schema->count; column++)
+        if (find_named(scope, finder, span_of(column->name)) == place)
+            found = column;
+    return found;
+}
+
+static void refuse_input(singa_scope *scope, const table_column *column, const char *role)
+{
+    if (column && column_inputs(column) > 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the model takes \"%s\" as an input, so it cannot be %s",
+                   excerpt_of(span_of(column->name)).text, role);
+}
+
+/* The options may repeat those of training, and so name columns that this file lacks. */
+static void keep_inputs(singa_scope *scope, const table_schema *schema, const column_finder *finder,
+                        const singa_dataset_options *options)
+{
+    for (const char *list = options->ignored; list && *list && !failed(scope);) {
+        int64_t place = find_named(scope, finder, next_listed(&list));
+        refuse_input(scope, column_at(scope, schema, finder, place), "ignored");
+    }
+    int64_t place = options->label ? find_named(scope, finder, span_of(options->label)) : NOT_FOUND;
+    refuse_input(scope, column_at(scope, schema, finder, place), "the label");
+}
+
+/* For a new head. The inputs stay as the model knows them. */
+static void renew_label(singa_scope *scope, table_schema *schema, const column_finder *finder,
+                        const singa_dataset_options *options)
+{
+    int64_t place = options->label ? find_label(scope, finder, options->label) : NOT_FOUND;
+    table_column *named = column_at(scope, schema, finder, place);
+    refuse_input(scope, named, "the label");
+    table_column *label = named ? named : schema->label;
+    if (!label || failed(scope))
+        return;
+    if (schema->label)
+        schema->label->type = COLUMN_IGNORED;
+    if (place >= 0 && schema->has_header && finder->layout->header.cells) {
+        free(label->name);
+        label->name = format_text(scope, "%s", name_at(finder->layout, place));
+    }
+    label->is_known = false;
+    make_label(schema, label, options);
+}
 
 static bool is_needed(const table_column *column, const table_schema *schema, bool wants_label)
 {
@@ -241,6 +306,7 @@ static void match_columns(singa_scope *scope, table_schema *schema, const column
 {
     const table_layout *layout = finder->layout;
     bool wants_label = options->label_kind != SINGA_LABEL_NONE;
+    keep_inputs(scope, schema, finder, options);
     if (wants_label && !schema->label)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the preparation has no label column");
     bool has_names = schema->has_header && layout->header.cells;
@@ -300,6 +366,8 @@ void schema_bind(singa_scope *scope, table_schema *schema, const table_layout *l
     if (failed(scope))
         return;
     column_finder finder = finder_create(scope, layout);
+    if (schema->is_prepared && options->new_label)
+        renew_label(scope, schema, &finder, options);
     if (schema->is_prepared)
         match_columns(scope, schema, &finder, options);
     else

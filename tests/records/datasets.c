@@ -56,6 +56,11 @@ static void libsvm_is_read_again_as_it_was_in_training(void)
     singa_dataset_destroy(test);
     CHECK(!singa_dataset_open(scope, write_file("t", BYTES("3 1:5\n")), &options));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "t: sample 1 has the label 3");
+    options.new_label = true;
+    test = singa_dataset_open(scope, write_file("t", BYTES("8 1:5\n3 1:1\n")), &options);
+    CHECK(serves(test, SINGA_TRAIN, ARRAY(float, 0, 5, 0, 0, 1, 0), ARRAY(int64_t, 1, 0)));
+    CHECK_CONTAINS(singa_dataset_describe(test)->preparation, "\"classes\":[\"3\",\"8\"]");
+    singa_dataset_destroy(test);
     options.preparation = "{\"version\":2,\"kind\":\"libsvm\"}";
     CHECK(!singa_dataset_open(scope, "t", &options));
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "version 2");

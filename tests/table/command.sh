@@ -32,6 +32,37 @@ numbers_are_predicted_in_their_own_units() {
     singa run numbers new.csv | grep -E '100[78][0-9][0-9]\b'
 }
 
+a_new_head_learns_another_label_from_the_same_inputs() {
+    write_table >fruit.csv
+    singa train mlp --data fruit.csv --label kind --ignore price --steps 20 --out old
+    printf 'size,colour\n1008.5,red\n' >new.csv
+
+    # With one colour left, only the saved preparation gives the model its three inputs.
+    grep -v green fruit.csv | sed 's/cherry/small/; s/"apple, red"/large/' >sizes.csv
+    singa train old --data sizes.csv --new-head --steps 60 --out renamed
+    singa run renamed new.csv | grep '^1,large,'
+
+    singa train mlp --weights old --data fruit.csv --new-head --label price --steps 150 --out price
+    singa run price new.csv | grep -E '^1,100[78][0-9][0-9]\b'
+    singa eval price --data fruit.csv --json | grep -E '"test_r2": ?(0\.9|1)'
+
+    sed '1s/kind/fruit/' fruit.csv >other.csv
+    singa train price --data other.csv --new-head --label fruit --steps 60 --out back
+    singa eval back --data other.csv --json | grep -E '"test_accuracy": ?1(\.0*)?\b'
+}
+
+an_input_of_a_trained_model_has_no_other_use() {
+    write_table >fruit.csv
+    singa train mlp --data fruit.csv --label kind --ignore price --steps 0 --out run
+    singa eval run --data fruit.csv --label kind --ignore price
+    fails 1 '"size" as an input, so it cannot be ignored' \
+        singa eval run --data fruit.csv --ignore price,SIZE
+    fails 1 '"colour" as an input, so it cannot be the label' \
+        singa eval run --data fruit.csv --label colour
+    fails 1 '"colour" as an input, so it cannot be the label' \
+        singa train run --data fruit.csv --label 2 --new-head
+}
+
 a_stray_word_is_placed() {
     write_table | sed '4s/^1002/l002/' >fruit.csv
     if singa train mlp --data fruit.csv --label kind --steps 1 2>errors; then
@@ -42,5 +73,7 @@ a_stray_word_is_placed() {
 
 run classes_are_predicted_for_a_file_of_another_form
 run numbers_are_predicted_in_their_own_units
+run a_new_head_learns_another_label_from_the_same_inputs
+run an_input_of_a_trained_model_has_no_other_use
 run a_stray_word_is_placed
 finish

@@ -62,6 +62,7 @@ typedef struct singa_dataset_options {
     const char *preparation;
     int64_t class_count;
     const char *const *class_names;
+    bool new_label; /* for a new head: the preparation holds for the samples, but not the label */
 
     /* Text. */
     int64_t context; /* the bytes in a sample; 0 stands for 128 */
@@ -85,7 +86,7 @@ typedef struct singa_dataset_options {
 /* clang-format off */
 #define SINGA_DATASET_DEFAULTS                                                                     \
     SINGA_LITERAL(singa_dataset_options, sizeof(singa_dataset_options), false, 0, 0, 0,            \
-                  NULL, 0, NULL,                                                                   \
+                  NULL, 0, NULL, false,                                                            \
                   0,                                                                               \
                   NULL, SINGA_LABEL_BY_CONTENT, SINGA_MISSING_FILL, NULL, NULL, 0,                 \
                   0, 0, false, NULL, NULL, false)
