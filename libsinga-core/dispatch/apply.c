@@ -110,7 +110,7 @@ static void compute(struct call *call, bool outputs_given)
     call->state = singa_scope_unwind(call->scope, mark, saved);
 }
 
-static void apply(struct call *call, singa_call *given, bool observed)
+static void apply(struct call *call, singa_call *given, bool observed, singa_tracer tracer)
 {
     singa_scope *scope = call->scope;
     if (!take_parameters(call, given) || !take_operands(call, given))
@@ -134,13 +134,16 @@ static void apply(struct call *call, singa_call *given, bool observed)
     compute(call, outputs_given);
     if (call->definition->saves_state)
         given->state = call->state;
-    if (observer && !scope_failed(scope)) {
+    if ((observer || tracer) && !scope_failed(scope)) {
         singa_call shown = *given;
         shown.parameters = &call->parameters;
         shown.parameter_size = call->definition->parameter_size;
         shown.outputs = call->outputs;
         shown.output_count = call->output_count;
-        observer->observe(scope, &shown);
+        if (observer)
+            observer->observe(scope, &shown);
+        if (tracer && !scope_failed(scope))
+            tracer(scope, &shown, scope->tracer_user);
     }
     if (!scope_failed(scope))
         memcpy(given->outputs, call->outputs, given->output_count * sizeof call->outputs[0]);
@@ -161,7 +164,10 @@ static singa_status dispatch(singa_scope *scope, singa_call *given, const struct
                         .output_layout = layout};
     bool observed = singa_scope_set_observed(scope, false);
     singa_dtype precision = singa_set_autocast(scope, SINGA_FLOAT32);
-    apply(&call, given, observed);
+    singa_tracer tracer = scope->tracer;
+    scope->tracer = NULL;
+    apply(&call, given, observed, tracer);
+    scope->tracer = tracer;
     singa_set_autocast(scope, precision);
     singa_scope_set_observed(scope, observed);
     return singa_scope_status(scope);

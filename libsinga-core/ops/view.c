@@ -222,5 +222,13 @@ singa_tensor *singa_expand(singa_scope *scope, singa_tensor *x, singa_shape shap
 
 singa_tensor *singa_detach(singa_scope *scope, singa_tensor *x)
 {
-    return check_tensor(scope, "detach", x) ? tensor_of_view(scope, &x->view) : NULL;
+    if (!check_tensor(scope, "detach", x))
+        return NULL;
+    if (!scope->tracer)
+        return tensor_of_view(scope, &x->view);
+    /* A tracer must learn where the view came from, which an observer must not. */
+    bool observed = singa_scope_set_observed(scope, false);
+    singa_tensor *view = singa_reshape(scope, x, shape_of(x));
+    singa_scope_set_observed(scope, observed);
+    return view;
 }

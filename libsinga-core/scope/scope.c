@@ -117,6 +117,14 @@ bool singa_scope_set_observed(singa_scope *scope, bool observed)
     return previous;
 }
 
+void singa_scope_set_tracer(singa_scope *scope, singa_tracer tracer, void *user)
+{
+    if (scope) {
+        scope->tracer = tracer;
+        scope->tracer_user = user;
+    }
+}
+
 bool singa_scope_set_strict(singa_scope *scope, bool strict)
 {
     if (!scope)

@@ -4,7 +4,7 @@
 
 #include "scope/failure.h"
 
-#include <singa/extend.h>
+#include <singa/trace.h>
 
 struct singa_scope {
     struct device *device; /* NULL if the backend could not be had */
@@ -13,6 +13,8 @@ struct singa_scope {
     size_t tensor_count;
     size_t tensor_capacity;
 
+    singa_tracer tracer;
+    void *tracer_user;
     bool observed;
     bool strict;
     bool allow_tf32;
