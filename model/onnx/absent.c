@@ -36,3 +36,13 @@ singa_tensor *singa_onnx_read_tensor(singa_scope *scope, const char *path)
     (void)path;
     return refuse(scope);
 }
+
+singa_status singa_onnx_export(singa_scope *scope, const char *path, const singa_module *module,
+                               const singa_onnx_options *options)
+{
+    (void)path;
+    (void)module;
+    (void)options;
+    refuse(scope);
+    return singa_scope_status(scope);
+}

@@ -97,6 +97,13 @@ singa_shape onnx_tensor_shape(singa_scope *scope, const Onnx__Tensor *message);
 /* The model's file as it is kept, in base 64 for free(), and back. */
 char *onnx_encode(singa_scope *scope, const struct onnx_model *model);
 Onnx__Model *onnx_decode(singa_scope *scope, const char *text);
+/* Refuses weights that no file can hold, before they are copied. */
+void onnx_check_weight_bytes(singa_scope *scope, double bytes);
+/* Gives the message a copy of the tensor's values, for free(). */
+void onnx_fill_tensor(singa_scope *scope, Onnx__Tensor *message, singa_tensor *tensor);
+/* Writes the file with the module's info in place of any that it had. */
+void onnx_write_with_info(singa_scope *scope, const char *path, Onnx__Model file,
+                          const singa_module *module);
 /* Writes an imported module as ONNX, with its present weights and info. */
 singa_status onnx_write_imported(singa_scope *scope, const char *path, const singa_module *module);
 

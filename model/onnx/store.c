@@ -57,7 +57,15 @@ Onnx__Model *onnx_decode(singa_scope *scope, const char *text)
 
 /* ---- As ONNX ---- */
 
-static void fill(singa_scope *scope, Onnx__Tensor *message, singa_tensor *tensor)
+void onnx_check_weight_bytes(singa_scope *scope, double bytes)
+{
+    if (bytes > ONNX_MAX_FILE_BYTES)
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                   "the tensors take %.2f GiB, but an ONNX file holds less than 2 GiB",
+                   bytes / (1 << 30));
+}
+
+void onnx_fill_tensor(singa_scope *scope, Onnx__Tensor *message, singa_tensor *tensor)
 {
     size_t bytes = singa_tensor_count(tensor) * singa_dtype_size(singa_tensor_dtype(tensor));
     uint8_t *data = allocate(scope, bytes, 1);
@@ -66,10 +74,12 @@ static void fill(singa_scope *scope, Onnx__Tensor *message, singa_tensor *tensor
     message->raw_data = (ProtobufCBinaryData){bytes, data};
 }
 
-/* Writes the file with the module's info in place of any that it had. The new list only borrows. */
-static void write_with_info(singa_scope *scope, const char *path, Onnx__Model file, json_t *info)
+/* The new list of metadata only borrows. */
+void onnx_write_with_info(singa_scope *scope, const char *path, Onnx__Model file,
+                          const singa_module *module)
 {
     static const char prefix[] = "singa.";
+    json_t *info = model_info_metadata(scope, module);
     Onnx__Entry *entries = allocate(scope, json_object_size(info), sizeof *entries);
     Onnx__Entry **list =
         allocate(scope, file.n_metadata_props + json_object_size(info), sizeof *list);
@@ -95,6 +105,7 @@ static void write_with_info(singa_scope *scope, const char *path, Onnx__Model fi
     free(data);
     free((void *)list);
     free(entries);
+    json_decref(info);
 }
 
 singa_status onnx_write_imported(singa_scope *scope, const char *path, const singa_module *module)
@@ -103,11 +114,17 @@ singa_status onnx_write_imported(singa_scope *scope, const char *path, const sin
     Onnx__Model *file = is_storable(scope, model) ? onnx_copy_message(scope, model->file) : NULL;
     if (!file)
         return singa_scope_status(scope);
+    double bytes = 0;
+    for (size_t index = 0; index < file->graph->n_initializer; index++) {
+        const singa_tensor *tensor = model->initializers[index]->tensor;
+        bytes +=
+            (double)(singa_tensor_count(tensor) * singa_dtype_size(singa_tensor_dtype(tensor)));
+    }
+    onnx_check_weight_bytes(scope, bytes);
     for (size_t index = 0; index < file->graph->n_initializer; index++)
-        fill(scope, file->graph->initializer[index], model->initializers[index]->tensor);
-    json_t *info = model_info_metadata(scope, module);
-    write_with_info(scope, path, *file, info);
-    json_decref(info);
+        onnx_fill_tensor(scope, file->graph->initializer[index],
+                         model->initializers[index]->tensor);
+    onnx_write_with_info(scope, path, *file, module);
     onnx_free_message(file);
     return singa_scope_status(scope);
 }

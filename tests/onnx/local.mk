@@ -1,6 +1,14 @@
-ONNX_TESTS = tests/onnx/importer tests/onnx/suite
+ONNX_TESTS = tests/onnx/export tests/onnx/importer tests/onnx/suite
 check_PROGRAMS += $(ONNX_TESTS)
 TESTS += $(ONNX_TESTS)
+
+tests_onnx_export_SOURCES = \
+	tests/onnx/export.c \
+	tests/onnx/export.h \
+	tests/onnx/export_built_in.c \
+	tests/onnx/export_own.c
+tests_onnx_export_LDADD = tests/model/libfixture.la
+tests_onnx_export_LDFLAGS = $(TEST_LINK_FLAGS)
 
 tests_onnx_importer_SOURCES = \
 	tests/onnx/damage.c \
