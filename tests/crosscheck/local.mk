@@ -13,6 +13,7 @@ EXTRA_DIST += \
 	tests/crosscheck/losses.py \
 	tests/crosscheck/metrics.py \
 	tests/crosscheck/onnx_models.py \
+	tests/crosscheck/onnx_export.py \
 	tests/crosscheck/onnx_network_nodes.py \
 	tests/crosscheck/onnx_network_ops.py \
 	tests/crosscheck/onnx_suite.py \
@@ -28,7 +29,7 @@ EXTRA_DIST += \
 
 # The two libraries take turns, so neither's threads may spin while they wait.
 .PHONY: crosscheck
-crosscheck: all tests/onnx/suite$(EXEEXT)
+crosscheck: all tests/onnx/export tests/onnx/suite$(EXEEXT)
 	@$(PYTHON) -c 'import importlib.util as u; exit(not u.find_spec("torch"))' || \
 		{ echo "make crosscheck needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
 	@OMP_WAIT_POLICY=passive PYTHONPATH='$(abs_top_srcdir)/bench' \

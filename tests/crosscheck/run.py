@@ -27,6 +27,7 @@ OPTIONAL_TABLES = {
     "files": "lmdb and scikit-learn",
     "images": "torchvision and Pillow",
     "onnx_models": "onnx, onnxruntime and huggingface_hub",
+    "onnx_export": "onnx, onnxruntime and onnxscript",
     "onnx_network_ops": "onnx and onnxruntime",
     "onnx_suite": "onnx",
     "onnx_tensor_ops": "onnx and onnxruntime",
