@@ -40,6 +40,7 @@ typedef struct route {
  * tensors that are asked for images are taken as a data set. */
 static const route routes[] = {
     {HOLDS_ONNX_MODEL, {".safetensors"}, "safetensors", convert_model},
+    {HOLDS_MODEL | HOLDS_ONNX_MODEL, {".onnx"}, "onnx", convert_model},
     {TENSORS | HOLDS_RECORDS, {".safetensors"}, "safetensors", convert_tensors},
     {TENSORS | HOLDS_RECORDS, {".npz"}, "npz", convert_tensors},
     {TENSORS | HOLDS_DATA, {".npy"}, "npy", convert_tensors},
@@ -198,7 +199,7 @@ const command convert_command = {
                "  tensors, an image  .npy .npz .safetensors .idx .csv .png .jpg, .bin (snapshot)\n"
                "  a data set         .npz .csv; of images also .rec .lmdb or a folder\n"
                "  records            .rec .lmdb\n"
-               "  an ONNX model      .safetensors\n"
+               "  a model            .onnx, for any size of batch; .safetensors\n"
                "A warning names what OUT cannot keep. IN is never overwritten.",
     .example = "singa convert photos photos.lmdb",
     .options = options,

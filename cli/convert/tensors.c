@@ -168,6 +168,9 @@ void convert_tensors(const conversion *job)
 void convert_model(const conversion *job)
 {
     singa_module *model = singa_load_model(job->scope, job->input, NULL);
-    singa_save_model(job->scope, job->output, model);
+    if (strcmp(job->format, "onnx") == 0)
+        singa_onnx_export(job->scope, job->output, model, NULL);
+    else
+        singa_save_model(job->scope, job->output, model);
     singa_module_destroy(model);
 }

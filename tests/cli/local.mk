@@ -6,6 +6,7 @@ tests_cli_make_data_LDADD = tests/io/libfiles.la tests/support/libtap.la
 tests_cli_make_data_LDFLAGS = $(TEST_LINK_FLAGS)
 
 CLI_TESTS = \
+	tests/cli/export.sh \
 	tests/cli/inspect.sh \
 	tests/cli/language.sh \
 	tests/cli/mismatch.sh \
