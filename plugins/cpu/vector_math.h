@@ -15,6 +15,13 @@
 #define EXP_HIGHEST 89.0F
 #define EXP_LOWEST (-120.0F)
 
+/* Within this of 0, e^x is a normal float. */
+#define EXP_NORMAL 87.0F
+
+/* The tanh form of GELU is x * sigmoid(GELU_LINEAR x + GELU_CUBIC x^3). */
+#define GELU_LINEAR ((float)(M_2_SQRTPI * M_SQRT2))
+#define GELU_CUBIC ((float)(M_2_SQRTPI * M_SQRT2 * 0.044715))
+
 /* coefficients[0] + coefficients[1] * x + ... */
 #define POLYNOMIAL(x, coefficients) vector_polynomial(x, coefficients, sizeof(coefficients) / 4)
 ALWAYS_INLINE vector vector_polynomial(vector x, const float *coefficients, int count)
@@ -26,21 +33,24 @@ ALWAYS_INLINE vector vector_polynomial(vector x, const float *coefficients, int 
     return sum;
 }
 
-/* x * 2^exponent in two steps, which reach both the denormals and infinity. */
+/* x * 2^exponent, which reaches both the denormals and infinity. */
 ALWAYS_INLINE vector vector_scale(vector x, vector_int exponent)
 {
+#if defined(ISA_AVX512)
+    return _mm512_scalef_ps(x, __builtin_convertvector(exponent, vector));
+#else
     vector_bits half = (vector_bits)(exponent >> 1);
     vector_bits rest = (vector_bits)exponent - half;
     return x * (vector)((half + 127) << 23) * (vector)((rest + 127) << 23);
+#endif
 }
 
-/* Returns f such that e^x = (1 + f) * 2^exponent. */
-ALWAYS_INLINE vector vector_exp_parts(vector x, vector_int *exponent)
+/* Returns f such that e^x = (1 + f) * 2^exponent, for x from EXP_LOWEST to EXP_HIGHEST. */
+ALWAYS_INLINE vector vector_exp_reduced(vector x, vector_int *exponent)
 {
     /* (e^r - 1 - r) / r^2 for |r| <= ln 2 / 2 */
     static const float series[] = {0.49999997F, 0.166665465F, 0.0416674353F, 0.00836625881F,
                                    0.00138706458F};
-    x = vector_min(vector_splat(EXP_HIGHEST), vector_max(vector_splat(EXP_LOWEST), x));
     vector shift = vector_splat(ROUNDING_SHIFT);
     vector shifted = vector_fma(x, vector_splat((float)M_LOG2E), shift);
     vector n = shifted - shift;
@@ -48,6 +58,27 @@ ALWAYS_INLINE vector vector_exp_parts(vector x, vector_int *exponent)
     r = vector_fma(n, vector_splat(-LN2_LOW), r);
     *exponent = (vector_int)((vector_bits)shifted - (vector_bits)shift);
     return vector_fma(r * r, POLYNOMIAL(r, series), r);
+}
+
+/* The same for any x. */
+ALWAYS_INLINE vector vector_exp_parts(vector x, vector_int *exponent)
+{
+    x = vector_min(vector_splat(EXP_HIGHEST), vector_max(vector_splat(EXP_LOWEST), x));
+    return vector_exp_reduced(x, exponent);
+}
+
+/* e^x in half the instructions, for |x| <= EXP_NORMAL. Its error grows with |x|, but by no more
+ * than one rounding of x would cause. */
+ALWAYS_INLINE vector vector_quick_exp(vector x)
+{
+    /* 2^r for |r| <= 1 / 2 */
+    static const float series[] = {
+        1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.00132647273F};
+    vector log2_e = vector_splat((float)M_LOG2E);
+    vector biased_shift = vector_splat(ROUNDING_SHIFT + 127);
+    vector shifted = vector_fma(x, log2_e, biased_shift);
+    vector r = vector_fma(x, log2_e, biased_shift - shifted);
+    return POLYNOMIAL(r, series) * (vector)((vector_bits)shifted << 23);
 }
 
 ALWAYS_INLINE vector vector_exp(vector x)
@@ -112,14 +143,25 @@ ALWAYS_INLINE vector vector_sigmoid(vector x)
     return vector_select(x < 0, small, vector_splat(1)) / (small + 1);
 }
 
-/* x * sigmoid(z). The power of two comes last, as the sigmoid alone may be a denormal. */
+/* x * e^z for z below -EXP_NORMAL. The power of two comes last, as e^z alone may be a denormal. */
+ALWAYS_INLINE vector vector_times_tail(vector x, vector z)
+{
+    vector_int exponent;
+    vector mantissa = vector_exp_parts(z, &exponent) + 1;
+    return vector_scale(x * vector_keep(z > EXP_LOWEST, mantissa), exponent);
+}
+
+/* x * sigmoid(z) */
 ALWAYS_INLINE vector vector_times_sigmoid(vector x, vector z)
 {
     vector_int exponent;
-    vector mantissa = vector_exp_parts(-vector_abs(z), &exponent) + 1;
-    vector denominator = vector_scale(mantissa, exponent) + 1;
-    vector numerator = vector_select(z < 0, vector_keep(z > EXP_LOWEST, mantissa), vector_splat(1));
-    return vector_scale(x * numerator / denominator, exponent & (z < 0));
+    vector fraction = vector_exp_reduced(vector_max(vector_splat(-EXP_NORMAL), -z), &exponent);
+    vector power = (vector)(((vector_bits)exponent + 127) << 23);
+    vector result = x / vector_fma(fraction, power, power + 1);
+    vector_int in_tail = z < -EXP_NORMAL;
+    if (__builtin_expect(vector_any(in_tail), 0))
+        result = vector_select(in_tail, vector_times_tail(x, z), result);
+    return result;
 }
 
 ALWAYS_INLINE vector vector_silu(vector x)
@@ -130,9 +172,7 @@ ALWAYS_INLINE vector vector_silu(vector x)
 /* x * (1 + tanh(u)) / 2 = x * sigmoid(2u), with u = sqrt(2 / pi) * (x + 0.044715 x^3) */
 ALWAYS_INLINE vector vector_gelu_tanh(vector x)
 {
-    const double slope = M_2_SQRTPI * M_SQRT2;
-    vector factor =
-        vector_fma(x * x, vector_splat((float)(slope * 0.044715)), vector_splat((float)slope));
+    vector factor = vector_fma(x * x, vector_splat(GELU_CUBIC), vector_splat(GELU_LINEAR));
     return vector_times_sigmoid(x, x * factor);
 }
 
