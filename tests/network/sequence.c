@@ -237,6 +237,7 @@ static void attention_matches_its_decomposition(void)
         {1, 1, 135, 270, 9, 19, .causal = true, .diagonal = 130, .masked = true},
         {1, 1, 150, 100, 8, 8, .causal = true, .diagonal = -70},
         {2, 2, 35, 101, 17, 70, .causal = false},
+        {3, 2, 75, 75, 40, 33, .causal = true},
         {1, 2, 6, 7, 259, 261, .masked = true},
         {2, 2, 1, 600, 20, 53, .causal = false},
         {1, 1, 3, 1100, 16, 70, .causal = true, .diagonal = 1090, .masked = true}};

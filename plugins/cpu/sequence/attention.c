@@ -1,5 +1,6 @@
-/* ATTENTION: a tile's width of queries at a time, or one at a time when there are very few. */
+/* ATTENTION: a block of queries at a time, or one at a time when there are very few. */
 #include "attention.h"
+#include "multiply.h"
 #include "network/network.h"
 
 enum {
@@ -15,6 +16,7 @@ typedef struct forward_kernel {
     /* Places in a slice's scratch memory */
     int64_t scores;
     int64_t packed_q;
+    int64_t packed_k;
     int64_t packed_v;
     int64_t sums;
     int64_t slice_floats;
@@ -23,10 +25,15 @@ typedef struct forward_kernel {
 /* The largest of `count` vectors, `step` apart. A NaN that this misses shows in the sum. */
 ALWAYS_INLINE vector largest_of(const float *scores, int64_t count, int64_t step)
 {
-    vector largest = vector_splat(-INFINITY);
-    for (int64_t index = 0; index < count; index++)
-        largest = vector_max(largest, vector_load(scores + index * step));
-    return largest;
+    vector even = vector_splat(-INFINITY);
+    vector odd = even;
+    for (int64_t index = 0; index + 1 < count; index += 2) {
+        even = vector_max(even, vector_load(scores + index * step));
+        odd = vector_max(odd, vector_load(scores + (index + 1) * step));
+    }
+    if (count % 2 != 0)
+        even = vector_max(even, vector_load(scores + (count - 1) * step));
+    return vector_max(even, odd);
 }
 
 /* A query that sees nothing then gets weights of 0 rather than NaN. */
@@ -56,55 +63,59 @@ ALWAYS_INLINE vector inverse_or_zero(vector sum)
     return vector_keep(sum != 0, 1 / sum);
 }
 
-static void attend_block(const forward_kernel *kernel, const head *at, cpu_range queries,
-                         panels values, float *scratch)
+/* A slice's packed matrices. */
+typedef struct packed_head {
+    float *scores;
+    float *q_columns;
+    panel_matrix k;
+    panel_matrix v;
+    panel_matrix sums;
+} packed_head;
+
+static void attend_block(const forward_kernel *kernel, const head *at, const packed_head *packed,
+                         cpu_range queries, lookahead *ahead)
 {
     const attention *shape = &kernel->shape;
-    float *scores = scratch + kernel->scores;
     int64_t count = length_of(queries);
     int64_t keys = keys_seen(shape, queries.end);
-    panels packed_q = pack_queries(at, INPUT_Q, queries, shape->scale, scratch + kernel->packed_q);
-    prefetch_next_head(at, queries);
-    compute_scores(at, packed_q, queries, (cpu_range){0, keys}, scores);
+    score_block whole = block_of(shape, queries, (cpu_range){0, keys}, ahead);
+    pack_as_columns(packed->q_columns, head_input(at, INPUT_Q, queries), shape->scale);
+    compute_scores(at, &whole, queries.begin, packed->k, packed->q_columns, packed->scores);
 
-    float statistics[STATE_ROWS][TILE_COLUMNS];
+    float statistics[STATE_ROWS][PANEL];
     for (int64_t lane = 0; lane < count; lane += LANES) {
-        vector largest = unless_hidden(largest_of(scores + lane, keys, TILE_COLUMNS));
-        vector sum = exponentiate(scores + lane, keys, TILE_COLUMNS, largest);
+        int64_t seen = rows_seen(&whole, lane + LANES);
+        vector largest = unless_hidden(largest_of(packed->scores + lane, seen, PANEL));
+        vector sum = exponentiate(packed->scores + lane, seen, PANEL, largest);
+        clear_hidden(&whole, lane, packed->scores);
         vector_store(statistics[STATE_LARGEST] + lane, largest);
         vector_store(statistics[STATE_INVERSE] + lane, inverse_or_zero(sum));
     }
     for (int row = 0; row < STATE_ROWS && kernel->saves; row++)
         memcpy(head_state(at, row) + queries.begin, statistics[row], count * sizeof(float));
 
-    float *sums = scratch + kernel->sums;
-    int64_t sums_stride = round_up(shape->width, LANES);
-    if (keys == 0)
-        clear_floats(sums, count * sums_stride);
-    multiply_small(&(small_product){.rows = count,
-                                    .columns = shape->width,
-                                    .depth = keys,
-                                    .a = scores,
-                                    .row_stride = &shape->adjacent,
-                                    .depth_stride = &shape->block_stride,
-                                    .b = values,
-                                    .sums = sums,
-                                    .sums_stride = sums_stride});
-    for (int64_t row = 0; row < count; row++)
-        scale_row(head_output(at, 0, queries.begin + row), sums + row * sums_stride,
-                  statistics[STATE_INVERSE][row], shape->width);
+    clear_panels(packed->sums);
+    for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
+        score_block block = block_of(shape, queries, range_from(key, KEY_BLOCK, keys), ahead);
+        add_to_queries(&block, packed->sums, packed->scores + key * PANEL, packed->v);
+    }
+    unpack_rows(head_output(at, 0, queries), packed->sums, 0, statistics[STATE_INVERSE], 1);
 }
 
-static void attend_by_tiles(const forward_kernel *kernel, const head *at, int part, float *scratch)
+static void attend_by_tiles(const forward_kernel *kernel, const head *at, int part, float *scratch,
+                            lookahead ahead)
 {
     const attention *shape = &kernel->shape;
-    panels values =
-        pack_matrix(scratch + kernel->packed_v,
-                    (source_matrix){head_input(at, INPUT_V, 0), keys_seen(shape, shape->queries),
-                                    shape->width, &shape->v_stride, 1});
-    for (int64_t first = part * TILE_COLUMNS; first < shape->queries;
-         first += shape->parts * TILE_COLUMNS)
-        attend_block(kernel, at, range_from(first, TILE_COLUMNS, shape->queries), values, scratch);
+    packed_head packed = {.scores = scratch + kernel->scores,
+                          .q_columns = scratch + kernel->packed_q,
+                          .k = {scratch + kernel->packed_k, shape->keys, shape->depth},
+                          .v = {scratch + kernel->packed_v, shape->keys, shape->width},
+                          .sums = {scratch + kernel->sums, PANEL, shape->width}};
+    cpu_range keys = {0, keys_seen(shape, shape->queries)};
+    pack_as_rows(packed.k, head_input(at, INPUT_K, keys), 1);
+    pack_as_rows(packed.v, head_input(at, INPUT_V, keys), 1);
+    for (int64_t first = part * PANEL; first < shape->queries; first += shape->parts * PANEL)
+        attend_block(kernel, at, &packed, range_from(first, PANEL, shape->queries), &ahead);
 }
 
 typedef struct mixture {
@@ -136,23 +147,23 @@ static void attend_by_dots(const forward_kernel *kernel, const head *at, int64_t
     float *scores = scratch + kernel->scores;
     float *q = scratch + kernel->packed_q;
     int64_t keys = keys_seen(shape, query + 1);
-    scale_row(q, head_input(at, INPUT_Q, query), shape->scale, shape->depth);
-    dot_rows(scores, head_input(at, INPUT_K, 0), stride_of(&shape->k_stride), keys, q,
-             shape->depth);
+    cpu_range row = {query, query + 1};
+    row_span k = head_input(at, INPUT_K, (cpu_range){0, keys});
+    row_span v = head_input(at, INPUT_V, (cpu_range){0, keys});
+    scale_row(q, head_input(at, INPUT_Q, row).data, shape->scale, shape->depth);
+    dot_rows(scores, k.data, k.stride, keys, q, shape->depth);
     if (input_address(at->arguments, SINGA_INPUT_MASK)) {
-        const float *mask = head_input(at, SINGA_INPUT_MASK, query);
+        const float *mask = head_input(at, SINGA_INPUT_MASK, row).data;
         for (int64_t key = 0; key < keys; key++)
-            scores[key] += mask[key * stride_of(&shape->mask_stride)];
+            scores[key] += mask[key * shape->strides.inputs[SINGA_INPUT_MASK][3]];
     }
     vector_store(scores + keys, vector_splat(-INFINITY));
 
     int64_t vectors = divide_up(keys, LANES);
     vector largest = vector_splat(vector_largest(largest_of(scores, vectors, LANES)));
     float sum = vector_sum(exponentiate(scores, vectors, LANES, unless_hidden(largest)));
-    mixture mix = {.weights = scores,
-                   .values = head_input(at, INPUT_V, 0),
-                   .stride = stride_of(&shape->v_stride),
-                   .y = head_output(at, 0, query)};
+    mixture mix = {
+        .weights = scores, .values = v.data, .stride = v.stride, .y = head_output(at, 0, row).data};
     clear_floats(mix.y, shape->width);
     for (int64_t first = 0; first < keys; first += SUM_BLOCK) {
         mix.keys = range_from(first, SUM_BLOCK, keys);
@@ -172,7 +183,7 @@ static void attend_slice(const void *context, int slice, int slices)
         head at = head_at(shape, call->arguments, job / shape->parts);
         int part = (int)(job % shape->parts);
         if (kernel->tiled)
-            attend_by_tiles(kernel, &at, part, scratch);
+            attend_by_tiles(kernel, &at, part, scratch, foresee_head(&at, jobs.end));
         else
             for (int64_t query = part; query < shape->queries; query += shape->parts)
                 attend_by_dots(kernel, &at, query, scratch);
@@ -193,14 +204,16 @@ singa_status ISA(prepare_attention)(const cpu_device *device, const singa_reques
                              .tiled = request->keep_state ||
                                       request->inputs[INPUT_Q]->shape[2] >= TILED_QUERIES};
     attention *shape = &kernel.shape;
-    if (!describe_attention(device, request, kernel.tiled ? TILE_COLUMNS : 1, shape))
+    int block = kernel.tiled ? PANEL : 1;
+    if (!describe_attention(device, request, block, shape))
         return SINGA_ERROR_UNSUPPORTED;
     int64_t *floats = &kernel.slice_floats;
-    kernel.scores = reserve(floats, shape->keys * shape->block + LANES);
-    kernel.packed_q = reserve(floats, shape->depth * shape->block);
+    kernel.scores = reserve(floats, shape->keys * block + LANES);
+    kernel.packed_q = reserve(floats, shape->depth * block);
     if (kernel.tiled) {
-        kernel.packed_v = reserve(floats, packed_floats(shape->keys, shape->width));
-        kernel.sums = reserve(floats, packed_floats(shape->block, shape->width));
+        kernel.packed_k = reserve(floats, panel_floats(shape->keys, shape->depth));
+        kernel.packed_v = reserve(floats, panel_floats(shape->keys, shape->width));
+        kernel.sums = reserve(floats, panel_floats(PANEL, shape->width));
     }
     prepared->scratch_bytes = shape->slices * *floats * sizeof(float);
     if (kernel.saves)

@@ -1,21 +1,23 @@
 /* What attention and its gradient share. Both hold scores transposed, a key in each row and a query
- * in each lane, so that the softmax needs no sum across lanes and k is read where it lies. */
+ * in each lane, so that the softmax needs no sum across lanes. */
 #ifndef SINGA_CPU_ATTENTION_H
 #define SINGA_CPU_ATTENTION_H
 
-#include "multiply.h"
+#include "attention_panels.h"
 #include "vector_math.h"
 
 #define describe_attention ISA(describe_attention)
-#define pack_queries ISA(pack_queries)
+#define foresee_head ISA(foresee_head)
 #define compute_scores ISA(compute_scores)
-#define prefetch_next_head ISA(prefetch_next_head)
 
 enum { INPUT_Q, INPUT_K, INPUT_V, INPUT_Y = SINGA_INPUT_MASK + 1, INPUT_DY };
 
 /* The saved state has two rows for each head: every query's largest score, and the inverse of its
  * sum of exponentials. As one logarithm, a large score would round the sum away. */
 enum { STATE_LARGEST, STATE_INVERSE, STATE_ROWS };
+
+/* Whole tiles of either height, whose scores and panels stay in the first-level cache. */
+enum { KEY_BLOCK = 96 };
 
 typedef struct attention {
     cpu_kernel base;
@@ -28,19 +30,13 @@ typedef struct attention {
     float scale;
     int64_t diagonal; /* `keys` unless causal */
     operand_strides strides;
-    int block; /* queries in a row of scores */
-    int parts; /* a head's blocks are dealt in turn to so many slices */
+    int parts; /* a head's blocks of queries are dealt in turn to so many slices */
     int slices;
     bool gradient;
     bool prefetches;
-    stride_table adjacent;
-    stride_table block_stride;
-    stride_table k_stride;
-    stride_table v_stride;
-    stride_table mask_stride; /* from one key to the next */
 } attention;
 
-/* Fails for what the kernels do not handle. */
+/* `block` is the number of queries that go together. Fails for what the kernels do not handle. */
 bool describe_attention(const cpu_device *device, const singa_request *request, int block,
                         attention *shape);
 
@@ -59,21 +55,26 @@ static inline head head_at(const attention *shape, const singa_arguments *argume
                   number % shape->heads_per_item};
 }
 
-static inline int64_t row_offset(const head *at, const int64_t *strides, int64_t row)
+static inline row_span head_rows(const head *at, singa_buffer buffer, const int64_t *strides,
+                                 cpu_range rows, int64_t columns)
 {
-    return at->item * strides[0] + at->within_item * strides[1] + row * strides[2];
+    int64_t offset = at->item * strides[0] + at->within_item * strides[1] + rows.begin * strides[2];
+    return (row_span){(float *)present_address(buffer) + offset, length_of(rows), columns,
+                      strides[2]};
 }
 
-static inline const float *head_input(const head *at, int slot, int64_t row)
+static inline row_span head_input(const head *at, int slot, cpu_range rows)
 {
-    return (const float *)present_address(at->arguments->inputs[slot]) +
-           row_offset(at, at->shape->strides.inputs[slot], row);
+    const attention *shape = at->shape;
+    return head_rows(at, at->arguments->inputs[slot], shape->strides.inputs[slot], rows,
+                     slot <= INPUT_K ? shape->depth : shape->width);
 }
 
-static inline float *head_output(const head *at, int slot, int64_t row)
+static inline row_span head_output(const head *at, int slot, cpu_range rows)
 {
-    return (float *)present_address(at->arguments->outputs[slot]) +
-           row_offset(at, at->shape->strides.outputs[slot], row);
+    const attention *shape = at->shape;
+    return head_rows(at, at->arguments->outputs[slot], shape->strides.outputs[slot], rows,
+                     shape->gradient && slot <= INPUT_K ? shape->depth : shape->width);
 }
 
 static inline float *head_state(const head *at, int row)
@@ -88,24 +89,32 @@ static inline int64_t keys_seen(const attention *shape, int64_t end)
     return larger(0, smaller(shape->keys, end + shape->diagonal));
 }
 
-/* Transposes some rows of q, or of dy, into rows of `block` floats, times a factor. */
-panels pack_queries(const head *at, int slot, cpu_range queries, float factor, float *destination);
+static inline score_block block_of(const attention *shape, cpu_range queries, cpu_range keys,
+                                   lookahead *ahead)
+{
+    return (score_block){keys.begin, length_of(keys), length_of(queries),
+                         queries.begin + shape->diagonal - keys.begin, ahead};
+}
 
-/* Fills a row of `block` floats for each key, with -infinity where a query may not look. */
-void compute_scores(const head *at, panels packed_q, cpu_range queries, cpu_range keys,
-                    float *scores);
+/* The rows of the head after this one, if it is below `end` and small enough to gain by it. */
+lookahead foresee_head(const head *at, int64_t end);
 
-/* Asks for these rows of the next head's inputs, if heads are small enough to gain by it. */
-void prefetch_next_head(const head *at, cpu_range rows);
+/* Fills the block of the queries from `first_query` on, with -infinity where one may not look.
+ * In a vector's column, the rows past rows_seen are left undefined. */
+void compute_scores(const head *at, const score_block *block, int64_t first_query,
+                    panel_matrix key_rows, const float *query_columns, float *scores);
+
+/* Zeroes those rows. */
+static inline void clear_hidden(const score_block *block, int64_t lane, float *weights)
+{
+    for (int64_t key = rows_seen(block, lane + LANES); key < block->keys; key++)
+        vector_store(weights + key * PANEL + lane, vector_splat(0));
+}
 
 /* e^x for x <= 0. What would be a denormal is 0, since those are slow in the next product. */
 ALWAYS_INLINE vector vector_weight(vector x)
 {
-    const float lowest = -87;
-    vector_int exponent;
-    vector fraction = vector_exp_parts(x, &exponent);
-    vector power = vector_keep(~(x < lowest), (vector)(((vector_bits)exponent + 127) << 23));
-    return vector_fma(fraction, power, power);
+    return vector_keep(~(x < -EXP_NORMAL), vector_quick_exp(x));
 }
 
 #endif

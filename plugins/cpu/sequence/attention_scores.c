@@ -21,17 +21,11 @@ bool describe_attention(const cpu_device *device, const singa_request *request, 
                          .width = v[3],
                          .scale = (float)parameters->scale,
                          .diagonal = v[2],
-                         .block = block,
                          .gradient = request->op == SINGA_OP_ATTENTION_GRADIENT};
     if (!read_strides(request, 1U << SINGA_INPUT_MASK, &shape->strides))
         return false;
     if (parameters->causal)
         shape->diagonal = larger(-shape->queries, smaller(parameters->diagonal, shape->keys));
-    set_stride(&shape->adjacent, 1);
-    set_stride(&shape->block_stride, block);
-    set_stride(&shape->k_stride, shape->strides.inputs[INPUT_K][2]);
-    set_stride(&shape->v_stride, shape->strides.inputs[INPUT_V][2]);
-    set_stride(&shape->mask_stride, shape->strides.inputs[SINGA_INPUT_MASK][3]);
 
     double scores = (double)shape->heads * shape->queries * shape->keys;
     double each = WORK_PER_SCORE + (double)(shape->depth + shape->width) / MULTIPLY_ADDS_PER_WORK;
@@ -44,77 +38,70 @@ bool describe_attention(const cpu_device *device, const singa_request *request, 
     return true;
 }
 
-static void prefetch_rows(const float *first, int64_t stride, int64_t rows, int64_t columns)
-{
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column += LINE_FLOATS)
-            __builtin_prefetch(first + row * stride + column, 0, 2);
-}
-
-/* A head's rows are short and far apart, so the processor does not foresee them. */
-void prefetch_next_head(const head *at, cpu_range rows)
+lookahead foresee_head(const head *at, int64_t end)
 {
     const attention *shape = at->shape;
-    if (!shape->prefetches || at->number + 1 == shape->heads)
-        return;
+    lookahead ahead = {0};
+    if (!shape->prefetches || at->number + 1 >= end)
+        return ahead;
     head next = head_at(shape, at->arguments, at->number + 1);
-    for (int slot = INPUT_Q; slot <= (shape->gradient ? INPUT_DY : INPUT_V); slot++) {
-        bool of_keys = slot == INPUT_K || slot == INPUT_V;
-        int64_t count = (of_keys ? smaller(rows.end, shape->keys) : rows.end) - rows.begin;
-        if (slot != SINGA_INPUT_MASK && count > 0)
-            prefetch_rows(head_input(&next, slot, rows.begin), shape->strides.inputs[slot][2],
-                          count, slot <= INPUT_K ? shape->depth : shape->width);
+    cpu_range queries = {0, shape->queries};
+    cpu_range keys = {0, shape->keys};
+    ahead.spans[ahead.count++] = head_output(&next, 0, queries);
+    if (shape->gradient) {
+        ahead.spans[ahead.count++] = head_input(&next, INPUT_DY, queries);
+        ahead.spans[ahead.count++] = head_input(&next, INPUT_Y, queries);
+    }
+    ahead.spans[ahead.count++] = head_input(&next, INPUT_Q, queries);
+    ahead.spans[ahead.count++] = head_input(&next, INPUT_V, keys);
+    ahead.spans[ahead.count++] = head_input(&next, INPUT_K, keys);
+    if (shape->gradient) {
+        /* A head stores these last of all, so it can still ask for its own. */
+        ahead.spans[ahead.count++] = head_output(at, INPUT_V, keys);
+        ahead.spans[ahead.count++] = head_output(at, INPUT_K, keys);
+    }
+    return ahead;
+}
+
+static void load_mask(const head *at, const score_block *block, int64_t first_query, float *scores)
+{
+    int64_t key_stride = at->shape->strides.inputs[SINGA_INPUT_MASK][3];
+    row_span mask =
+        head_input(at, SINGA_INPUT_MASK, (cpu_range){first_query, first_query + block->queries});
+    mask.data += block->first_key * key_stride;
+    mask.columns = block->keys;
+    if (mask.stride != 0 && key_stride == 1) {
+        pack_as_columns(scores, mask, 1);
+        return;
+    }
+    for (int64_t key = 0; key < block->keys; key++) {
+        const float *source = mask.data + key * key_stride;
+        /* That is all for a mask of padding, which is the same for every query. */
+        for (int lane = 0; lane < PANEL; lane += LANES)
+            vector_store(scores + key * PANEL + lane, vector_splat(*source));
+        for (int64_t query = 1; mask.stride != 0 && query < block->queries; query++)
+            scores[key * PANEL + query] = source[query * mask.stride];
     }
 }
 
-panels pack_queries(const head *at, int slot, cpu_range queries, float factor, float *destination)
+static void hide_later_keys(const score_block *block, float *scores)
 {
-    const attention *shape = at->shape;
-    int64_t depth = slot == INPUT_Q ? shape->depth : shape->width;
-    panels packed =
-        pack_strip(destination, shape->block,
-                   (source_matrix){head_input(at, slot, queries.begin), depth, length_of(queries),
-                                   &shape->adjacent, shape->strides.inputs[slot][2]});
-    for (float *row = destination; row < destination + depth * shape->block; row += shape->block)
-        scale_row(row, row, factor, round_up(length_of(queries), LANES));
-    return packed;
-}
-
-static void hide_later_keys(const attention *shape, cpu_range queries, cpu_range keys,
-                            float *scores)
-{
-    for (int64_t key = larger(keys.begin, queries.begin + shape->diagonal + 1); key < keys.end;
-         key++) {
-        float *row = scores + (key - keys.begin) * shape->block;
-        int32_t blind = (int32_t)(key - shape->diagonal - queries.begin);
-        for (int32_t lane = 0; lane < blind; lane += LANES)
-            vector_store(row + lane,
-                         vector_select(vector_lane_numbers() + lane < blind,
-                                       vector_splat(-INFINITY), vector_load(row + lane)));
+    for (int64_t lane = 0; lane < block->queries; lane += LANES) {
+        int64_t end = rows_seen(block, lane + LANES);
+        for (int64_t key = rows_seen(block, lane + 1); key < end; key++) {
+            float *place = scores + key * PANEL + lane;
+            vector_int blind = vector_lane_numbers() < (int32_t)(key - block->lead - lane);
+            vector_store(place, vector_select(blind, vector_splat(-INFINITY), vector_load(place)));
+        }
     }
 }
 
-void compute_scores(const head *at, panels packed_q, cpu_range queries, cpu_range keys,
-                    float *scores)
+void compute_scores(const head *at, const score_block *block, int64_t first_query,
+                    panel_matrix key_rows, const float *query_columns, float *scores)
 {
-    const attention *shape = at->shape;
     bool masked = input_address(at->arguments, SINGA_INPUT_MASK) != NULL;
-    if (masked) {
-        const float *mask = head_input(at, SINGA_INPUT_MASK, queries.begin);
-        pack_strip(scores, shape->block,
-                   (source_matrix){mask + keys.begin * stride_of(&shape->mask_stride),
-                                   length_of(keys), length_of(queries), &shape->mask_stride,
-                                   shape->strides.inputs[SINGA_INPUT_MASK][2]});
-    }
-    multiply_small(&(small_product){.rows = length_of(keys),
-                                    .columns = length_of(queries),
-                                    .depth = shape->depth,
-                                    .a = head_input(at, INPUT_K, keys.begin),
-                                    .row_stride = &shape->k_stride,
-                                    .depth_stride = &shape->adjacent,
-                                    .b = packed_q,
-                                    .sums = scores,
-                                    .sums_stride = shape->block,
-                                    .add = masked});
-    hide_later_keys(shape, queries, keys, scores);
+    if (masked)
+        load_mask(at, block, first_query, scores);
+    multiply_pairs(block, scores, key_rows, query_columns, masked);
+    hide_later_keys(block, scores);
 }

@@ -1,4 +1,5 @@
 CPU_ISA_SOURCES += plugins/cpu/sequence/attention.c plugins/cpu/sequence/attention.h \
+	plugins/cpu/sequence/attention_panels.c plugins/cpu/sequence/attention_panels.h \
 	plugins/cpu/sequence/attention_gradient.c plugins/cpu/sequence/attention_scores.c \
 	plugins/cpu/sequence/layer_norm.c plugins/cpu/sequence/multiply.c \
 	plugins/cpu/sequence/multiply.h plugins/cpu/sequence/recurrent.c \
