@@ -1,6 +1,7 @@
 # The cases of singa conform. The tests of the ops borrow their operands and references.
 noinst_LTLIBRARIES += cli/libconform.la
 cli_libconform_la_SOURCES = \
+	cli/conform/activation.c \
 	cli/conform/attention.c \
 	cli/conform/conform.c \
 	cli/conform/conform.h \

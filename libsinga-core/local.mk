@@ -65,6 +65,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/graph/prune.c \
 	libsinga-core/graph/record.c \
 	libsinga-core/graph/replay.c \
+	libsinga-core/ops/activation_gradient.c \
 	libsinga-core/ops/attention.c \
 	libsinga-core/ops/batch_norm.c \
 	libsinga-core/ops/check.c \

@@ -220,6 +220,7 @@ void check_pool(conform_trial *trial);
 void check_pool_gradient(conform_trial *trial);
 void check_batch_norm(conform_trial *trial);
 void check_batch_norm_gradient(conform_trial *trial);
+void check_activation_gradient(conform_trial *trial);
 void check_softmax(conform_trial *trial);
 void check_softmax_gradient(conform_trial *trial);
 void check_cross_entropy(conform_trial *trial);

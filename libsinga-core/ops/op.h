@@ -24,6 +24,7 @@ union parameters {
     singa_conv_parameters conv;
     singa_pool_parameters pool;
     singa_batch_norm_parameters batch_norm;
+    singa_activation_gradient_parameters activation_gradient;
     singa_softmax_parameters softmax;
     singa_cross_entropy_parameters cross_entropy;
     singa_sgd_parameters sgd;
@@ -73,6 +74,7 @@ struct op_definition {
     bool has_epilogue;    /* takes an activation, a residual and a gate */
     int gate_input;       /* if not 0, the slot of a gate on input 0 */
     bool updates_outputs; /* reads them too */
+    bool writes_in_place; /* a plan may have it store its outputs where they would be copied to */
     bool saves_state;
     bool reads_state;
     const char *fault; /* what it means when this op sets the fault word */
@@ -96,8 +98,8 @@ extern const struct op_definition op_copy, op_fill, op_random, op_pointwise, op_
     op_batch_norm_gradient, op_softmax, op_softmax_gradient, op_cross_entropy,
     op_cross_entropy_gradient, op_sgd_step, op_adam_step, op_layer_norm, op_layer_norm_gradient,
     op_attention, op_attention_gradient, op_recurrent, op_recurrent_gradient, op_sparse_matmul,
-    op_response_norm, op_response_norm_gradient, op_top_k, op_concat, op_map, op_reshape,
-    op_permute, op_slice, op_expand;
+    op_response_norm, op_response_norm_gradient, op_top_k, op_activation_gradient, op_concat,
+    op_map, op_reshape, op_permute, op_slice, op_expand;
 
 /* ---- dispatch/ ---- */
 

@@ -84,28 +84,11 @@ static singa_tensor *bell(singa_scope *scope, singa_tensor *x, double scale, dou
     return MUL(singa_exp(scope, MUL(MUL(x, x), NUMBER(rate))), NUMBER(scale));
 }
 
-/* The slope of x sigmoid(u), where x_du is x du/dx. */
-static singa_tensor *gated_slope(singa_scope *scope, singa_tensor *u, singa_tensor *x_du)
+static singa_tensor *activation_gradient(singa_scope *scope, singa_function function,
+                                         singa_tensor *g, singa_tensor *x)
 {
-    singa_tensor *s = singa_sigmoid(scope, u);
-    return MUL(s, ADD(MUL(x_du, SUB(NUMBER(1), s)), NUMBER(1)));
-}
-
-static singa_tensor *gelu_slope(singa_scope *scope, singa_tensor *x)
-{
-    singa_tensor *erf = singa_erf(scope, MUL(x, NUMBER(M_SQRT1_2)));
-    singa_tensor *distribution = MUL(ADD(erf, NUMBER(1)), NUMBER(0.5));
-    return ADD(distribution, MUL(x, bell(scope, x, 0.5 * M_2_SQRTPI * M_SQRT1_2, -0.5)));
-}
-
-/* (1 + tanh(u / 2)) / 2 is sigmoid(u), with u = 2 sqrt(2 / pi) (x + 0.044715 x^3). */
-static singa_tensor *gelu_tanh_slope(singa_scope *scope, singa_tensor *x)
-{
-    const double linear = M_2_SQRTPI * M_SQRT2;
-    const double cubic = 0.044715 * linear;
-    singa_tensor *square = MUL(x, x);
-    singa_tensor *u = MUL(x, ADD(MUL(square, NUMBER(cubic)), NUMBER(linear)));
-    return gated_slope(scope, u, MUL(x, ADD(MUL(square, NUMBER(3 * cubic)), NUMBER(linear))));
+    singa_activation_gradient_parameters parameters = {function};
+    return APPLY(scope, SINGA_OP_ACTIVATION_GRADIENT, &parameters, g, x);
 }
 
 static singa_tensor *unary_gradient(singa_scope *scope, singa_function function, singa_tensor *g,
@@ -137,9 +120,9 @@ static singa_tensor *unary_gradient(singa_scope *scope, singa_function function,
     case SINGA_FN_ACOSH:      return MUL(g, singa_rsqrt(scope, square_plus(scope, x, -1)));
     case SINGA_FN_ATANH:      return DIV(g, one_minus_square(scope, x));
     case SINGA_FN_SIGMOID:    return MUL(g, MUL(y, SUB(NUMBER(1), y)));
-    case SINGA_FN_SILU:       return MUL(g, gated_slope(scope, x, x));
-    case SINGA_FN_GELU:       return MUL(g, gelu_slope(scope, x));
-    case SINGA_FN_GELU_TANH:  return MUL(g, gelu_tanh_slope(scope, x));
+    case SINGA_FN_SILU:
+    case SINGA_FN_GELU:
+    case SINGA_FN_GELU_TANH:  return activation_gradient(scope, function, g, x);
     default:                  return singa_full_like(scope, g, 0); /* sign and the roundings */
     }
     /* clang-format on */

@@ -41,7 +41,7 @@ export ELEMENTWISE='copy|fill|random|pointwise|.*_step'
 export PRODUCTS='device|matmul|conv.*|attention.*|recurrent.*'
 
 # has_kernels PATTERN: every case of those ops passes, and none of the ops is wholly declined.
-# The core's decomposition serves local response normalisation.
+# The core's decomposition serves local response normalisation and activations' gradients.
 has_kernels() {
     need_device
     local options=(--op "$(ops "$1")")
@@ -50,7 +50,7 @@ has_kernels() {
     long) options+=(--rounds 3) ;;
     esac
     SINGA_KERNEL_INTERPRET=$EVERY_SIZE singa conform "${options[@]}" | tee tap
-    [ "${TEST_DEPTH-}" = quick ] || none SKIP <(grep -v local_response_norm tap)
+    [ "${TEST_DEPTH-}" = quick ] || none SKIP <(grep -Ev 'response_norm|activation_gradient' tap)
 }
 
 # passes PROGRAM ARGUMENT...: a test program passes, with no help from the host, and runs a test.

@@ -35,7 +35,7 @@ cases_of() {
 }
 
 conformance() {
-    cases_of "!device|local_response_norm.*|$SEQUENCES"
+    cases_of "!device|local_response_norm.*|activation_gradient|$SEQUENCES"
 }
 
 conformance_of_sequences() {

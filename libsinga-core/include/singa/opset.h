@@ -50,6 +50,7 @@ typedef enum singa_op {
     SINGA_OP_RESPONSE_NORM = 52,
     SINGA_OP_RESPONSE_NORM_GRADIENT = 53,
     SINGA_OP_TOP_K = 54,
+    SINGA_OP_ACTIVATION_GRADIENT = 55,
 
     /* Handled by the core (see <singa/extend.h>); a plugin never sees these. */
     SINGA_OP_MAP = 224,
@@ -322,7 +323,8 @@ typedef struct singa_response_norm_parameters {
  * ATTENTION_GRADIENT: q, k, v, mask?, y, dy -> dq, dk, dv; reads that state
  * y = softmax(scale q k^T + mask) v. When `causal`, query i sees key j only if j <= i + diagonal.
  * A query whose scores are all hidden or -infinity has a y of zeros, and passes on no gradient.
- * The core's own y, dq, dk and dv have their heads inside their positions: [B, L, H, E]. */
+ * The core's own y, dq, dk and dv have their heads inside their positions: [B, L, H, E].
+ * dq, dk and dv may be slices of one tensor, whose rows interleave. */
 enum { SINGA_INPUT_MASK = 3 };
 typedef struct singa_attention_parameters {
     double scale;
@@ -366,6 +368,12 @@ typedef struct singa_sparse_matmul_parameters {
     int64_t column_count;
     int64_t transposed;
 } singa_sparse_matmul_parameters;
+
+/* ACTIVATION_GRADIENT: dy, x -> dx, all of one shape
+ * dx = dy f'(x) for a finite x, where f is SILU, GELU or GELU_TANH. */
+typedef struct singa_activation_gradient_parameters {
+    singa_function function;
+} singa_activation_gradient_parameters;
 
 /* SOFTMAX:          x -> y
  * SOFTMAX_GRADIENT: dy, y -> dx */

@@ -9,6 +9,7 @@ cpu_prepare ISA(prepare_batch_norm);
 cpu_prepare ISA(prepare_pool);
 cpu_prepare ISA(prepare_softmax);
 cpu_prepare ISA(prepare_cross_entropy);
+cpu_prepare ISA(prepare_activation_gradient);
 cpu_prepare ISA(prepare_sgd);
 cpu_prepare ISA(prepare_adam);
 
