@@ -4,8 +4,12 @@
 #include "graph/graph.h"
 #include "ops/program.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 /* Epilogues come first, since they need the consumer while it is still a single function. */
-static merge_rule *const rules[] = {merge_into_epilogue, merge_into_gate, merge_programs};
+static merge_rule *const rules[] = {merge_into_epilogue, merge_into_gate, merge_into_destination,
+                                    merge_programs};
 
 static bool writes_what_other_uses(const struct node *node, const struct node *other)
 {
@@ -30,6 +34,25 @@ static bool can_cross(const struct recording *recording, const struct node *node
     return true;
 }
 
+/* Whether two views of one storage, with equal strides, take turns in memory without meeting: each
+ * repeats a run at multiples of one of those strides, and both runs fit in that period. */
+static bool interleave(const struct view *a, const struct view *b)
+{
+    if (a->dtype != b->dtype || !view_same_layout(a, b))
+        return false;
+    int64_t distance = llabs(a->offset - b->offset);
+    for (int outer = 0; outer < a->shape.rank; outer++) {
+        int64_t period = a->strides[outer];
+        int64_t run = 1;
+        for (int axis = 0; period > 0 && axis < a->shape.rank; axis++)
+            if (a->strides[axis] % period != 0)
+                run += (a->shape.sizes[axis] - 1) * a->strides[axis];
+        if (run <= distance && distance + run <= period)
+            return true;
+    }
+    return false;
+}
+
 static bool operands_are_separate(struct node *node)
 {
     const struct op_definition *definition = op_definition_of(node->op);
@@ -39,7 +62,8 @@ static bool operands_are_separate(struct node *node)
              index++) {
             const struct operand *other = &node->operands[index];
             if (other->value == output->value &&
-                operands_conflict(definition, index, &other->view, slot, &output->view))
+                operands_conflict(definition, index, &other->view, slot, &output->view) &&
+                !(index >= node_read_count(node) && interleave(&other->view, &output->view)))
                 return false;
         }
     }
@@ -74,7 +98,10 @@ static bool prepare(singa_scope *scope, struct node *node, const struct node *pr
          device = device->fallback)
         if (may_run_on(producer, device) && may_run_on(consumer, device))
             node->kernel = kernel_find(&scope->failure, device, &signature);
-    return node->kernel != NULL;
+    /* Other strides may lead a plugin to another method, and so to other bits. */
+    return node->kernel &&
+           (!op_definition_of(node->op)->writes_in_place ||
+            strcmp(node->kernel->prepared.implementation, replaced->prepared.implementation) == 0);
 }
 
 /* Lets later merges in this pass find the node that now writes each value. */
@@ -132,7 +159,7 @@ static bool try_consumer(singa_scope *scope, struct recording *recording, merge_
             value->first_node >= position)
             continue;
         struct node *producer = recording->nodes[value->first_node];
-        if (node_output(producer, 0)->value == number &&
+        if ((node_output(producer, 0)->value == number || rule == merge_into_destination) &&
             try_pair(scope, recording, rule, value->first_node, position))
             return true;
     }

@@ -92,7 +92,7 @@ bool fuse(singa_scope *scope, struct recording *recording);
 
 typedef struct node *merge_rule(struct failure *failure, struct node *producer,
                                 struct node *consumer);
-merge_rule merge_into_epilogue, merge_into_gate, merge_programs;
+merge_rule merge_into_epilogue, merge_into_gate, merge_into_destination, merge_programs;
 
 /* ---- arena.c ---- */
 

@@ -1,4 +1,4 @@
-/* The three forms of fusion. None changes a bit of any result. */
+/* The four forms of fusion. None changes a bit of any result. */
 #include "graph/graph.h"
 #include "ops/program.h"
 
@@ -193,6 +193,50 @@ struct node *merge_into_gate(struct failure *failure, struct node *producer, str
         merged->operands[slot] = *operands[1];
     }
     return merged;
+}
+
+/* Where a copy from the dense `from` to `to` puts the elements of `view`, which fill `from`. Fails
+ * if an axis of the view spans several of the copy's. */
+static bool follow_copy(struct view *view, const struct view *from, const struct view *to)
+{
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        int64_t stride = view->strides[axis];
+        bool found = view->shape.sizes[axis] == 1;
+        for (int outer = 0; !found && outer < from->shape.rank; outer++) {
+            int64_t unit = from->strides[outer];
+            found = from->shape.sizes[outer] > 1 && stride % unit == 0 &&
+                    from->shape.sizes[outer] * unit % (view->shape.sizes[axis] * stride) == 0;
+            if (found)
+                view->strides[axis] = stride / unit * to->strides[outer];
+        }
+        if (!found)
+            return false;
+    }
+    view->storage = to->storage;
+    view->offset = to->offset;
+    return true;
+}
+
+struct node *merge_into_destination(struct failure *failure, struct node *producer,
+                                    struct node *consumer)
+{
+    if (consumer->op != SINGA_OP_COPY || !op_definition_of(producer->op)->writes_in_place)
+        return NULL;
+    const struct view *from = &consumer->operands[0].view;
+    const struct operand *to = node_output(consumer, 0);
+    for (int slot = 0; slot < producer->output_count; slot++) {
+        struct view view = node_output(producer, slot)->view;
+        if (node_output(producer, slot)->value != consumer->operands[0].value ||
+            view.dtype != to->view.dtype || view.offset != from->offset ||
+            view_span(&view) != view_span(from) || !view_is_dense(&view) || !view_is_dense(from) ||
+            !follow_copy(&view, from, &to->view))
+            continue;
+        struct node *merged = copy_node(failure, producer);
+        if (merged)
+            *node_output(merged, slot) = (struct operand){to->value, view};
+        return merged;
+    }
+    return NULL;
 }
 
 /* Inputs past the limit are only counted, as instructions are. */

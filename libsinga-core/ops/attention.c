@@ -132,6 +132,7 @@ const struct op_definition op_attention_gradient = {
     .input_count = DY + 1,
     .output_count = 3,
     .optional_inputs = SLOT(MASK),
+    .writes_in_place = true,
     .reads_state = true,
     .check = check_gradient,
     .decompose = decompose_gradient,

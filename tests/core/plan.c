@@ -106,6 +106,50 @@ static void batch_norm_takes_relu_both_ways(void)
     singa_scope_destroy(scope);
 }
 
+/* The gradient of a projection [B, L, 3 H D] that is cut into q, k and v. */
+static singa_tensor *packed_gradient(singa_scope *scope, singa_tensor *packed, int64_t heads)
+{
+    singa_shape shape = singa_tensor_shape(packed);
+    int64_t width = shape.sizes[2] / 3;
+    singa_tensor *parts[3];
+    for (int part = 0; part < 3; part++) {
+        singa_tensor *slice = singa_slice(scope, packed, 2, part * width, (part + 1) * width, 1);
+        singa_shape split = SINGA_SHAPE(shape.sizes[0], shape.sizes[1], heads, width / heads);
+        parts[part] = singa_transpose(scope, singa_reshape(scope, slice, split), 1, 2);
+    }
+    singa_tensor *y = singa_attention(scope, parts[0], parts[1], parts[2], NULL);
+    singa_set_grad(scope, packed, NULL);
+    singa_backward(scope, singa_sum(scope, singa_mul(scope, y, y), SINGA_ALL_AXES, false));
+    return singa_retain(singa_grad(packed));
+}
+
+static void attention_stores_its_gradients_side_by_side(void)
+{
+    enum { BATCH = 2, LENGTH = 7, WIDTH = 3 * 12, COUNT = BATCH * LENGTH * WIDTH };
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *packed = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(BATCH, LENGTH, WIDTH));
+    singa_set_requires_grad(scope, packed, true);
+    for (int64_t heads = 1; heads <= 3; heads += 2) {
+        singa_tensor *eager = packed_gradient(scope, packed, heads);
+        singa_record_begin(scope);
+        singa_tensor *replayed = packed_gradient(scope, packed, heads);
+        singa_plan *plan = singa_record_end(scope, NULL);
+        singa_profile_start(scope);
+        singa_replay(scope, plan);
+        CHECK_EQUAL(calls_of(scope, "attention_gradient"), 1);
+        CHECK_EQUAL(calls_of(scope, "copy"), 0);
+        uint32_t bits[2][COUNT];
+        singa_read(scope, eager, bits[0], sizeof bits[0]);
+        singa_read(scope, replayed, bits[1], sizeof bits[1]);
+        CHECK_OK(scope);
+        CHECK(memcmp(bits[0], bits[1], sizeof bits[0]) == 0);
+        singa_plan_destroy(plan);
+        singa_release(eager);
+        singa_release(replayed);
+    }
+    singa_scope_destroy(scope);
+}
+
 static singa_plan *record_products(singa_scope *scope, singa_tensor *x, int products)
 {
     singa_record_begin(scope);
@@ -240,6 +284,7 @@ int main(void)
     RUN(a_chain_becomes_one_program);
     RUN(a_product_takes_its_epilogue);
     RUN(batch_norm_takes_relu_both_ways);
+    RUN(attention_stores_its_gradients_side_by_side);
     RUN(plans_share_an_arena_and_allocate_nothing);
     RUN(a_huge_stride_is_decomposed_and_not_walked);
     RUN(poison_shows_a_read_of_unwritten_memory);
