@@ -221,7 +221,8 @@ static picture decode_in_trap(error_trap *trap, j_decompress_ptr decoder, const 
     jpeg_create_decompress(decoder);
     jpeg_mem_src(decoder, header->data, header->bytes);
     jpeg_read_header(decoder, TRUE);
-    if (!extents_equal(header->stored, (extent){decoder->image_height, decoder->image_width}))
+    if (header->stored.height != decoder->image_height ||
+        header->stored.width != decoder->image_width)
         ERREXIT(decoder, JERR_SOF_DUPLICATE);
     if (decoder->out_color_space != JCS_CMYK)
         decoder->out_color_space = JCS_EXT_RGBX;
