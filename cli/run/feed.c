@@ -56,12 +56,13 @@ static singa_tensor *read_image(singa_scope *scope, const feed_request *request,
         SINGA_SHAPE(first_positive(reading->channels, known.sizes[0], USUAL_CHANNELS),
                     first_positive(reading->image_size, known.sizes[1], USUAL_IMAGE_SIZE),
                     first_positive(reading->image_size, known.sizes[2], USUAL_IMAGE_SIZE));
-    if (reading->transform)
-        return singa_image_transform(scope, singa_image_load(scope, path, shape.sizes[0]),
-                                     reading->transform, 0);
-    bool is_overridden = reading->image_size > 0 || reading->channels > 0;
-    return singa_image_prepare(scope, path, is_overridden ? NULL : request->known->info.preparation,
-                               shape);
+    singa_dataset_options options = *reading;
+    options.preparation = request->known->info.preparation;
+    if (!options.preparation && !options.transform)
+        return singa_image_prepare(scope, path, NULL, shape);
+    if (!options.preparation)
+        options.channels = shape.sizes[0];
+    return singa_image_sample(scope, path, &options);
 }
 
 static singa_tensor *read_images(singa_scope *scope, const input_feed *feed)

@@ -1,5 +1,6 @@
 /* The public functions on single images. */
 #include "preparation.h"
+#include "recipe.h"
 
 #include <singa/image.h>
 #include <singa/io.h>
@@ -67,22 +68,58 @@ static image_preparation fit_to(singa_scope *scope, singa_shape shape, extent ow
     return (image_preparation){shape.sizes[0], usual_fitting(scope, size, is_photograph)};
 }
 
-singa_tensor *singa_image_prepare(singa_scope *scope, const char *path, const char *preparation,
-                                  singa_shape shape)
+static image_preparation choose_for(singa_scope *scope, const singa_dataset_options *options,
+                                    extent own)
+{
+    check_image_size(scope, options->image_size);
+    if (failed(scope))
+        return (image_preparation){0};
+    size_summary sizes = {0};
+    summary_add(&sizes, own);
+    image_recipe recipe;
+    char *json = recipe_choose(scope, options, &sizes, 0, &recipe);
+    image_preparation chosen = preparation_read(scope, json);
+    free(json);
+    return chosen;
+}
+
+/* By the options if there are any, and else by the preparation or the shape. */
+static singa_tensor *prepare(singa_scope *scope, const char *path,
+                             const singa_dataset_options *options, const char *preparation,
+                             singa_shape shape)
 {
     if (!given(scope, path, "the image's path"))
         return NULL;
     byte_buffer file = {0};
     size_t bytes = image_read_file(scope, path, &file);
     image_header header = image_inspect(scope, file.data, bytes);
-    image_preparation chosen =
-        preparation ? preparation_read(scope, preparation) : fit_to(scope, shape, header.size);
+    image_preparation chosen;
+    if (options)
+        chosen = choose_for(scope, options, header.size);
+    else if (preparation)
+        chosen = preparation_read(scope, preparation);
+    else
+        chosen = fit_to(scope, shape, header.size);
     singa_tensor *sample =
         apply(scope, chosen.transform, chosen.channels, (transform_input){.file = &header}, NULL);
     free(chosen.transform);
     free(file.data);
     singa_fail_context(scope, "%s", path);
     return sample;
+}
+
+singa_tensor *singa_image_prepare(singa_scope *scope, const char *path, const char *preparation,
+                                  singa_shape shape)
+{
+    return prepare(scope, path, NULL, preparation, shape);
+}
+
+singa_tensor *singa_image_sample(singa_scope *scope, const char *path,
+                                 const singa_dataset_options *options)
+{
+    singa_dataset_options chosen = SINGA_DATASET_DEFAULTS;
+    singa_merge_options(scope, &chosen, options);
+    return prepare(scope, path, &chosen, NULL, SINGA_SCALAR_SHAPE);
 }
 
 /* ---- From tensors ---- */

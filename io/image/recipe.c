@@ -13,6 +13,9 @@ enum { SIDE_PER_SHIFT = 8 };
 /* Convolutional nets halve their input a few times. */
 enum { SIDE_MULTIPLE = 8 };
 
+/* With its border, it is still within what a step takes. */
+enum { MAX_IMAGE_SIZE = 8192 };
+
 typedef struct chooser {
     singa_scope *scope;
     const singa_dataset_options *options;
@@ -132,6 +135,13 @@ static void check_agreement(singa_scope *scope, const image_recipe *recipe, int6
                    singa_format_shape(shape_after(&recipe->training)).text,
                    singa_dtype_name(recipe->evaluation.dtype),
                    singa_format_shape(recipe->shape).text);
+}
+
+void check_image_size(singa_scope *scope, int64_t image_size)
+{
+    if (image_size < 0 || image_size > MAX_IMAGE_SIZE)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "the image size must be from 1 to %d, not %" PRId64,
+                   MAX_IMAGE_SIZE, image_size);
 }
 
 char *recipe_choose(singa_scope *scope, const singa_dataset_options *options,

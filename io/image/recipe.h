@@ -12,6 +12,8 @@ typedef struct image_recipe {
     singa_shape shape;
 } image_recipe;
 
+void check_image_size(singa_scope *scope, int64_t image_size);
+
 /* `stored_channels` is 0 for files. Returns the preparation, which the caller frees. */
 char *recipe_choose(singa_scope *scope, const singa_dataset_options *options,
                     const size_summary *sizes, int64_t stored_channels, image_recipe *recipe);

@@ -13,9 +13,6 @@ _Static_assert(COUNT_OF(((workspace *)NULL)->image) == TRANSFORM_BUFFERS, "trans
 /* Up to this size, to transform planes takes less time than to hand them to a worker. */
 enum { MOST_QUICK_PIXELS = 64 * 64 };
 
-/* With its border, it is still within what a step takes. */
-enum { MAX_IMAGE_SIZE = 8192 };
-
 typedef struct image_source {
     sample_source stored;
     image_survey survey;
@@ -241,10 +238,7 @@ void dataset_serve_images(singa_scope *scope, singa_dataset *dataset, const char
     bool are_files = holds_files(dataset);
     if (failed(scope) || !(are_files || wants_planes_transformed(scope, dataset, path)))
         return;
-    int64_t image_size = dataset->options.image_size;
-    if (image_size < 0 || image_size > MAX_IMAGE_SIZE)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "the image size must be from 1 to %d, not %" PRId64,
-                   MAX_IMAGE_SIZE, image_size);
+    check_image_size(scope, dataset->options.image_size);
     size_summary sizes = {0};
     for (int split = 0; split < STORED_SPLITS; split++)
         wrap(scope, dataset, &dataset->sources[split], path, &sizes);

@@ -144,6 +144,20 @@ run_takes_the_samples_of_a_data_set() {
     fails 1 'empty holds no image' singa run model empty
 }
 
+# The loader, which serves the IDX folder, is the reference for single files.
+run_overrides_only_what_it_is_given_for_image_files() {
+    need PNG
+    singa train mlp --data "$data/images" --transform 'resize:8x8 normalize:0.4/0.1' --steps 3 \
+        --out model
+    singa convert "$data/images" folder
+    for flag in --top=0 --image-size=8 --channels=1 '--transform=pad:2 random-crop:8 mirror'; do
+        singa run model "$data/images" --top 0 --batch 1 "$flag" | cut -d , -f 2- | sort >expected
+        singa run model folder/test --top 0 --batch 1 "$flag" | cut -d , -f 2- | sort >printed
+        [ "$(wc -l <printed)" = 41 ]
+        diff expected printed
+    done
+}
+
 run_takes_a_batch_of_cifar() {
     for label in '\0' '\011'; do
         printf %b "$label"
@@ -182,6 +196,7 @@ run any_records_are_shown_and_damage_is_named
 run records_are_copied_from_snapshots_and_pipes
 run a_changed_checkpoint_is_found_out
 run run_takes_the_samples_of_a_data_set
+run run_overrides_only_what_it_is_given_for_image_files
 run run_takes_a_batch_of_cifar
 run the_input_is_never_overwritten
 run wrong_requests_say_what_would_work

@@ -6,6 +6,7 @@
 #define SINGA_IMAGE_H
 
 #include <singa/core.h>
+#include <singa/data.h>
 
 SINGA_BEGIN_DECLARATIONS
 
@@ -22,6 +23,10 @@ SINGA_API singa_tensor *singa_image_decode(singa_scope *scope, const void *data,
  * that is NULL, the image is fitted to `shape`, [channels, height, width], which is else unused. */
 SINGA_API singa_tensor *singa_image_prepare(singa_scope *scope, const char *path,
                                             const char *preparation, singa_shape shape);
+/* A file as a data set of that one image would serve it for scoring: `image_size`, `channels` and
+ * `transform` each override their part of the `preparation`. `options` may be NULL. */
+SINGA_API singa_tensor *singa_image_sample(singa_scope *scope, const char *path,
+                                           const singa_dataset_options *options);
 
 /* Applies steps such as "resize:256 random-crop:224 mirror", whose choices depend on the seed
  * alone. The result is float32 if they normalise. */
