@@ -1,4 +1,4 @@
-/* In place of the importer, in a build without protobuf-c. */
+/* In place of import and export, in a build without protobuf-c. */
 #include "onnx/import.h"
 
 #include <singa/extend.h>

@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <singa/onnx.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- The process's allocation functions, replaced by ones that count and can fail ---- */
 
@@ -181,26 +183,58 @@ static void build_and_describe(void)
 }
 
 /* Host leaks show in the AddressSanitizer run. */
-static void each_allocation_of_building_a_net_can_fail(void)
+static void fail_each_allocation(void (*work)(void))
 {
-    build_and_describe();
+    work();
     int64_t in_use = singa_scope_statistic(scope, SINGA_BYTES_IN_USE);
     int failures = 0;
     bool reached = true;
     bool held = true;
     for (long skipped = 0; reached && held; skipped++) {
         failing_call = calls + skipped;
-        build_and_describe();
+        work();
         reached = calls > failing_call;
         failing_call = -1;
         singa_status status = singa_scope_status(scope);
         failures += status != SINGA_OK;
-        held = CHECK_THAT(status == SINGA_OK || status == SINGA_ERROR_MEMORY, "%s",
-                          singa_scope_error(scope)) &&
+        bool is_named =
+            status == SINGA_ERROR_MEMORY ||
+            (status == SINGA_ERROR_IO && strstr(singa_scope_error(scope), strerror(ENOMEM)));
+        held = CHECK_THAT(status == SINGA_OK || is_named, "%s", singa_scope_error(scope)) &&
                CHECK_EQUAL(singa_scope_statistic(scope, SINGA_BYTES_IN_USE), in_use);
         singa_scope_clear_error(scope);
     }
     CHECK(failures > 100);
+}
+
+static void each_allocation_of_building_a_net_can_fail(void)
+{
+    fail_each_allocation(build_and_describe);
+}
+
+static void build_and_export(void)
+{
+    singa_module *net = singa_sequential(scope, singa_embedding_layer(scope, 3, 2, -1),
+                                         singa_rnn_layer(scope, SINGA_CELL_GRU, 2, 2, NULL));
+    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    info.input_shape = SINGA_SHAPE(4);
+    singa_module_set_info(scope, net, &info);
+    singa_onnx_export(scope, scratch_path("net.onnx"), net, NULL);
+    singa_module_destroy(net);
+}
+
+static void each_allocation_of_an_export_can_fail(void)
+{
+    build_and_export();
+    if (singa_scope_status(scope) == SINGA_ERROR_UNSUPPORTED &&
+        strstr(singa_scope_error(scope), "protobuf")) {
+        singa_scope_clear_error(scope);
+        tap_skip("built without protobuf-c");
+    } else if (tap_is_quick()) {
+        tap_skip("too slow for a quick run");
+    } else {
+        fail_each_allocation(build_and_export);
+    }
 }
 
 int main(void)
@@ -208,5 +242,6 @@ int main(void)
     TEST(a_fit_allocates_nothing_after_its_first_epoch);
     TEST(steps_on_new_tensors_allocate_nothing);
     TEST(each_allocation_of_building_a_net_can_fail);
+    TEST(each_allocation_of_an_export_can_fail);
     return tap_finish();
 }

@@ -148,5 +148,8 @@ singa_status singa_onnx_export(singa_scope *scope, const char *path, const singa
         onnx_write_imported(scope, path, module);
     else
         export_layers(scope, path, module, keeps_dtype ? module->input.dtype : chosen.input_dtype);
-    return singa_fail_context(scope, "exporting %s", path);
+    /* An error in writing has the path already. */
+    if (singa_scope_status(scope) != SINGA_ERROR_IO)
+        singa_fail_context(scope, "exporting %s", path);
+    return singa_scope_status(scope);
 }
