@@ -1,9 +1,9 @@
 /* CONV_WEIGHT_GRADIENT, as a product of windows [channel and tap, pixels] by dy [pixels, columns].
  * Threads that split the pixels keep sums of their own, which are then added in a fixed order. */
 #include "band.h"
+#include "conv_weight_planes.h"
 #include "product.h"
 #include "product_ops.h"
-#include "winograd_gradient.h"
 
 enum {
     /* The depth of a block. Its patch has few channels, and stays in the first-level cache. */
@@ -37,8 +37,8 @@ typedef struct gradient_kernel {
     int64_t part_floats;
     size_t sums_bytes;
     workspace_size space;
-    bool tries_winograd;
-    winograd_gradient winograd;
+    bool tries_planes;
+    plane_gradient planes;
 } gradient_kernel;
 
 /* What one thread needs for one band and group. */
@@ -188,8 +188,8 @@ static void run_gradient(const void *self, const singa_arguments *arguments)
 {
     const gradient_kernel *kernel = self;
     const cpu_device *device = kernel->base.device;
-    /* Its transforms turn infinities into NaN, and may overflow where the definition does not. */
-    if (kernel->tries_winograd && run_winograd_gradient(device, &kernel->winograd, arguments))
+    /* Winograd's transforms turn infinities into NaN, and may overflow where the tiles do not. */
+    if (kernel->tries_planes && run_plane_gradient(device, &kernel->planes, arguments))
         return;
     kernel_call call = {kernel, arguments};
     parallel_for(device, kernel->grid.slices, accumulate_slice, &call);
@@ -265,12 +265,12 @@ singa_status prepare_conv_weight_gradient(const cpu_device *device, const singa_
     choose_blocks(device, &kernel, axes);
     prepared->scratch_bytes =
         kernel.sums_bytes + kernel.grid.slices * workspace_bytes(&kernel.space);
-    kernel.tries_winograd =
-        parameters->groups == 1 &&
-        plan_winograd_gradient(device, axes, request->outputs[0], &kernel.winograd);
-    if (kernel.winograd.scratch_bytes > prepared->scratch_bytes)
-        prepared->scratch_bytes = kernel.winograd.scratch_bytes;
-    return kernel_finish(device, prepared,
-                         kernel.tries_winograd ? "winograd4" : method_name(kernel.method),
-                         run_gradient, &kernel, sizeof kernel);
+    kernel.tries_planes = parameters->groups == 1 &&
+                          plan_plane_gradient(device, axes, request->outputs[0], &kernel.planes);
+    if (kernel.planes.scratch_bytes > prepared->scratch_bytes)
+        prepared->scratch_bytes = kernel.planes.scratch_bytes;
+    const char *name = method_name(kernel.method);
+    if (kernel.tries_planes)
+        name = kernel.planes.squares.side == 1 ? "planes" : "winograd4";
+    return kernel_finish(device, prepared, name, run_gradient, &kernel, sizeof kernel);
 }

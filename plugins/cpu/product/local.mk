@@ -9,11 +9,15 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/band.h \
 	plugins/cpu/product/conv.c \
 	plugins/cpu/product/conv.h \
+	plugins/cpu/product/conv_weight_planes.c \
+	plugins/cpu/product/conv_weight_planes.h \
 	plugins/cpu/product/conv_weights.c \
 	plugins/cpu/product/epilogue.c \
 	plugins/cpu/product/epilogue.h \
 	plugins/cpu/product/matmul.c \
 	plugins/cpu/product/pack.c \
+	plugins/cpu/product/planes.c \
+	plugins/cpu/product/planes.h \
 	plugins/cpu/product/product.c \
 	plugins/cpu/product/product.h \
 	plugins/cpu/product/product_ops.c \
@@ -25,10 +29,7 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/winograd.c \
 	plugins/cpu/product/winograd.h \
 	plugins/cpu/product/winograd_axis.h \
-	plugins/cpu/product/winograd_gradient.c \
-	plugins/cpu/product/winograd_gradient.h \
 	plugins/cpu/product/winograd_inputs.c \
-	plugins/cpu/product/winograd_outputs.c \
-	plugins/cpu/product/winograd_tiles.c
+	plugins/cpu/product/winograd_outputs.c
 CPU_CPPFLAGS += $(OPENBLAS_CFLAGS)
 CPU_LIBS += $(OPENBLAS_LIBS)

@@ -89,10 +89,50 @@ ALWAYS_INLINE void transform_squares(square_grid grid, image_part source, cpu_ra
     }
 }
 
+/* Copies what one tap meets of each output's window, or zeros. */
+static void copy_tap(square_grid grid, image_part source, cpu_range outputs, int64_t top,
+                     int64_t left, planes destination)
+{
+    square at = square_at(&grid, outputs.begin);
+    for (int64_t index = 0; index < outputs.end - outputs.begin; index++) {
+        int64_t y = top + at.row * grid.height.stride;
+        int64_t x = left + at.column * grid.width.stride;
+        const float *pixel = source.zeros;
+        if ((uint64_t)y < (uint64_t)grid.height.size && (uint64_t)x < (uint64_t)grid.width.size)
+            pixel = source.data +
+                    ((at.image * grid.height.size + y) * grid.width.size + x) * source.pitch;
+        float *run = destination.data + index * RUN;
+        int64_t channel = 0;
+        for (; channel + RUN <= source.channels; channel += RUN) {
+            EACH_UP_TO(part, RUN / LANES, RUN / LANES)
+            vector_store(run + part * LANES, vector_load(pixel + channel + part * LANES));
+            run += destination.run_stride;
+        }
+        for (; channel < source.channels; channel += LANES)
+            vector_store(run + channel % RUN,
+                         vector_load_up_to(pixel + channel, source.channels - channel));
+        at = square_after(&grid, at);
+    }
+}
+
+static void copy_windows(const square_grid *grid, const image_part *source, cpu_range outputs,
+                         planes destination)
+{
+    for (int64_t row = 0; row < grid->height.taps; row++) {
+        for (int64_t column = 0; column < grid->width.taps; column++) {
+            copy_tap(*grid, *source, outputs, grid->height.origin + row * grid->height.dilation,
+                     grid->width.origin + column * grid->width.dilation, destination);
+            destination.data += destination.point_stride;
+        }
+    }
+}
+
 void transform_pixels(const square_grid *grid, const image_part *source, cpu_range squares,
                       planes destination)
 {
-    if (grid->side == SMALL_SIDE)
+    if (grid->side == 1)
+        copy_windows(grid, source, squares, destination);
+    else if (grid->side == SMALL_SIDE)
         transform_squares(*grid, *source, squares, destination, SMALL_SIDE, false);
     else
         transform_squares(*grid, *source, squares, destination, LARGE_SIDE, false);
@@ -101,7 +141,15 @@ void transform_pixels(const square_grid *grid, const image_part *source, cpu_ran
 void transform_gradients(const square_grid *grid, const image_part *dy, cpu_range squares,
                          planes destination)
 {
-    transform_squares(*grid, *dy, squares, destination, LARGE_SIDE, true);
+    if (grid->side == LARGE_SIDE) {
+        transform_squares(*grid, *dy, squares, destination, LARGE_SIDE, true);
+        return;
+    }
+    square_grid own = *grid;
+    own.height.size = own.height.outputs;
+    own.width.size = own.width.outputs;
+    own.height.stride = own.width.stride = 1;
+    copy_tap(own, *dy, squares, 0, 0, destination);
 }
 
 /* ---- Filters ---- */

@@ -1,6 +1,6 @@
-/* The products at Winograd's points. They are shallow and often narrow, so their register tiles
- * read no tables, and are as tall as their width allows. */
-#include "winograd.h"
+/* The products of planes. They are shallow and often narrow, so their register tiles read no
+ * tables, and are as tall as their width allows. */
+#include "planes.h"
 
 enum {
     WIDE_ROWS = 6, /* with the widest strip, they fill three quarters of the registers */
