@@ -7,7 +7,11 @@ enum {
     BLOCK_ROWS = 64,
     /* Folding stops here, before the columns' own bookkeeping costs more than it saves. */
     FOLDED_WIDTH = 512,
-    FOLDED_ROWS = 2 * BLOCK_ROWS
+    FOLDED_ROWS = 2 * BLOCK_ROWS,
+    /* What a channel's square root and divisions cost, and adding one slice's sums of it, in the
+     * unit of slices_for. */
+    CHANNEL_WORK = 64,
+    MERGE_WORK = 8
 };
 
 /* The data is a matrix whose column k belongs to channel k % channels: several pixels are folded
@@ -20,6 +24,7 @@ typedef struct norm_kernel {
     int64_t width;
     int64_t pitch; /* of the tables in scratch memory, which have one entry a column */
     int slices;
+    int channel_slices;
 } norm_kernel;
 
 /* With d = x - center:   y = d * scale + offset,   dx = (dy - d * slope - offset) * scale */
@@ -27,6 +32,7 @@ enum { CENTER, SCALE, OFFSET, SLOPE, COEFFICIENTS };
 
 typedef struct norm_job {
     const norm_kernel *kernel;
+    const singa_arguments *arguments;
     const float *x;
     const float *dy;
     const float *residual;
@@ -48,7 +54,8 @@ typedef struct norm_rows {
 
 static norm_job start_job(const norm_kernel *kernel, const singa_arguments *arguments)
 {
-    norm_job job = {.kernel = kernel, .result = output_address(arguments, 0)};
+    norm_job job = {
+        .kernel = kernel, .arguments = arguments, .result = output_address(arguments, 0)};
     float *scratch = buffer_address(arguments->scratch);
     for (int table = 0; table < COEFFICIENTS; table++)
         job.tables[table] = scratch + table * kernel->pitch;
@@ -176,6 +183,11 @@ ALWAYS_INLINE void sum_gradients(const void *context, strip at)
     EACH_PART (part, at)
         first[part] = second[part] = vector_splat(0);
     for (int64_t row = rows->begin; row < rows->end; row += rows->kernel.width) {
+        /* The processor does not foresee the jump to the next strip. */
+        if (at.column + STRIP < rows->kernel.width) {
+            fetch_strip(job->x, row + STRIP, at);
+            fetch_strip(job->dy, row + STRIP, at);
+        }
         vector dy[STRIP_VECTORS];
         load_gradient(job, row, at, dy);
         EACH_PART (part, at) {
@@ -199,6 +211,11 @@ static void sum_slice(const void *context, int slice, int slices)
         sweep(&job, slice, slices, BLOCK_ROWS, sum_gradients);
     else
         sweep(&job, slice, slices, BLOCK_ROWS, sum_moments);
+    const norm_kernel *kernel = job.kernel;
+    for (int64_t column = kernel->width - 1; column >= kernel->channels; column--) {
+        job.sums[column - kernel->channels] += job.sums[column];
+        job.sums[kernel->pitch + column - kernel->channels] += job.sums[kernel->pitch + column];
+    }
 }
 
 typedef struct channel_sums {
@@ -213,10 +230,8 @@ static channel_sums sums_of(const norm_job *job, int64_t channel)
     channel_sums total = {0, 0};
     for (int slice = 0; slice < kernel->slices; slice++) {
         const double *sums = job->sums + 2 * slice * kernel->pitch;
-        for (int64_t column = channel; column < kernel->width; column += kernel->channels) {
-            total.first += sums[column];
-            total.second += sums[kernel->pitch + column];
-        }
+        total.first += sums[channel];
+        total.second += sums[kernel->pitch + channel];
     }
     return total;
 }
@@ -278,11 +293,10 @@ static void write_slice(const void *context, int slice, int slices)
 
 /* The ops */
 
-static void set_normalization(const norm_job *job, const singa_arguments *arguments,
-                              int64_t channel, double mean, double variance)
+static void set_normalization(const norm_job *job, int64_t channel, double mean, double variance)
 {
-    const float *weight = input_address(arguments, 1);
-    const float *bias = input_address(arguments, SINGA_INPUT_BIAS);
+    const float *weight = input_address(job->arguments, 1);
+    const float *bias = input_address(job->arguments, SINGA_INPUT_BIAS);
     double scale = weight[channel] / sqrt(variance + job->kernel->parameters.epsilon);
     float center = (float)mean;
     job->tables[CENTER][channel] = center;
@@ -291,34 +305,73 @@ static void set_normalization(const norm_job *job, const singa_arguments *argume
     job->tables[OFFSET][channel] = (float)(bias[channel] - (mean - center) * scale);
 }
 
-static void use_given_statistics(const norm_job *job, const singa_arguments *arguments)
+static void use_given_statistics(const norm_job *job, int64_t channel)
 {
-    const float *means = input_address(arguments, SINGA_INPUT_MEAN);
-    const float *variances = input_address(arguments, SINGA_INPUT_VARIANCE);
-    for (int64_t channel = 0; channel < job->kernel->channels; channel++)
-        set_normalization(job, arguments, channel, means[channel], variances[channel]);
+    const float *means = input_address(job->arguments, SINGA_INPUT_MEAN);
+    const float *variances = input_address(job->arguments, SINGA_INPUT_VARIANCE);
+    set_normalization(job, channel, means[channel], variances[channel]);
 }
 
-static void use_batch_statistics(const norm_job *job, const singa_arguments *arguments)
+static void use_batch_statistics(const norm_job *job, int64_t channel)
+{
+    float *means = output_address(job->arguments, 1);
+    float *variances = output_address(job->arguments, 2);
+    double count = values_a_channel(job->kernel);
+    channel_sums sums = sums_of(job, channel);
+    double shift = sums.first / count;
+    double mean = job->x[channel] + shift;
+    double variance = sums.second / count - shift * shift;
+    if (variance < 0)
+        variance = 0;
+    means[channel] = (float)mean;
+    variances[channel] = (float)variance;
+    set_normalization(job, channel, mean, variance);
+}
+
+static void use_gradient_sums(const norm_job *job, int64_t channel)
+{
+    const float *weight = input_address(job->arguments, 2);
+    const float *variances = input_address(job->arguments, 4);
+    float *dweight = output_address(job->arguments, 1);
+    float *dbias = output_address(job->arguments, 2);
+    double count = values_a_channel(job->kernel);
+    channel_sums sums = sums_of(job, channel);
+    double inverse = 1 / sqrt(variances[channel] + job->kernel->parameters.epsilon);
+    dweight[channel] = (float)(sums.second * inverse);
+    dbias[channel] = (float)sums.first;
+    job->tables[SCALE][channel] = (float)(weight[channel] * inverse);
+    job->tables[OFFSET][channel] = (float)(sums.first / count);
+    job->tables[SLOPE][channel] = (float)(sums.second / count * inverse * inverse);
+}
+
+static void coefficient_slice(const void *context, int slice, int slices)
+{
+    const norm_job *job = context;
+    cpu_range channels =
+        slice_range(job->kernel->channels, CACHE_LINE / sizeof(float), slice, slices);
+    for (int64_t channel = channels.begin; channel < channels.end; channel++) {
+        if (job->dy)
+            use_gradient_sums(job, channel);
+        else if (job->kernel->parameters.frozen)
+            use_given_statistics(job, channel);
+        else
+            use_batch_statistics(job, channel);
+    }
+}
+
+/* `centers` are those of the first pass, or NULL if there is none. */
+static void run_passes(const norm_job *job, const float *centers)
 {
     const norm_kernel *kernel = job->kernel;
-    set_centers(job, job->x);
-    parallel_for(kernel->base.device, kernel->slices, sum_slice, job);
-
-    float *means = output_address(arguments, 1);
-    float *variances = output_address(arguments, 2);
-    double count = values_a_channel(kernel);
-    for (int64_t channel = 0; channel < kernel->channels; channel++) {
-        channel_sums sums = sums_of(job, channel);
-        double shift = sums.first / count;
-        double mean = job->x[channel] + shift;
-        double variance = sums.second / count - shift * shift;
-        if (variance < 0)
-            variance = 0;
-        means[channel] = (float)mean;
-        variances[channel] = (float)variance;
-        set_normalization(job, arguments, channel, mean, variance);
+    if (centers) {
+        set_centers(job, centers);
+        parallel_for(kernel->base.device, kernel->slices, sum_slice, job);
     }
+    parallel_for(kernel->base.device, kernel->channel_slices, coefficient_slice, job);
+    spread(job, job->dy ? SLOPE : CENTER);
+    spread(job, SCALE);
+    spread(job, OFFSET);
+    parallel_for(kernel->base.device, kernel->slices, write_slice, job);
 }
 
 static void run_batch_norm(const void *context, const singa_arguments *arguments)
@@ -328,44 +381,16 @@ static void run_batch_norm(const void *context, const singa_arguments *arguments
     job.x = input_address(arguments, 0);
     job.residual = input_address(arguments, SINGA_INPUT_RESIDUAL);
     job.gate = input_address(arguments, SINGA_INPUT_GATE);
-    if (kernel->parameters.frozen)
-        use_given_statistics(&job, arguments);
-    else
-        use_batch_statistics(&job, arguments);
-    spread(&job, CENTER);
-    spread(&job, SCALE);
-    spread(&job, OFFSET);
-    parallel_for(kernel->base.device, kernel->slices, write_slice, &job);
+    run_passes(&job, kernel->parameters.frozen ? NULL : job.x);
 }
 
 static void run_batch_norm_gradient(const void *context, const singa_arguments *arguments)
 {
-    const norm_kernel *kernel = context;
-    norm_job job = start_job(kernel, arguments);
+    norm_job job = start_job(context, arguments);
     job.dy = input_address(arguments, 0);
     job.x = input_address(arguments, 1);
     job.gate = input_address(arguments, SINGA_INPUT_GRADIENT_GATE);
-    set_centers(&job, input_address(arguments, 3));
-    parallel_for(kernel->base.device, kernel->slices, sum_slice, &job);
-
-    const float *weight = input_address(arguments, 2);
-    const float *variances = input_address(arguments, 4);
-    float *dweight = output_address(arguments, 1);
-    float *dbias = output_address(arguments, 2);
-    double count = values_a_channel(kernel);
-    for (int64_t channel = 0; channel < kernel->channels; channel++) {
-        channel_sums sums = sums_of(&job, channel);
-        double inverse = 1 / sqrt(variances[channel] + kernel->parameters.epsilon);
-        dweight[channel] = (float)(sums.second * inverse);
-        dbias[channel] = (float)sums.first;
-        job.tables[SCALE][channel] = (float)(weight[channel] * inverse);
-        job.tables[OFFSET][channel] = (float)(sums.first / count);
-        job.tables[SLOPE][channel] = (float)(sums.second / count * inverse * inverse);
-    }
-    spread(&job, SCALE);
-    spread(&job, OFFSET);
-    spread(&job, SLOPE);
-    parallel_for(kernel->base.device, kernel->slices, write_slice, &job);
+    run_passes(&job, input_address(arguments, 3));
 }
 
 /* Each operand is either a vector or an image. */
@@ -402,6 +427,8 @@ singa_status ISA(prepare_batch_norm)(const cpu_device *device, const singa_reque
     }
     kernel.pitch = round_up(kernel.width, CACHE_LINE / sizeof(float));
     kernel.slices = (int)smaller(slices_for(device, count), kernel.rows);
+    kernel.channel_slices =
+        slices_for(device, kernel.channels * (CHANNEL_WORK + MERGE_WORK * kernel.slices));
     prepared->scratch_bytes =
         kernel.pitch * (COEFFICIENTS * sizeof(float) + 2 * sizeof(double) * kernel.slices);
     return kernel_finish(device, prepared, "channels-last",

@@ -52,6 +52,16 @@ ALWAYS_INLINE void store_part(float *row, strip at, int part, vector value)
     vector_store_up_to(row + at.column + part * LANES, value, at.lanes);
 }
 
+/* Asks for the strip of the row that starts at element `row`, which need not exist. */
+ALWAYS_INLINE void fetch_strip(const float *array, int64_t row, strip at)
+{
+    uintptr_t first = (uintptr_t)array + (row + at.column) * sizeof(float);
+    UNROLL
+    for (int lane = 0; lane < at.vectors * LANES; lane += CACHE_LINE / sizeof(float))
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)(first + lane * sizeof(float)), 0, 2);
+}
+
 /* An absent operand passes each of these. */
 
 static inline bool is_float_channels_last(const singa_operand *operand)

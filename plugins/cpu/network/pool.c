@@ -20,6 +20,7 @@ typedef struct pool_shape {
     int64_t image[2];
     int64_t windows[2];
     int64_t dilation[2];
+    int64_t fetch_distance; /* from a window to the one below it, in elements */
     int32_t window_width;
     /* A maximum saves the winning place of each window, counted row by row, in this many bytes (or
      * 0 for not at all). Each output pixel has whole vectors of them. */
@@ -116,31 +117,55 @@ ALWAYS_INLINE int64_t cell_offset(const pool_shape *shape, int64_t row, int64_t 
            column * (shape->dilation[HORIZONTAL] * shape->channels);
 }
 
-ALWAYS_INLINE void maximum(const void *context, strip at)
+ALWAYS_INLINE void keep_winner(vector value, vector_int tap, vector *best, vector *winner)
 {
-    const pool_window *window = context;
+#ifdef ISA_AVX512
+    /* Compilers would take the mask through a vector. */
+    __mmask16 wins = _mm512_cmp_ps_mask(value, *best, _CMP_GT_OQ) |
+                     _mm512_cmp_ps_mask(value, value, _CMP_UNORD_Q);
+    *best = _mm512_mask_mov_ps(*best, wins, value);
+    *winner = _mm512_mask_mov_ps(*winner, wins, (vector)tap);
+#else
+    vector_int wins = (value > *best) | vector_is_nan(value);
+    *best = vector_select(wins, value, *best);
+    *winner = vector_select(wins, (vector)tap, *winner);
+#endif
+}
+
+ALWAYS_INLINE void maximum_of(const pool_window *window, strip at, int32_t rows, int32_t columns)
+{
     vector best[STRIP_VECTORS];
     vector winners[STRIP_VECTORS]; /* the bits of integers */
     EACH_PART (part, at) {
         best[part] = vector_splat(-INFINITY);
         winners[part] = (vector)((vector_int){0} + window->tap);
     }
-    for (int32_t row = 0; row < window->rows; row++) {
+    for (int32_t row = 0; row < rows; row++) {
         vector_int tap = (vector_int){0} + (window->tap + row * window->shape.window_width);
-        for (int32_t column = 0; column < window->columns; column++) {
+#pragma GCC unroll 3
+        for (int32_t column = 0; column < columns; column++) {
             const float *x = window->source + cell_offset(&window->shape, row, column);
-            EACH_PART (part, at) {
-                vector value = load_part(x, at, part);
-                vector_int wins = (value > best[part]) | vector_is_nan(value);
-                best[part] = vector_select(wins, value, best[part]);
-                winners[part] = vector_select(wins, (vector)tap, winners[part]);
-            }
+            fetch_strip(x, window->shape.fetch_distance, at);
+            EACH_PART (part, at)
+                keep_winner(load_part(x, at, part), tap, &best[part], &winners[part]);
             tap += 1;
         }
     }
     EACH_PART (part, at)
         store_part(window->result, at, part, best[part]);
     store_winners(window, at, winners);
+}
+
+/* In the usual windows, loops of unknown length would cost more than the cells. */
+ALWAYS_INLINE void maximum(const void *context, strip at)
+{
+    const pool_window *window = context;
+    if (window->columns == 2)
+        maximum_of(window, at, window->rows, 2);
+    else if (window->columns == 3)
+        maximum_of(window, at, window->rows, 3);
+    else
+        maximum_of(window, at, window->rows, window->columns);
 }
 
 /* Sums each row apart, which keeps a window as large as the image accurate. */
@@ -372,6 +397,8 @@ singa_status ISA(prepare_pool)(const cpu_device *device, const singa_request *re
                         .windows = {y->shape[2], y->shape[3]},
                         .dilation = {window->dilation[VERTICAL], window->dilation[HORIZONTAL]},
                         .window_width = (int32_t)window->kernel[HORIZONTAL]};
+    shape.fetch_distance =
+        smaller(window->stride[VERTICAL], x->shape[2]) * x->shape[3] * x->shape[1];
     int64_t places = window->kernel[VERTICAL] * window->kernel[HORIZONTAL];
     if (is_maximum && (request->keep_state || !forward))
         shape.winner_bytes = places <= UINT8_MAX + 1 ? 1 : sizeof(int32_t);
