@@ -62,6 +62,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/graph/merge.c \
 	libsinga-core/graph/plan.c \
 	libsinga-core/graph/plan.h \
+	libsinga-core/graph/pool_gate.c \
 	libsinga-core/graph/prune.c \
 	libsinga-core/graph/record.c \
 	libsinga-core/graph/replay.c \

@@ -83,6 +83,10 @@ void node_destroy(struct node *node);
 void count_uses(struct recording *recording);
 bool prune(struct failure *failure, struct recording *recording);
 
+/* ---- pool_gate.c ---- */
+
+bool move_pool_gates(singa_scope *scope, struct recording *recording);
+
 /* ---- fuse.c ---- */
 
 bool fuse(singa_scope *scope, struct recording *recording);

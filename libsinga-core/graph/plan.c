@@ -111,7 +111,8 @@ static singa_plan *build_plan(singa_scope *scope, struct recording *recording,
     plan->recorded_kernels = recording->node_count;
 
     find_temporaries(recording);
-    if (prune(failure, recording) && (!options->fuse || fuse(scope, recording)) &&
+    if (prune(failure, recording) &&
+        (!options->fuse || (move_pool_gates(scope, recording) && fuse(scope, recording))) &&
         lay_out_arena(scope, recording, &plan->arena) && keep_storages(failure, plan, recording) &&
         add_steps(failure, plan, recording))
         return plan;

@@ -150,6 +150,53 @@ static void attention_stores_its_gradients_side_by_side(void)
     singa_scope_destroy(scope);
 }
 
+/* Leaves the gradient in `x`. */
+static void pool_between_relu_and_conv(singa_scope *scope, singa_tensor *x, singa_tensor *weight)
+{
+    singa_pool_options overlapping = SINGA_POOL_DEFAULTS;
+    overlapping.kernel[0] = overlapping.kernel[1] = 3;
+    overlapping.stride[0] = overlapping.stride[1] = 2;
+    /* Mostly negative, so that some windows hold only zeros. */
+    singa_tensor *y = singa_sub(scope, singa_neg(scope, x), singa_scalar(scope, 1.5));
+    y = singa_relu(scope, y);
+    y = singa_conv2d(scope, singa_max_pool2d(scope, y, &overlapping), weight, NULL, NULL);
+    singa_backward(scope, singa_sum(scope, y, SINGA_ALL_AXES, false));
+}
+
+static void relu_passes_the_gradient_of_max_pooling(void)
+{
+    enum { COUNT = 2 * 8 * 9 * 9 };
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *values = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(2, 8, 9, 9));
+    singa_tensor *weight = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(5, 8, 2, 2));
+    singa_tensor *leaves[] = {singa_channels_last(scope, values),
+                              singa_channels_last(scope, values)};
+    for (int index = 0; index < 2; index++)
+        singa_set_requires_grad(scope, leaves[index], true);
+    pool_between_relu_and_conv(scope, leaves[0], weight);
+    singa_record_begin(scope);
+    pool_between_relu_and_conv(scope, leaves[1], weight);
+    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_profile_start(scope);
+    singa_replay(scope, plan);
+    const char *gated = "[2, 5, 3, 3] [5, 8, 2, 2] [2, 8, 4, 4] -> [2, 8, 4, 4]";
+    int gates = 0;
+    for (size_t index = 0; singa_profile_at(scope, index); index++)
+        gates += strcmp(singa_profile_at(scope, index)->operands, gated) == 0;
+    CHECK_EQUAL(gates, 1);
+
+    uint32_t bits[2][COUNT] = {{0}};
+    for (int index = 0; index < 2; index++)
+        singa_read(scope, singa_grad(leaves[index]), bits[index], sizeof bits[index]);
+    int passed = 0;
+    for (int index = 0; index < COUNT; index++)
+        passed += bits[0][index] != 0;
+    CHECK(passed > 0 && memcmp(bits[0], bits[1], sizeof bits[0]) == 0);
+    CHECK_OK(scope);
+    singa_plan_destroy(plan);
+    singa_scope_destroy(scope);
+}
+
 static singa_plan *record_products(singa_scope *scope, singa_tensor *x, int products)
 {
     singa_record_begin(scope);
@@ -285,6 +332,7 @@ int main(void)
     RUN(a_product_takes_its_epilogue);
     RUN(batch_norm_takes_relu_both_ways);
     RUN(attention_stores_its_gradients_side_by_side);
+    RUN(relu_passes_the_gradient_of_max_pooling);
     RUN(plans_share_an_arena_and_allocate_nothing);
     RUN(a_huge_stride_is_decomposed_and_not_walked);
     RUN(poison_shows_a_read_of_unwritten_memory);
