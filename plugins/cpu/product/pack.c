@@ -20,12 +20,12 @@ static float *packed_column(const packing *job, int64_t column)
     return job->destination + (column - within) * job->depth + within;
 }
 
-static void pack_values(packing job, cpu_range depths, cpu_range columns)
+static void pack_values(packing job, int64_t columns)
 {
-    for (int64_t column = columns.begin; column < columns.end; column++) {
+    for (int64_t column = 0; column < columns; column++) {
         float *packed = packed_column(&job, column);
         const float *source = job.source + column * job.column_stride;
-        for (int64_t k = depths.begin; k < depths.end; k++)
+        for (int64_t k = 0; k < job.depth; k++)
             packed[k * job.width] = source[job.depth_offsets[k]];
     }
 }
@@ -52,24 +52,24 @@ static void pack_rows(packing job, int64_t columns)
     }
 }
 
-/* For adjacent depths: LANES columns from `column` on. */
-static void pack_transposed(packing job, int64_t column)
+/* For adjacent depths: a vector of `count` columns from `column` on, and zeros after them. */
+ALWAYS_INLINE void pack_transposed(packing job, int64_t column, int count)
 {
     float *packed = packed_column(&job, column);
     const float *source = job.source + job.depth_offsets[0] + column * job.column_stride;
-    int64_t k = 0;
-    for (; k + LANES <= job.depth; k += LANES) {
+    for (int64_t next = 0; next < job.depth; next += LANES) {
+        /* The last square overlaps the one before it rather than pass the end. */
+        int64_t k = smaller(next, job.depth - LANES);
         vector square[LANES];
         UNROLL
         for (int lane = 0; lane < LANES; lane++)
-            square[lane] = vector_load(source + lane * job.column_stride + k);
+            square[lane] =
+                lane < count ? vector_load(source + lane * job.column_stride + k) : vector_splat(0);
         vector_transpose(square);
         UNROLL
         for (int lane = 0; lane < LANES; lane++)
             vector_store(packed + (k + lane) * job.width, square[lane]);
     }
-    if (k < job.depth)
-        pack_values(job, (cpu_range){k, job.depth}, (cpu_range){column, column + LANES});
 }
 
 panels pack_panels(float *destination, int width, const float *source, const int64_t *depth_offsets,
@@ -82,15 +82,18 @@ panels pack_panels(float *destination, int width, const float *source, const int
         return result;
     }
     int64_t whole = width > 1 ? columns / LANES * LANES : columns;
+    if (width > 1 && depth >= LANES && are_adjacent(depth_offsets, depth)) {
+        for (int64_t column = 0; column < whole; column += LANES)
+            pack_transposed(job, column, LANES);
+        if (whole < columns)
+            pack_transposed(job, whole, (int)(columns - whole));
+        return result;
+    }
     if (whole < columns) {
         float *last = packed_column(&job, whole);
         for (int64_t k = 0; k < depth; k++)
             vector_store(last + k * width, vector_splat(0));
     }
-    int64_t column = 0;
-    if (width > 1 && depth >= LANES && are_adjacent(depth_offsets, depth))
-        for (; column < whole; column += LANES)
-            pack_transposed(job, column);
-    pack_values(job, (cpu_range){0, depth}, (cpu_range){column, columns});
+    pack_values(job, columns);
     return result;
 }

@@ -3,6 +3,8 @@
 
 /* Four rows are the fewest that hide the latency of a multiply-add. */
 enum { SHORT_TILE_ROWS = 4 };
+/* A tile of one vector needs more rows for that. Their addresses fill the scalar registers. */
+enum { TALL_TILE_ROWS = 10 };
 
 enum {
     /* Rows whose tiles take longer over a panel than memory takes to deliver the next. */
@@ -25,11 +27,11 @@ typedef struct tile_strip {
  * case: all its loads come before its stores. */
 typedef struct tile_rows {
     int count;
-    int64_t numbers[TILE_ROWS];
-    const float *a[TILE_ROWS];
+    int64_t numbers[TALL_TILE_ROWS];
+    const float *a[TALL_TILE_ROWS];
 } tile_rows;
 
-typedef vector tile[TILE_ROWS][TILE_VECTORS];
+typedef vector tile[TALL_TILE_ROWS][TILE_VECTORS];
 
 /* Unrolled, so that a tile stays in registers. Clang needs the constant bound, since it unrolls
  * before it inlines. */
@@ -39,7 +41,7 @@ typedef vector tile[TILE_ROWS][TILE_VECTORS];
     for (int index = 0; index < (most); index++)                                                   \
         if (index < (count))
 // NOLINTEND(bugprone-macro-parentheses)
-#define EACH_ROW(row, rows) EACH_BELOW(row, rows, TILE_ROWS)
+#define EACH_ROW(row, rows) EACH_BELOW(row, rows, TALL_TILE_ROWS)
 #define EACH_CELL(row, part, rows, vectors)                                                        \
     EACH_ROW (row, rows)                                                                           \
     EACH_BELOW(part, vectors, TILE_VECTORS)
@@ -93,7 +95,7 @@ ALWAYS_INLINE void store_tile(const tile_block *block, const tile_rows *at, int6
             vector_store(cell(&carried, at->numbers[row], column, part), sums[row][part]);
         return;
     }
-    int64_t targets[TILE_ROWS];
+    int64_t targets[TALL_TILE_ROWS];
     EACH_ROW (row, rows)
         targets[row] = block->output_rows[at->numbers[row]];
     int64_t columns = smaller(vectors * LANES, block->columns - column);
@@ -101,7 +103,7 @@ ALWAYS_INLINE void store_tile(const tile_block *block, const tile_rows *at, int6
         finish_tile(block->output, targets, column, sums, rows, vectors);
         return;
     }
-    float values[TILE_ROWS][TILE_COLUMNS];
+    float values[TALL_TILE_ROWS][TILE_COLUMNS];
     EACH_CELL (row, part, rows, vectors)
         vector_store(&values[row][part * LANES], sums[row][part]);
     for (int row = 0; row < rows && row < at->count; row++)
@@ -129,6 +131,25 @@ ALWAYS_INLINE void add_products(const tile_block *block, const tile_rows *at, in
     }
 }
 
+/* What the tile at `column` fetches. A step of 0 is for nothing. */
+ALWAYS_INLINE fetch_run next_fetch(const tile_block *block, const tile_strip *strip, int64_t column)
+{
+    if (strip->fetch_step != 0) {
+        int64_t ahead = (column - strip->columns.begin) / TILE_COLUMNS * block->b.panel_stride;
+        return (fetch_run){.next = strip->fetch + ahead * sizeof(float), .step = strip->fetch_step};
+    }
+    for (int index = 0; block->fetches && index < FETCH_RUNS; index++) {
+        fetch_run *run = &block->fetches[index];
+        if (run->tiles > 0) {
+            fetch_run own = *run;
+            run->next += run->advance;
+            run->tiles--;
+            return own;
+        }
+    }
+    return (fetch_run){0};
+}
+
 /* The tiles of `rows` x `vectors` from row `first`. */
 ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, const tile_strip *strip,
                                   bool depthwise, int rows, int vectors)
@@ -143,11 +164,9 @@ ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, const 
             EACH_ROW (row, rows)
                 __builtin_prefetch(block->sums + at.numbers[row] * block->sums_stride + column);
         }
-        if (!depthwise && strip->fetch_step != 0) {
-            int64_t ahead = (column - columns.begin) / TILE_COLUMNS * block->b.panel_stride *
-                            (int64_t)sizeof(float);
-            add_products(block, &at, column, strip->fetch + ahead, strip->fetch_step, sums, false,
-                         rows, vectors);
+        fetch_run fetch = depthwise ? (fetch_run){0} : next_fetch(block, strip, column);
+        if (fetch.step != 0) {
+            add_products(block, &at, column, fetch.next, fetch.step, sums, false, rows, vectors);
         } else {
             add_products(block, &at, column, 0, 0, sums, depthwise, rows, vectors);
         }
@@ -167,6 +186,7 @@ typedef void tile_function(const tile_block *block, int64_t first, const tile_st
     DEFINE_TILE(short_##vectors, false, SHORT_TILE_ROWS, vectors)                                  \
     DEFINE_TILE(depthwise_##vectors, true, SHORT_TILE_ROWS, vectors)
 
+DEFINE_TILE(tall_tile, false, TALL_TILE_ROWS, 1)
 DEFINE_TILES(1)
 DEFINE_TILES(2)
 #if TILE_VECTORS == 4
@@ -227,12 +247,16 @@ static int64_t multiply_rows(const tile_block *block, cpu_range rows, tile_strip
     narrow.columns.begin = wide.columns.end;
     narrow.fetch_step = 0;
     int64_t first = rows.begin;
+    if (block->columns <= LANES && block->method == METHOD_TILED)
+        for (; rows.end - first >= TALL_TILE_ROWS; first += TALL_TILE_ROWS)
+            tall_tile(block, first, &narrow);
     while (first < rows.end) {
         bool full = takes_full_tile(block, first);
         tile_function *const *by_width = block->method == METHOD_DEPTHWISE ? depthwise_tiles
                                          : full                            ? full_tiles
                                                                            : short_tiles;
-        by_width[TILE_VECTORS - 1](block, first, &wide);
+        if (vectors >= TILE_VECTORS)
+            by_width[TILE_VECTORS - 1](block, first, &wide);
         if (vectors % TILE_VECTORS != 0)
             by_width[vectors % TILE_VECTORS - 1](block, first, &narrow);
         first += full ? TILE_ROWS : SHORT_TILE_ROWS;

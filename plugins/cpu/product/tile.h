@@ -64,6 +64,17 @@ static inline const float *panel_at(panels b, int64_t column)
 panels pack_panels(float *destination, int width, const float *source, const int64_t *depth_offsets,
                    int64_t depth, int64_t column_stride, int64_t columns);
 
+/* Memory that tiles ask for while they multiply, so that it is in the cache when its turn comes.
+ * Each of the next `tiles` goes `step` bytes on for each step of the depth, and starts `advance`
+ * bytes after the one before. The addresses need not exist. */
+typedef struct fetch_run {
+    uintptr_t next;
+    int64_t step;
+    int64_t advance;
+    int64_t tiles;
+} fetch_run;
+enum { FETCH_RUNS = 2 };
+
 /* r(i, j) = the sum over k of a[row_offsets[i] + depth_offsets[k]] * b(k, j).
  * The two tables let `a` be a matrix of any strides, or the windows of an image. */
 typedef struct tile_block {
@@ -78,6 +89,8 @@ typedef struct tile_block {
     /* If not NULL, b is in no cache yet, and this is the b of the next block, with equal strides.
      */
     const float *next_b;
+    /* NULL, or FETCH_RUNS runs, which the tiles use up in order. */
+    fetch_run *fetches;
 
     /* Carries r from one block of the depth to the next. Its rows are padded to whole vectors. */
     float *sums;
