@@ -57,6 +57,9 @@ static void every_ragged_tile(void)
 {
     for (int64_t rows = 1; rows <= 14; rows++)
         try_product("tiled", (product){rows, 7, 5 * rows - 2, by_rows, padded_rows, padded_rows});
+    /* One vector wide, which has taller tiles. */
+    for (int64_t rows = 19; rows <= 31; rows += 4)
+        try_product("tiled", (product){rows, 7, 4, padded_rows, padded_rows, padded_rows});
 }
 
 static void every_transposition(void)
@@ -76,6 +79,22 @@ static void across_cache_blocks(void)
     try_product("tiled", (product){13, 300, 1801, by_rows, by_columns, by_rows});
     try_product("tiled", (product){20, 333, 192, by_rows, by_rows, by_rows});
     try_product("tiled", (product){3, 333, 1003, by_rows, by_rows, by_rows});
+}
+
+/* With 2 and 3 threads, each takes a part of the depth. */
+static void deep_products_with_small_outputs(void)
+{
+    try_product("tiled", (product){21, 1501, 43, padded_columns, padded_rows, padded_rows});
+    try_product("tiled", (product){11, 1100, 141, by_columns, by_rows, by_rows});
+    try_product("tiled", (product){9, 9007, 19, by_rows, by_columns, by_columns});
+    try_product("dots", (product){3, 9001, 2, by_rows, by_columns, by_rows});
+}
+
+/* The weights are read where they lie, and the sums are transposed as they are stored. */
+static void few_rows_by_a_transposed_weight(void)
+{
+    try_product("tiled", (product){16, 131, 301, padded_rows, padded_columns, padded_rows});
+    try_product("tiled", (product){31, 600, 150, by_rows, by_columns, by_rows});
 }
 
 static void large_products_on_the_baseline(void)
@@ -165,6 +184,8 @@ int main(void)
     RUN(every_ragged_tile);
     RUN(every_transposition);
     RUN(across_cache_blocks);
+    RUN(deep_products_with_small_outputs);
+    RUN(few_rows_by_a_transposed_weight);
     RUN(large_products_on_the_baseline);
     RUN(narrow_products_are_dots);
     RUN(zero_and_wide_strides);

@@ -5,7 +5,17 @@
 
 /* Packing a piece's b costs about as much as this many more rows, and reading its a as this many
  * more columns. A product thinner than that is bound by memory. */
-enum { ROW_OVERHEAD = 8, COLUMN_OVERHEAD = 16 };
+enum { ROW_OVERHEAD = 16, COLUMN_OVERHEAD = 16 };
+
+/* Dividing the depth costs about as much as this much more of it: the sums must be added up, and b
+ * is not kept packed. A weight gradient pays less, since each thread then reads its own samples. */
+enum { DEPTH_OVERHEAD = 1024, SAMPLES_OVERHEAD = 32, DEPTH_GRANULE = 16 };
+
+static double multiply_adds(const matrix_batch *batch)
+{
+    return (double)larger(batch->rows, ROW_OVERHEAD) *
+           (double)larger(batch->columns, COLUMN_OVERHEAD) * (double)batch->depth;
+}
 
 matrix_batch batch_from(const cpu_device *device, const singa_request *request, int64_t row_granule,
                         int64_t column_granule)
@@ -28,10 +38,24 @@ matrix_batch batch_from(const cpu_device *device, const singa_request *request, 
         (grid_axis){.count = batch.rows, .granule = row_granule, .overhead = ROW_OVERHEAD};
     batch.grid.axes[AXIS_COLUMNS] =
         (grid_axis){.count = batch.columns, .granule = column_granule, .overhead = COLUMN_OVERHEAD};
-    grid_cut(&batch.grid, device,
-             (double)items * (double)larger(batch.rows, ROW_OVERHEAD) *
-                 (double)larger(batch.columns, COLUMN_OVERHEAD) * (double)batch.depth);
+    grid_cut(&batch.grid, device, (double)items * multiply_adds(&batch));
     return batch;
+}
+
+void batch_split_depth(const cpu_device *device, matrix_batch *batch)
+{
+    if (batch->grid.axes[AXIS_ITEMS].count > 1)
+        return;
+    bool over_samples = batch_row_stride(batch, MATMUL_A) == 1;
+    work_grid grid = batch->grid;
+    grid.axes[AXIS_ITEMS] =
+        (grid_axis){.count = batch->depth,
+                    .granule = DEPTH_GRANULE,
+                    .overhead = over_samples ? SAMPLES_OVERHEAD : DEPTH_OVERHEAD};
+    grid_cut(&grid, device, multiply_adds(batch));
+    batch->splits_depth = grid.axes[AXIS_ITEMS].parts > 1;
+    if (batch->splits_depth)
+        batch->grid = grid;
 }
 
 int64_t batch_offset(const matrix_batch *batch, int operand, int64_t item)

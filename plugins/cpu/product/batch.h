@@ -16,11 +16,15 @@ typedef struct matrix_batch {
     int64_t shape[SINGA_MAX_RANK];
     int64_t strides[MATMUL_OPERANDS][SINGA_MAX_RANK]; /* all 0 for an absent operand */
     work_grid grid;
+    bool splits_depth; /* there is one item, and the grid's first axis is the depth instead */
 } matrix_batch;
 
 /* Threads get rows and columns in multiples of the two granules. */
 matrix_batch batch_from(const cpu_device *device, const singa_request *request, int64_t row_granule,
                         int64_t column_granule);
+
+/* Lets the threads of a batch of one divide its depth too, if that is the better cut. */
+void batch_split_depth(const cpu_device *device, matrix_batch *batch);
 
 /* Where an item's matrix starts, in elements. */
 int64_t batch_offset(const matrix_batch *batch, int operand, int64_t item);

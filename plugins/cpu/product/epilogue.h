@@ -7,6 +7,8 @@
 
 #define set_activation ISA(set_activation)
 #define finish_values ISA(finish_values)
+#define finish_parts ISA(finish_parts)
+#define finish_transposed ISA(finish_transposed)
 
 /* Element (i, j) is data[i * row_stride + j * column_stride]. */
 typedef struct matrix {
@@ -71,6 +73,16 @@ bool set_activation(const cpu_device *device, const singa_request *request, prod
 /* Stores `count` sums in a row of y from column `first` on, with all but `activation` applied. */
 void finish_values(const product_output *output, int64_t row, int64_t first, const float *values,
                    int64_t count);
+
+/* The same for a whole block, whose r(i, j) is sums[j * stride + i]. The rows of `sums` are padded
+ * to whole vectors. */
+void finish_transposed(const product_output *output, int64_t rows, int64_t columns,
+                       const float *sums, int64_t stride);
+
+/* Finishes a whole row, activation included, whose sums are in `parts` that lie `step` apart and
+ * are added in order. */
+void finish_parts(const product_output *output, int64_t row, int64_t columns, const float *sums,
+                  int parts, int64_t step);
 
 /* Follows the stores. It is the loop of POINTWISE, so fusing changes no bit. */
 static inline void activate_row(const product_output *output, int64_t row, int64_t columns)

@@ -13,11 +13,30 @@ typedef struct matmul_kernel {
     matrix_batch batch;
     product layout; /* without addresses */
     product_plan plan;
+    product_plan packed_plan; /* for a run that is given b packed */
+    size_t workspace_bytes;   /* of each slice */
+    int summing_slices;
 } matmul_kernel;
 
 static matrix layout_of(const matrix_batch *batch, int operand)
 {
     return (matrix){NULL, batch_row_stride(batch, operand), batch_column_stride(batch, operand)};
+}
+
+static int64_t partial_stride(const matrix_batch *batch)
+{
+    return round_up(batch->columns, CACHE_LINE / sizeof(float));
+}
+
+/* The sums over one part of the depth. They follow the workspaces. */
+static matrix partial_sums(const kernel_call *call, int part)
+{
+    const matmul_kernel *kernel = call->kernel;
+    const matrix_batch *batch = &kernel->batch;
+    char *first = (char *)present_address(call->arguments->scratch) +
+                  batch->grid.slices * kernel->workspace_bytes;
+    int64_t stride = partial_stride(batch);
+    return (matrix){(float *)first + part * batch->rows * stride, stride, 1};
 }
 
 static void multiply_slice(const void *context, int slice, int slices)
@@ -26,17 +45,27 @@ static void multiply_slice(const void *context, int slice, int slices)
     const kernel_call *call = context;
     const matmul_kernel *kernel = call->kernel;
     const matrix_batch *batch = &kernel->batch;
-    workspace space =
-        workspace_at(buffer_address(call->arguments->scratch), &kernel->plan.space, slice);
     product first = kernel->layout;
     first.a.data = input_address(call->arguments, MATMUL_A);
     first.b.data = input_address(call->arguments, MATMUL_B);
     first.packed_b = buffer_address(call->arguments->packed);
     first.output = output_bound(first.output, call->arguments);
-    first = product_part(first, grid_range(&batch->grid, AXIS_ROWS, slice),
-                         grid_range(&batch->grid, AXIS_COLUMNS, slice));
+    const product_plan *plan = first.packed_b ? &kernel->packed_plan : &kernel->plan;
+    workspace space = workspace_at((char *)present_address(call->arguments->scratch) +
+                                       slice * kernel->workspace_bytes,
+                                   &plan->space, 0);
 
     cpu_range items = grid_range(&batch->grid, AXIS_ITEMS, slice);
+    if (batch->splits_depth) {
+        first.a = matrix_from(first.a, 0, items.begin);
+        first.b = matrix_from(first.b, items.begin, 0);
+        first.depth = items.end - items.begin;
+        first.output =
+            (product_output){.y = partial_sums(call, grid_part(&batch->grid, AXIS_ITEMS, slice))};
+        items = (cpu_range){0, 1};
+    }
+    first = product_part(first, grid_range(&batch->grid, AXIS_ROWS, slice),
+                         grid_range(&batch->grid, AXIS_COLUMNS, slice));
     for (int64_t item = items.begin; item < items.end; item++) {
         product piece = first;
         matrix *operands[MATMUL_OPERANDS] = {&piece.a,           &piece.b,
@@ -45,15 +74,30 @@ static void multiply_slice(const void *context, int slice, int slices)
         for (int index = 0; index < MATMUL_OPERANDS; index++)
             if (operands[index]->data)
                 operands[index]->data += batch_offset(batch, index, item);
-        product_multiply(&kernel->plan, piece, &space);
+        product_multiply(plan, piece, &space);
     }
+}
+
+static void sum_slice(const void *context, int slice, int slices)
+{
+    const kernel_call *call = context;
+    const matmul_kernel *kernel = call->kernel;
+    const matrix_batch *batch = &kernel->batch;
+    product_output output = output_bound(kernel->layout.output, call->arguments);
+    matrix sums = partial_sums(call, 0);
+    cpu_range rows = slice_range(batch->rows, 1, slice, slices);
+    for (int64_t row = rows.begin; row < rows.end; row++)
+        finish_parts(&output, row, batch->columns, matrix_element(&sums, row, 0),
+                     batch->grid.axes[AXIS_ITEMS].parts, batch->rows * sums.row_stride);
 }
 
 static void run_matmul(const void *self, const singa_arguments *arguments)
 {
     const matmul_kernel *kernel = self;
-    parallel_for(kernel->base.device, kernel->batch.grid.slices, multiply_slice,
-                 &(kernel_call){kernel, arguments});
+    kernel_call call = {kernel, arguments};
+    parallel_for(kernel->base.device, kernel->batch.grid.slices, multiply_slice, &call);
+    if (kernel->batch.splits_depth)
+        parallel_for(kernel->base.device, kernel->summing_slices, sum_slice, &call);
 }
 
 static weight_source b_as_weights(const product *layout)
@@ -81,7 +125,8 @@ static bool gains_by_packed_b(const matmul_kernel *kernel)
             return false;
     /* The copy of a broadcast or narrow b could be many times its size. */
     const matrix *b = &kernel->layout.b;
-    return kernel->plan.method == METHOD_TILED && !kernel->plan.transpose && b->row_stride != 0 &&
+    return kernel->plan.method == METHOD_TILED && !batch->splits_depth &&
+           kernel->layout.output.y.column_stride == 1 && b->row_stride != 0 &&
            b->column_stride != 0 && batch->columns >= TILE_COLUMNS &&
            batch->rows <= MOST_ROWS_TO_KEEP;
 }
@@ -91,6 +136,18 @@ static bool blas_is_faster(const matrix_batch *batch)
 {
     return smaller(batch->depth, smaller(batch->rows, batch->columns)) >= BLAS_SIZE &&
            blas_can_read(batch);
+}
+
+/* The largest piece. One that is narrow only by the cut still gets the whole's method. */
+static product largest_piece(const matmul_kernel *kernel)
+{
+    const matrix_batch *batch = &kernel->batch;
+    product piece = kernel->layout;
+    piece.rows = larger(grid_range(&batch->grid, AXIS_ROWS, 0).end, smaller(batch->rows, LANES));
+    piece.columns = grid_range(&batch->grid, AXIS_COLUMNS, 0).end;
+    if (batch->splits_depth)
+        piece.output = (product_output){.y = {NULL, partial_stride(batch), 1}};
+    return piece;
 }
 
 singa_status prepare_matmul(const cpu_device *device, const singa_request *request,
@@ -111,14 +168,24 @@ singa_status prepare_matmul(const cpu_device *device, const singa_request *reque
                                          .bias = layout_of(batch, SINGA_INPUT_BIAS),
                                          .residual = layout_of(batch, SINGA_INPUT_RESIDUAL),
                                          .gate = layout_of(batch, SINGA_INPUT_GATE)}};
-    kernel.plan = product_choose(device, kernel.layout);
+    batch_split_depth(device, &kernel.batch);
+    kernel.plan = product_choose(device, largest_piece(&kernel));
+    kernel.workspace_bytes = workspace_bytes(&kernel.plan.space);
     if (!set_activation(device, request, &kernel.layout.output))
         return SINGA_ERROR_UNSUPPORTED;
     if (gains_by_packed_b(&kernel)) {
+        kernel.packed_plan = product_choose_packed(device, largest_piece(&kernel));
+        kernel.workspace_bytes =
+            larger(kernel.workspace_bytes, workspace_bytes(&kernel.packed_plan.space));
         weight_source weights = b_as_weights(&kernel.layout);
         offer_packing(&weights, packed_group_floats(&weights), prepared);
     }
-    prepared->scratch_bytes = batch->grid.slices * workspace_bytes(&kernel.plan.space);
+    prepared->scratch_bytes = batch->grid.slices * kernel.workspace_bytes;
+    if (batch->splits_depth) {
+        int64_t floats = batch->grid.axes[AXIS_ITEMS].parts * batch->rows * partial_stride(batch);
+        kernel.summing_slices = slices_for(device, floats);
+        prepared->scratch_bytes += floats * sizeof(float);
+    }
     return kernel_finish(device, prepared, method_name(kernel.plan.method), run_matmul, &kernel,
                          sizeof kernel);
 }

@@ -4,14 +4,19 @@
 
 enum {
     /* A tile's rows of a stay in the first-level cache while the panels of b stream past. */
-    DEPTH_BLOCK = 384,
+    DEPTH_BLOCK = LANES == 16 ? 512 : 384,
+    /* A strided a takes a cache line for each step, and the next block is fetched beside it. */
+    STRIDED_DEPTH_BLOCK = 192,
     /* Dot products read a only once, so they do best with long runs of it. */
     DOTS_DEPTH_BLOCK = 4096,
     /* Rows of a that are packed at once: whole tiles, whole vectors and whole cache lines. */
     PACKED_ROWS = 48,
     /* Up to here, reading b from the second-level cache in strides costs less than copying it. */
-    FEW_ROWS = 64
+    FEW_ROWS = LANES == 16 ? 128 : 64
 };
+
+/* What it costs to pack one value, in multiply-adds. */
+enum { COPYING_COST = 4, TRANSPOSING_COST = 12, GATHERING_COST = 3 * LANES };
 
 static matrix transposed_matrix(matrix m)
 {
@@ -47,24 +52,41 @@ static bool is_narrow(product p)
 /* A copy of b gains nothing if b already lies as a panel would, or if few tiles read it. */
 static bool serves_in_place(matrix b, int64_t rows)
 {
-    bool splits_lines = b.row_stride % TILE_COLUMNS != 0;
+    bool splits_lines = b.row_stride * (int64_t)sizeof(float) % CACHE_LINE != 0;
     return b.column_stride == 1 &&
            (b.row_stride <= 2 * TILE_COLUMNS || rows <= (splits_lines ? 2 * TILE_ROWS : FEW_ROWS));
 }
 
-product_plan product_choose(const cpu_device *device, product whole)
+/* In multiply-adds. With few rows, as in a linear layer at a small batch, the transposed product is
+ * the cheaper: it reads the weights where they lie, and packs the batch. */
+static double tiled_cost(product p)
 {
-    product_plan plan = {.method = METHOD_TILED};
-    if (is_narrow(whole) || is_narrow(transposed(whole))) {
-        plan.method = METHOD_DOTS;
-        plan.transpose = !is_narrow(whole);
-    } else {
-        plan.transpose = whole.output.y.column_stride != 1 && whole.output.y.row_stride == 1 &&
-                         (whole.columns > 1 || whole.a.row_stride == 1);
-    }
+    /* A last tile of one vector waits for its loads. */
+    int64_t vectors = divide_up(p.columns, LANES);
+    double width = LANES * ((double)vectors + (vectors % TILE_VECTORS == 1 ? 0.5 : 0));
+    double rows = (double)round_up(p.rows, 2);
+    double depth = (double)p.depth;
+    double packing = p.b.column_stride == 1 ? COPYING_COST
+                     : p.b.row_stride == 1  ? TRANSPOSING_COST
+                                            : GATHERING_COST;
+    double cost = (rows + packing) * width * depth;
+    if (p.a.column_stride > 1)
+        cost += COPYING_COST * rows * depth;
+    if (p.output.y.column_stride != 1)
+        cost += 2 * TRANSPOSING_COST * rows * width;
+    return cost;
+}
+
+static product_plan plan_for(const cpu_device *device, product whole, tile_method method,
+                             bool transpose)
+{
+    product_plan plan = {.method = method, .transpose = transpose};
     product p = plan.transpose ? transposed(whole) : whole;
     bool dots = plan.method == METHOD_DOTS;
-    plan.depth_block = block_size(p.depth, dots ? DOTS_DEPTH_BLOCK : DEPTH_BLOCK, LANES);
+    /* The blocks set the order of summation, which must not depend on `transpose`. */
+    int64_t tiled_depth = whole.a.column_stride > 1 ? STRIDED_DEPTH_BLOCK : DEPTH_BLOCK;
+    plan.depth_block = block_size(p.depth, dots ? DOTS_DEPTH_BLOCK : tiled_depth, LANES);
+    plan.turn_sums = !dots && p.output.y.column_stride != 1 && p.output.y.row_stride == 1;
     plan.row_block = block_size(p.rows, ROW_BLOCK, TILE_ROWS);
     plan.column_block = dots ? p.columns : block_columns(device, p.columns, plan.depth_block);
 
@@ -77,8 +99,21 @@ product_plan product_choose(const cpu_device *device, product whole)
         .depth = 2 * plan.depth_block, /* for a packed, and then for a as it lies */
         .a = plan.pack_a ? PACKED_ROWS * plan.depth_block : 0,
         .b = plan.depth_block * plan.column_block,
-        .sums = p.depth > plan.depth_block ? plan.row_block * plan.column_block : 0};
+        .sums =
+            p.depth > plan.depth_block || plan.turn_sums ? plan.row_block * plan.column_block : 0};
     return plan;
+}
+
+product_plan product_choose(const cpu_device *device, product whole)
+{
+    if (is_narrow(whole) || is_narrow(transposed(whole)))
+        return plan_for(device, whole, METHOD_DOTS, !is_narrow(whole));
+    return plan_for(device, whole, METHOD_TILED, tiled_cost(transposed(whole)) < tiled_cost(whole));
+}
+
+product_plan product_choose_packed(const cpu_device *device, product whole)
+{
+    return plan_for(device, whole, METHOD_TILED, false);
 }
 
 static void fill_tables(const product_plan *plan, const product *p, const workspace *space)
@@ -131,12 +166,42 @@ static panels panels_of(const product_plan *plan, const product *p, int64_t k, i
                        b.column_stride, columns);
 }
 
+/* Fetches `depth` rows of `width` floats, by tiles of that depth. Rows with gaps between them go a
+ * column of cache lines to a tile, and others are spread over about `tiles`. */
+static fetch_run fetch_rows(const float *first, int64_t stride, int64_t width, int64_t depth,
+                            int64_t tiles)
+{
+    int64_t row_bytes = stride * (int64_t)sizeof(float);
+    if (stride > width)
+        return (fetch_run){(uintptr_t)first, row_bytes, CACHE_LINE,
+                           divide_up(width * (int64_t)sizeof(float), CACHE_LINE)};
+    int64_t step = smaller(CACHE_LINE, divide_up(row_bytes, larger(1, tiles)));
+    return (fetch_run){(uintptr_t)first, step, step * depth, divide_up(row_bytes, larger(1, step))};
+}
+
+/* Packing does no arithmetic that could hide a wait for memory. So the tiles of one block of the
+ * depth fetch the next, where it lies in whole rows, as both operands of a weight gradient do. */
+static fetch_run *fetch_next_block(const product *p, int64_t k, int64_t depth,
+                                   fetch_run runs[FETCH_RUNS])
+{
+    int64_t tiles = p->rows / TILE_ROWS * divide_up(p->columns, TILE_COLUMNS);
+    int64_t tiles_for_a = tiles * p->rows / (p->rows + p->columns);
+    if (p->a.row_stride == 1)
+        runs[0] = fetch_rows(matrix_from(p->a, 0, k).data, p->a.column_stride, p->rows, depth,
+                             tiles_for_a);
+    if (p->b.column_stride == 1)
+        runs[1] = fetch_rows(matrix_from(p->b, k, 0).data, p->b.row_stride, p->columns, depth,
+                             tiles - tiles_for_a);
+    return runs;
+}
+
 /* `p` is one block of rows and columns. */
 static void multiply_depths(const product_plan *plan, const product *p, const workspace *space)
 {
     for (int64_t k = 0; k < p->depth; k += plan->depth_block) {
         int64_t depth = smaller(plan->depth_block, p->depth - k);
         matrix a = matrix_from(p->a, 0, k);
+        fetch_run fetches[FETCH_RUNS] = {0};
         tile_block block = {.method = plan->method,
                             .rows = p->rows,
                             .columns = p->columns,
@@ -148,14 +213,20 @@ static void multiply_depths(const product_plan *plan, const product *p, const wo
                             .sums = space->sums,
                             .sums_stride = plan->column_block,
                             .add_sums = k > 0,
-                            .output = k + depth == p->depth ? &p->output : NULL,
+                            .output = k + depth == p->depth && !plan->turn_sums ? &p->output : NULL,
                             .output_rows = space->output_rows};
         if (p->packed_b)
             block.next_b = packed_after(p->packed_b, p->depth, k + depth, p->columns);
+        else if (k + depth < p->depth)
+            block.fetches = fetch_next_block(p, k + depth, depth, fetches);
         if (plan->pack_a)
             multiply_packed(plan, block, a, space);
         else
             multiply_block(&block);
+    }
+    if (plan->turn_sums) {
+        product_output output = transposed(*p).output;
+        finish_transposed(&output, p->columns, p->rows, space->sums, plan->column_block);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "work.h"
 
 #define product_choose ISA(product_choose)
+#define product_choose_packed ISA(product_choose_packed)
 #define product_multiply ISA(product_multiply)
 #define block_columns ISA(block_columns)
 
@@ -19,7 +20,7 @@ typedef struct product {
     int64_t depth;
     matrix a;
     matrix b;
-    /* NULL, or b as pack_weights leaves it. Only for a tiled plan that does not transpose. */
+    /* NULL, or b as pack_weights leaves it. Only for a plan from product_choose_packed. */
     const float *packed_b;
     product_output output;
 } product;
@@ -39,6 +40,7 @@ static inline product product_part(product whole, cpu_range rows, cpu_range colu
 typedef struct product_plan {
     tile_method method;
     bool transpose; /* compute the transposed output, with a and b in each other's role */
+    bool turn_sums; /* the output's rows are adjacent, so it is stored from the sums' transpose */
     bool pack_a;
     bool pack_b;
     int64_t row_block;
@@ -49,6 +51,9 @@ typedef struct product_plan {
 
 /* Reads only sizes and strides. The order of summation depends on those of a and b alone. */
 product_plan product_choose(const cpu_device *device, product whole);
+
+/* The same for a product that will have `packed_b`, with the same order of summation. */
+product_plan product_choose_packed(const cpu_device *device, product whole);
 
 /* `piece` has the strides of the planned product, and is no larger. `space` has the plan's size. */
 void product_multiply(const product_plan *plan, product piece, const workspace *space);

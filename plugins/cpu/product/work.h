@@ -11,7 +11,7 @@ typedef struct kernel_call {
 } kernel_call;
 
 /* A core does about this many multiply-adds in one unit of slices_for. */
-enum { MULTIPLY_ADDS_PER_WORK = 4 };
+enum { MULTIPLY_ADDS_PER_WORK = 8 };
 
 enum { GRID_AXES = 3 };
 
