@@ -183,6 +183,35 @@ static void an_infinite_input_saturates_like_a_huge_one(void)
     CHECK_CLOSE(dh_with_first_input(inputs, INFINITY), huge, BATCH * WIDTH, 0);
 }
 
+/* One step of one unit from h = 1, where x goes to one gate and all else is zero. */
+static double *through_one_gate(singa_cell cell, int gate, const double *x, int64_t count)
+{
+    int gates = singa_cell_gates(cell);
+    double weights[4] = {0};
+    weights[gate] = 1;
+    singa_recurrent_options options = SINGA_RECURRENT_DEFAULTS;
+    options.cell = cell;
+    singa_tensor *state[2] = {singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(count, 1), 1)};
+    return values_of(singa_recurrent(
+        scope, tensor_of(SINGA_SHAPE(1, count, 1), x), tensor_of(SINGA_SHAPE(gates, 1), weights),
+        singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(gates, 1)), state, &options));
+}
+
+static void gates_are_accurate_from_tiny_to_huge(void)
+{
+    enum { COUNT = 2000, GRU_UPDATE = 1 };
+    double x[COUNT];
+    for (int index = 0; index < COUNT; index++)
+        x[index] = (float)((index % 2 ? -1 : 1) * exp2(9 - 30.0 * index / COUNT));
+    double *tanh_of = through_one_gate(SINGA_CELL_TANH, 0, x, COUNT);
+    double *sigmoid_of = through_one_gate(SINGA_CELL_GRU, GRU_UPDATE, x, COUNT);
+    int misses = 0;
+    for (int index = 0; index < COUNT; index++)
+        misses += !(fabs(tanh_of[index] / tanh(x[index]) - 1) < 3e-7) +
+                  !(fabs(sigmoid_of[index] - 1 / (1 + exp(-x[index]))) < 2e-7);
+    CHECK_THAT(misses == 0, "%d values are off", misses);
+}
+
 typedef struct attention_case {
     int64_t batch;
     int64_t heads;
@@ -307,6 +336,7 @@ void run_sequence_tests(void)
 {
     RUN_IN_SCOPE(recurrent_layers_match_their_decomposition);
     RUN_IN_SCOPE(an_infinite_input_saturates_like_a_huge_one);
+    RUN_IN_SCOPE(gates_are_accurate_from_tiny_to_huge);
     RUN_IN_SCOPE(attention_matches_its_decomposition);
     RUN_IN_SCOPE(layer_norm_matches_its_decomposition);
     RUN_IN_SCOPE(sparse_products_match_their_decomposition);

@@ -6,6 +6,7 @@ CPU_ISA_SOURCES += plugins/cpu/sequence/attention.c plugins/cpu/sequence/attenti
 	plugins/cpu/sequence/recurrent.h plugins/cpu/sequence/recurrent_gradient.c \
 	plugins/cpu/sequence/recurrent_steps.c plugins/cpu/sequence/sequence.h \
 	plugins/cpu/sequence/sequence_ops.c plugins/cpu/sequence/sparse.c
-CPU_ISA_SOURCES += plugins/cpu/sequence/panel.h plugins/cpu/sequence/panel_copy.c \
+CPU_ISA_SOURCES += plugins/cpu/sequence/gate_math.h \
+	plugins/cpu/sequence/panel.h plugins/cpu/sequence/panel_copy.c \
 	plugins/cpu/sequence/panel_product.c plugins/cpu/sequence/recurrent_products.c \
 	plugins/cpu/sequence/recurrent_weights.c

@@ -124,4 +124,13 @@ typedef struct panel_product {
 
 void multiply_panel(const panel_product *product, fetch_queue *queue);
 
+/* A tile takes one piece from the queue for so many steps of the depth. It divides PANEL_COLUMNS.
+ */
+enum { TURN_DEPTH = 8 };
+
+static inline int64_t pieces_fetched(int64_t rows, int64_t depth)
+{
+    return divide_up(rows, PANEL_TILE_ROWS) * (depth / TURN_DEPTH);
+}
+
 #endif

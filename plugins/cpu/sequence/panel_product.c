@@ -1,13 +1,6 @@
 /* Multiplies by one panel, a register tile at a time, and fetches what comes next meanwhile. */
 #include "panel.h"
 
-enum {
-    /* Steps of the depth between two turns at fetching. It divides every panel's width. */
-    TURN_DEPTH = 8,
-    /* Rows of the next b that a turn fetches, so that three tiles fetch all of it. */
-    TURN_ROWS = 3
-};
-
 /* One block of the depth. */
 typedef struct panel_block {
     panel_matrix a;
@@ -16,7 +9,7 @@ typedef struct panel_block {
     float *c;
     const float *addend; /* NULL, or a row for each of c's */
     int64_t addend_stride;
-    uintptr_t ahead; /* the rest of the next b, which need not exist */
+    uintptr_t ahead; /* the rest of the next b; what few tiles leave, the processor foresees */
     uintptr_t ahead_end;
     fetch_queue *queue;
 } panel_block;
@@ -66,8 +59,8 @@ ALWAYS_INLINE void multiply_tile(panel_block *block, int64_t first, int rows, in
     int64_t k = 0;
     for (; k + TURN_DEPTH <= block->depth; k += TURN_DEPTH) {
         if (ahead < block->ahead_end) {
-            fetch_rows(ahead, TURN_ROWS);
-            ahead += TURN_ROWS * sizeof(float[PANEL_COLUMNS]);
+            fetch_rows(ahead, 1);
+            ahead += sizeof(float[PANEL_COLUMNS]);
         }
         if (next < queue->count)
             fetch_rows((uintptr_t)queue->pieces[next++], 1);

@@ -1,6 +1,6 @@
 /* RECURRENT: one product with all of x, and then a product with h and the cell at each step. */
 #include "recurrent.h"
-#include "vector_math.h"
+#include "gate_math.h"
 
 enum { OUTPUT_Y, OUTPUT_H, OUTPUT_C };
 
@@ -42,7 +42,7 @@ static void apply_sigmoid(const cell_rows *rows, int gate, int64_t count)
     float *gates = rows->gates.of[gate];
     const float *from_hidden = rows->from_hidden.of[gate];
     for (int64_t row = 0; row < count; row++)
-        store_row(gates, row, vector_sigmoid(load_row(gates, row) + load_row(from_hidden, row)));
+        store_row(gates, row, gate_sigmoid(load_row(gates, row) + load_row(from_hidden, row)));
 }
 
 static void lstm_cells(cell_rows rows, int64_t count)
@@ -52,7 +52,7 @@ static void lstm_cells(cell_rows rows, int64_t count)
     apply_sigmoid(&rows, FORGET, count);
     apply_sigmoid(&rows, OUTPUT, count);
     for (int64_t row = 0; row < count; row++) {
-        vector candidate = vector_tanh(both_parts(&rows, CANDIDATE, row));
+        vector candidate = gate_tanh(both_parts(&rows, CANDIDATE, row));
         store_row(rows.gates.of[CANDIDATE], row, candidate);
         store_row(rows.next_c, row,
                   vector_fma(load_row(rows.gates.of[FORGET], row), load_row(rows.inner, row),
@@ -60,7 +60,7 @@ static void lstm_cells(cell_rows rows, int64_t count)
     }
     for (int64_t row = 0; row < count; row++)
         store_row(rows.next_h, row,
-                  load_row(rows.gates.of[OUTPUT], row) * vector_tanh(load_row(rows.next_c, row)));
+                  load_row(rows.gates.of[OUTPUT], row) * gate_tanh(load_row(rows.next_c, row)));
 }
 
 static void gru_cells(cell_rows rows, int64_t count)
@@ -70,8 +70,8 @@ static void gru_cells(cell_rows rows, int64_t count)
     apply_sigmoid(&rows, UPDATE, count);
     for (int64_t row = 0; row < count; row++) {
         vector hidden = load_row(rows.from_hidden.of[CANDIDATE], row);
-        vector candidate = vector_tanh(vector_fma(load_row(rows.gates.of[RESET], row), hidden,
-                                                  load_row(rows.gates.of[CANDIDATE], row)));
+        vector candidate = gate_tanh(vector_fma(load_row(rows.gates.of[RESET], row), hidden,
+                                                load_row(rows.gates.of[CANDIDATE], row)));
         store_row(rows.gates.of[CANDIDATE], row, candidate);
         store_row(rows.inner, row, hidden);
         store_row(rows.next_h, row,
@@ -83,7 +83,7 @@ static void gru_cells(cell_rows rows, int64_t count)
 static void tanh_cells(cell_rows rows, int64_t count)
 {
     for (int64_t row = 0; row < count; row++)
-        store_row(rows.next_h, row, vector_tanh(both_parts(&rows, 0, row)));
+        store_row(rows.next_h, row, gate_tanh(both_parts(&rows, 0, row)));
 }
 
 static void relu_cells(cell_rows rows, int64_t count)
@@ -197,18 +197,14 @@ static void step_by_tiles(const step_part *part, panel_matrix sums)
     cpu_range columns = columns_of(layer, part->units);
     fetch_for_cells(part);
     for (int64_t column = columns.begin; column < columns.end; column += PANEL_COLUMNS) {
-        int64_t next = column + PANEL_COLUMNS < columns.end ? column + PANEL_COLUMNS
-                                                            : part->next_unit * layer->gates;
-        multiply_panel(
-            &(panel_product){.rows = length_of(part->sequences),
-                             .columns = columns.end - column,
-                             .depth = layer->width,
-                             .a = h_of(part, 0),
-                             .b = panel_cell(weight, 0, column),
-                             .next_b = layer->streams ? panel_cell(weight, 0, next) : NULL,
-                             .c = panel_cell(sums, 0, column - columns.begin),
-                             .bias = panel_cell(bias, 0, column)},
-            part->queue);
+        multiply_panel(&(panel_product){.rows = length_of(part->sequences),
+                                        .columns = columns.end - column,
+                                        .depth = layer->width,
+                                        .a = h_of(part, 0),
+                                        .b = panel_cell(weight, 0, column),
+                                        .c = panel_cell(sums, 0, column - columns.begin),
+                                        .bias = panel_cell(bias, 0, column)},
+                       part->queue);
     }
 }
 

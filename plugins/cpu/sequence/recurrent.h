@@ -54,7 +54,6 @@ typedef struct recurrent_layer {
     int64_t group; /* sequences in each but the last */
     int batch_parts;
     int unit_parts;
-    bool streams; /* a slice's share of the hidden weight does not stay in its cache */
 } recurrent_layer;
 
 /* Fails for what the kernels do not handle. */
@@ -208,7 +207,6 @@ typedef struct step_part {
     int64_t step;
     cpu_range sequences; /* a group */
     cpu_range units;
-    int64_t next_unit; /* where the slice's next part begins */
     fetch_queue *queue;
 } step_part;
 
@@ -263,6 +261,7 @@ typedef struct product_shares {
     int64_t row_block;
     panel_place block; /* the first slice's */
     int64_t block_floats;
+    int64_t claims; /* where the rows are positions: a counter for each slice */
 } product_shares;
 
 /* gates = x weight + bias. Without packed weights, whose data is then NULL, it takes dot products.

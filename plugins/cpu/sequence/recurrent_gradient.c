@@ -1,7 +1,7 @@
 /* RECURRENT_GRADIENT: the gates' gradients from the last step to the first, and then three products
  * over all positions for the gradients of x and of the two weights. */
+#include "gate_math.h"
 #include "recurrent.h"
-#include "vector_math.h"
 
 typedef struct gradient_kernel {
     recurrent_layer layer;
@@ -52,7 +52,7 @@ ALWAYS_INLINE void lstm_cell(const cell_rows *rows, cell_row at)
     vector forget = load_row(rows->gates.of[1], at.row);
     vector candidate = load_row(rows->gates.of[2], at.row);
     vector output = load_row(rows->gates.of[3], at.row);
-    vector squashed = vector_tanh(load_row(rows->next_c, at.row));
+    vector squashed = gate_tanh(load_row(rows->next_c, at.row));
     vector dc = load_row(rows->dc, at.row) + through_tanh(at.dh * output, squashed);
     store_dgate(rows, at, 0, 0, through_sigmoid(dc * candidate, input));
     store_dgate(rows, at, 0, 1, through_sigmoid(dc * load_row(rows->inner, at.row), forget));
@@ -172,7 +172,7 @@ static void differentiate_cells(const step_part *part, const operand_rows *opera
                     store_dgate(&rows, at, side, gate, vector_splat(0));
             continue;
         }
-        at.dh = load_row(rows.dh, at.row) + vector_load_up_to(own.dy + unit, count);
+        at.dh = load_row(rows.dh, at.row);
         if (own.h)
             at.h = vector_load_up_to(own.h + unit, count);
         if (layer->cell == SINGA_CELL_LSTM)
@@ -223,7 +223,6 @@ static void multiply_back(const step_part *part)
                          .depth = layer->gate_columns,
                          .a = rows_of(part, scratch, kernel->products.dgates[HIDDEN_SIDE], 1),
                          .b = panel_cell(weight, 0, part->units.begin),
-                         .next_b = layer->streams ? panel_cell(weight, 0, part->next_unit) : NULL,
                          .c = panel_cell(carried(part, CARRIED_DH), 0, part->units.begin),
                          .add = true},
         part->queue);
@@ -243,6 +242,12 @@ static void backward_step(const step_part *part)
         fetch_for_cells(part, operands);
         multiply_back(part);
     }
+    /* Apart from the cells' long chains, the loads of these scattered rows overlap. */
+    panel_matrix dh = carried(part, CARRIED_DH);
+    for (int64_t row = 0; row < length_of(part->sequences); row++)
+        if (operands[row].dy)
+            add_row(panel_cell(dh, row, part->units.begin), operands[row].dy + part->units.begin, 1,
+                    length_of(part->units));
     for (int64_t unit = part->units.begin; unit < part->units.end; unit += LANES)
         differentiate_cells(part, operands, unit);
 }

@@ -8,22 +8,33 @@ enum { AXIS_ROWS, AXIS_COLUMNS };
  * columns of its own. */
 enum { STREAMING_OVERHEAD = 4, COPYING_OVERHEAD = 24 };
 
+/* Blocks of positions are small, so that a slice which is done can take some from a slower one of
+ * the next few. Cores that serve other work too are often a fifth slower than the rest. */
+enum { CLAIMED_ROWS = 8 * PANEL_TILE_ROWS, HELPED_SLICES = 3 };
+
 typedef struct product_size {
     int64_t rows;
     int64_t columns;
     int64_t depth;
 } product_size;
 
-/* `depth_block` is how much of a's rows is in use at once. */
-static product_shares share_product(const cpu_device *device, product_size size,
-                                    int64_t depth_block)
+static product_shares share_product(const cpu_device *device, product_size size, int64_t most_rows)
 {
     product_shares shares = {.grid.axes = {{size.rows, 4, STREAMING_OVERHEAD, 1},
                                            {size.columns, PANEL_COLUMNS, COPYING_OVERHEAD, 1},
                                            {1, 1, 0, 1}}};
     grid_cut(&shares.grid, device, (double)size.rows * size.columns * size.depth);
-    shares.row_block = block_size(length_of(grid_range(&shares.grid, AXIS_ROWS, 0)),
-                                  cached_rows(device, depth_block), 2);
+    shares.row_block = block_size(length_of(grid_range(&shares.grid, AXIS_ROWS, 0)), most_rows, 2);
+    return shares;
+}
+
+/* A product with a row for each position. */
+static product_shares share_positions(const cpu_device *device, product_size size,
+                                      int64_t *scratch_floats)
+{
+    product_shares shares =
+        share_product(device, size, smaller(CLAIMED_ROWS, cached_rows(device, size.depth)));
+    shares.claims = reserve(scratch_floats, shares.grid.slices * LINE_FLOATS);
     return shares;
 }
 
@@ -62,18 +73,61 @@ static cpu_range block_from(const own_share *own, int64_t row)
     return range_from(row, own->row_block, own->rows.end);
 }
 
+/* The first row of a slice's that nobody has claimed. Until the slice starts it is past them all,
+ * so slices that run in turn keep to their own. */
+static int64_t *unclaimed_row(const singa_arguments *arguments, const product_shares *shares,
+                              int slice)
+{
+    return (int64_t *)(void *)scratch_at(arguments, shares->claims + slice * LINE_FLOATS);
+}
+
+static void close_claims(const singa_arguments *arguments, const product_shares *shares)
+{
+    for (int slice = 0; slice < shares->grid.slices; slice++)
+        *unclaimed_row(arguments, shares, slice) = shares->grid.axes[AXIS_ROWS].count;
+}
+
+static void open_claims(const singa_arguments *arguments, const product_shares *shares, int slice)
+{
+    __atomic_store_n(unclaimed_row(arguments, shares, slice),
+                     grid_range(&shares->grid, AXIS_ROWS, slice).begin, __ATOMIC_RELAXED);
+}
+
+typedef void block_work(const own_share *own, const void *context, cpu_range positions);
+
+/* No bit depends on who takes a block. */
+static void claim_blocks(own_share own, const product_shares *shares, int slice, block_work *work,
+                         const void *context)
+{
+    for (int offset = 0; offset <= HELPED_SLICES && offset < shares->grid.slices; offset++) {
+        int owner = (slice + offset) % shares->grid.slices;
+        int64_t *unclaimed = unclaimed_row(own.arguments, shares, owner);
+        own.rows = grid_range(&shares->grid, AXIS_ROWS, owner);
+        own.columns = grid_range(&shares->grid, AXIS_COLUMNS, owner);
+        int64_t row;
+        while ((row = __atomic_fetch_add(unclaimed, own.row_block, __ATOMIC_RELAXED)) <
+               own.rows.end)
+            work(&own, context, block_from(&own, row));
+    }
+}
+
 /* The slice's columns of b and c, a panel at a time. `product` has the rest, and as its next_b what
- * follows the last panel. */
+ * follows the last panel. The queue waits for the last panels, or the others would push what it
+ * fetched out of the cache again. */
 static void multiply_columns(const own_share *own, panel_product product, panel_matrix b,
                              const panel_matrix *bias, panel_matrix c, fetch_queue *queue)
 {
     const float *after = product.next_b;
+    int64_t wanted = queue->count;
+    int64_t pace = pieces_fetched(product.rows, product.depth);
     for (int64_t column = own->columns.begin; column < own->columns.end; column += PANEL_COLUMNS) {
         product.columns = own->columns.end - column;
         product.b = panel_cell(b, 0, column);
         product.next_b = product.columns > PANEL_COLUMNS ? product.b + b.panel_stride : after;
         product.bias = bias ? panel_cell(*bias, 0, column) : NULL;
         product.c = panel_cell(c, 0, column - own->columns.begin);
+        int64_t panels_after = (product.columns - 1) / PANEL_COLUMNS;
+        queue->count = larger(0, wanted - panels_after * pace);
         multiply_panel(&product, queue);
     }
 }
@@ -100,13 +154,14 @@ product_shares plan_projection(const cpu_device *device, const recurrent_layer *
                                int64_t *scratch_floats)
 {
     product_size size = {layer->positions, layer->gate_columns, layer->features};
-    product_shares shares = share_product(device, size, layer->features);
+    product_shares shares = share_positions(device, size, scratch_floats);
     reserve_blocks(&shares, shares.row_block, layer->features, scratch_floats);
     return shares;
 }
 
-static void project_block(const own_share *own, const projection *operands, cpu_range positions)
+static void project_block(const own_share *own, const void *context, cpu_range positions)
 {
+    const projection *operands = context;
     const recurrent_layer *layer = own->layer;
     position_walk walk = walk_from(layer, positions.begin);
     for (int64_t row = 0; row < length_of(positions); row++)
@@ -137,8 +192,8 @@ static void project_slice(const void *context, int slice, int slices)
     const projection_job *job = context;
     own_share own = share_of(job->layer, job->arguments, job->shares, slice);
     if (job->operands.weight.data) {
-        for (int64_t row = own.rows.begin; row < own.rows.end; row += own.row_block)
-            project_block(&own, &job->operands, block_from(&own, row));
+        open_claims(job->arguments, job->shares, slice);
+        claim_blocks(own, job->shares, slice, project_block, &job->operands);
         return;
     }
     position_walk walk = walk_from(job->layer, own.rows.begin);
@@ -151,6 +206,7 @@ static void project_slice(const void *context, int slice, int slices)
 void run_projection(const recurrent_layer *layer, const singa_arguments *arguments,
                     const product_shares *shares, projection operands)
 {
+    close_claims(arguments, shares);
     parallel_for(layer->base.device, shares->grid.slices, project_slice,
                  &(projection_job){layer, arguments, shares, operands});
 }
@@ -166,9 +222,9 @@ static float *next_dx(const own_share *own, position_walk *walk)
            own->columns.begin;
 }
 
-static void multiply_to_x(const own_share *own, const gradient_products *products,
-                          cpu_range positions)
+static void multiply_to_x(const own_share *own, const void *context, cpu_range positions)
 {
+    const gradient_products *products = context;
     const recurrent_layer *layer = own->layer;
     panel_matrix dgates = panels_in(own->arguments->scratch, products->dgates[INPUT_SIDE]);
     panel_matrix weight = panels_in(own->arguments->scratch, products->input_weight);
@@ -265,8 +321,8 @@ gradient_products plan_gradient_products(const cpu_device *device, const recurre
     int64_t columns = layer->gate_columns;
     gradient_products products;
     products.input_weight = reserve_panels(scratch_floats, columns, layer->features);
-    products.to_x =
-        share_product(device, (product_size){layer->positions, layer->features, columns}, columns);
+    products.to_x = share_positions(
+        device, (product_size){layer->positions, layer->features, columns}, scratch_floats);
     reserve_blocks(&products.to_x, products.to_x.row_block,
                    length_of(grid_range(&products.to_x.grid, AXIS_COLUMNS, 0)), scratch_floats);
     for (int side = 0; side < SIDES; side++) {
@@ -276,8 +332,8 @@ gradient_products plan_gradient_products(const cpu_device *device, const recurre
                                     ? reserve_panels(scratch_floats, layer->positions, columns)
                                     : products.dgates[INPUT_SIDE];
         products.dweights[side] = reserve_panels(scratch_floats, features + 1, columns);
-        *shares =
-            share_product(device, (product_size){features, columns, layer->positions}, PANEL_DEPTH);
+        *shares = share_product(device, (product_size){features, columns, layer->positions},
+                                cached_rows(device, PANEL_DEPTH));
         reserve_blocks(shares, shares->row_block + 1, smaller(PANEL_DEPTH, layer->positions),
                        scratch_floats);
     }
@@ -295,11 +351,9 @@ static void gradient_slice(const void *context, int slice, int slices)
     (void)slices;
     const gradient_job *job = context;
     const gradient_products *products = job->products;
-    if (slice < products->to_x.grid.slices) {
-        own_share own = share_of(job->layer, job->arguments, &products->to_x, slice);
-        for (int64_t row = own.rows.begin; row < own.rows.end; row += own.row_block)
-            multiply_to_x(&own, products, block_from(&own, row));
-    }
+    const product_shares *to_x = &products->to_x;
+    if (slice < to_x->grid.slices)
+        open_claims(job->arguments, to_x, slice);
     for (int side = 0; side < SIDES; side++) {
         if (slice >= products->to_weight[side].grid.slices)
             continue;
@@ -307,6 +361,9 @@ static void gradient_slice(const void *context, int slice, int slices)
         for (int64_t row = own.rows.begin; row < own.rows.end; row += own.row_block)
             multiply_to_weight(&own, products, side, block_from(&own, row));
     }
+    if (slice < to_x->grid.slices)
+        claim_blocks(share_of(job->layer, job->arguments, to_x, slice), to_x, slice, multiply_to_x,
+                     products);
 }
 
 void run_gradient_products(const recurrent_layer *layer, const singa_arguments *arguments,
@@ -315,6 +372,7 @@ void run_gradient_products(const recurrent_layer *layer, const singa_arguments *
     int64_t slices = products->to_x.grid.slices;
     for (int side = 0; side < SIDES; side++)
         slices = larger(slices, products->to_weight[side].grid.slices);
+    close_claims(arguments, &products->to_x);
     parallel_for(layer->base.device, (int)slices, gradient_slice,
                  &(gradient_job){layer, arguments, products});
 }

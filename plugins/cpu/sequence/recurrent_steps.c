@@ -1,9 +1,13 @@
 /* The shape of a recurrent layer, and its loop over time on several threads. */
 #include "recurrent.h"
 
-/* Costs, in multiply-adds of one vector: reading a cache line of weights from the second-level
- * cache and from beyond it, and the threads' meeting after a step. */
-enum { CACHED_LINE_COST = 3, STREAMED_LINE_COST = 7, MEETING_COST = 16000 };
+/* Measured costs, in multiply-adds of one vector. */
+enum {
+    CACHED_LINE_COST = 3,   /* a cache line of weights from the second-level cache */
+    STREAMED_LINE_COST = 5, /* from beyond it */
+    SHARED_LINE_COST = 40,  /* a line of gates that another thread has just written */
+    MEETING_COST = 16000    /* of the threads, after a step */
+};
 
 /* In floats, for the slice that has the most. */
 static int64_t weight_share(const recurrent_layer *layer, int unit_parts)
@@ -12,19 +16,18 @@ static int64_t weight_share(const recurrent_layer *layer, int unit_parts)
            layer->width;
 }
 
-static bool stays_cached(const cpu_device *device, int64_t floats)
-{
-    return floats * (int64_t)sizeof(float) <= device->level2_bytes * 3 / 4;
-}
-
 static double step_cost(const cpu_device *device, const recurrent_layer *layer, int batch_parts,
                         int unit_parts)
 {
     int64_t floats = weight_share(layer, unit_parts);
-    int64_t arithmetic = divide_up(layer->batch, batch_parts) * LINE_FLOATS / LANES;
-    int64_t reading = stays_cached(device, floats) ? CACHED_LINE_COST : STREAMED_LINE_COST;
-    return (double)floats / LINE_FLOATS * (double)larger(arithmetic, reading) +
-           (unit_parts > 1 ? MEETING_COST : 0);
+    int64_t rows = divide_up(layer->batch, batch_parts);
+    bool cached = floats * (int64_t)sizeof(float) <= device->level2_bytes * 3 / 4;
+    int64_t line_cost =
+        larger(rows * LINE_FLOATS / LANES, cached ? CACHED_LINE_COST : STREAMED_LINE_COST);
+    double cost = (double)floats / LINE_FLOATS * (double)line_cost;
+    if (unit_parts > 1)
+        cost += MEETING_COST + (double)rows * layer->gate_columns / LINE_FLOATS * SHARED_LINE_COST;
+    return cost;
 }
 
 static void share_out(const cpu_device *device, recurrent_layer *layer)
@@ -45,7 +48,6 @@ static void share_out(const cpu_device *device, recurrent_layer *layer)
     }
     layer->group = block_size(divide_up(layer->batch, layer->batch_parts), SEQUENCE_BLOCK, 1);
     layer->batch_parts = (int)smaller(layer->batch_parts, divide_up(layer->batch, layer->group));
-    layer->streams = !stays_cached(device, weight_share(layer, layer->unit_parts));
 }
 
 bool describe_layer(const cpu_device *device, const singa_request *request, recurrent_layer *layer)
@@ -82,11 +84,9 @@ typedef struct steps_job {
 static void visit_units(const steps_job *job, step_part *part, cpu_range units)
 {
     int64_t last = divide_up(length_of(units), PANEL_COLUMNS) - 1;
-    int64_t direction = part->step % 2 ? -PANEL_COLUMNS : PANEL_COLUMNS;
-    part->next_unit = units.begin + (part->step % 2 ? last * PANEL_COLUMNS : 0);
     for (int64_t nth = 0; nth <= last; nth++) {
-        part->units = range_from(part->next_unit, PANEL_COLUMNS, units.end);
-        part->next_unit += nth < last ? direction : 0;
+        int64_t panel = part->step % 2 ? last - nth : nth;
+        part->units = range_from(units.begin + panel * PANEL_COLUMNS, PANEL_COLUMNS, units.end);
         fetch_none(part->queue);
         job->work->step(part);
     }
