@@ -1,6 +1,6 @@
 /* ATTENTION: a block of queries at a time, or one at a time when there are very few. */
 #include "attention.h"
-#include "multiply.h"
+#include "dots.h"
 #include "network/network.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* A recurrent layer's weights and biases, in the order of the gates' columns. */
-#include "multiply.h"
+#include "dots.h"
 #include "recurrent.h"
 
 static const float *weight_row(const recurrent_layer *layer, const singa_arguments *arguments,
