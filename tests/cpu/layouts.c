@@ -140,6 +140,21 @@ static void reductions(void)
     }
 }
 
+/* Few enough outputs for threads to share the rows, and enough for them to share the merging. */
+static void column_sums_merge_on_several_threads(void)
+{
+    enum { ROWS = 50, COLUMNS = 2003 };
+    array x = new_array(SINGA_FLOAT32, 2, (int64_t[]){ROWS, COLUMNS}, NULL);
+    array y = new_array(SINGA_FLOAT32, 2, (int64_t[]){1, COLUMNS}, NULL);
+    for (int64_t row = 0; row < ROWS; row++)
+        for (int64_t column = 0; column < COLUMNS; column++)
+            set(&x, row * COLUMNS + column, row * (column + 1));
+    call_op(SINGA_OP_REDUCE, &(singa_reduce_parameters){SINGA_REDUCE_SUM, 1}, &x, 1, &y);
+    for (int64_t column = 0; column < COLUMNS; column++)
+        if (!CHECK_NEAR(get(&y, column), 0.5 * ROWS * (ROWS - 1) * (double)(column + 1), 0))
+            return;
+}
+
 static void gathers_and_scatters(void)
 {
     for (int round = 0; round < ROUNDS; round++) {
@@ -237,6 +252,7 @@ int main(void)
     RUN_EACH_ISA(copies);
     RUN_EACH_ISA(programs);
     RUN_EACH_ISA(reductions);
+    RUN_EACH_ISA(column_sums_merge_on_several_threads);
     RUN_EACH_ISA(gathers_and_scatters);
     RUN_EACH_ISA(rows_with_bad_indices);
     RUN_EACH_ISA(scans_and_searches);

@@ -12,6 +12,7 @@ enum {
     LONGEST_RUN_ACROSS = 64,
     SHORTEST_VECTORS = 8,     /* an axis shorter than this is not worth running vectors over */
     OUTPUTS_PER_SLICE = 1024, /* with fewer, slices share out the inputs of each output instead */
+    WORK_PER_TOTAL = 8,       /* to merge one from another core's cache; see slices_for */
     X = 0,
     Y = 1
 };
@@ -97,20 +98,34 @@ static fold_loop *choose_fold(const cpu_device *device, singa_dtype dtype, bool 
     return along ? fold_integers_along : fold_integers_across;
 }
 
+/* Folds a share of the other slices' totals into the first's, and stores them. */
+static void merge_slice(const void *context, int slice, int slices)
+{
+    const base_job *job = context;
+    const reduce_kernel *kernel = job->kernel;
+    workspace *first = slice_scratch(job->arguments, 0, kernel->slice_bytes);
+    workspace *second = slice_scratch(job->arguments, 1, kernel->slice_bytes);
+    cpu_range share =
+        slice_range(kernel->kept.count, CACHE_LINE / sizeof(wide_value), slice, slices);
+    fold_loop *fold = choose_fold(kernel->base.device, wide_dtype(kernel->kept.dtypes[X]), false);
+    fold(kernel->reduction, first->totals + share.begin, second->totals + share.begin,
+         kernel->slices - 1, share.end - share.begin,
+         kernel->slice_bytes / (int64_t)sizeof(wide_value));
+    walk_block block = walk_start(&kernel->kept, share);
+    while (walk_next(&kernel->kept, &block, INT64_MAX))
+        store_totals(kernel, job->arguments, &block, first->totals + block.position);
+}
+
 static void run_reduce(const void *handle, const singa_arguments *arguments)
 {
     const reduce_kernel *kernel = handle;
-    parallel_for(kernel->base.device, kernel->slices, reduce_slice, &(base_job){kernel, arguments});
-    if (!kernel->split)
-        return;
-    workspace *first = slice_scratch(arguments, 0, kernel->slice_bytes);
-    workspace *second = slice_scratch(arguments, 1, kernel->slice_bytes);
-    fold_loop *fold = choose_fold(kernel->base.device, wide_dtype(kernel->kept.dtypes[X]), false);
-    fold(kernel->reduction, first->totals, second->totals, kernel->slices - 1, kernel->kept.count,
-         kernel->slice_bytes / (int64_t)sizeof(wide_value));
-    walk_block block = walk_start(&kernel->kept, (cpu_range){0, kernel->kept.count});
-    while (walk_next(&kernel->kept, &block, INT64_MAX))
-        store_totals(kernel, arguments, &block, first->totals + block.position);
+    const cpu_device *device = kernel->base.device;
+    base_job job = {kernel, arguments};
+    parallel_for(device, kernel->slices, reduce_slice, &job);
+    if (kernel->split)
+        parallel_for(device,
+                     slices_for(device, kernel->kept.count * kernel->slices * WORK_PER_TOTAL),
+                     merge_slice, &job);
 }
 
 /* Vectors follow memory, unless the axis that lies that way is too short. */
