@@ -206,19 +206,29 @@ ALWAYS_INLINE vector vector_erf(vector x)
     return vector_with_sign(vector_select(size < 1, near, far), x);
 }
 
+/* What rounding lost of x * x. */
+ALWAYS_INLINE vector vector_square_error(vector x, vector square)
+{
+#if defined(ISA_AVX512) || defined(ISA_AVX2) || defined(ISA_NEON)
+    return vector_fma(x, x, -square);
+#else
+    /* The square of the top 12 bits is exact. */
+    vector top = (vector)((vector_bits)x & 0xfffff000U);
+    return vector_fma(x - top, x + top, top * top - square);
+#endif
+}
+
 /* Through the tail, since 1 + erf cancels for a negative x. */
 ALWAYS_INLINE vector vector_gelu(vector x)
 {
-    vector size = vector_min(vector_splat(16), vector_abs(x));
+    /* Here the tail rounds to 0, and its exponent is still above EXP_LOWEST. */
+    const float limit = 15.25F;
+    vector size = vector_min(vector_splat(limit), vector_abs(x));
     vector square = size * size;
-    /* What the square lost, found from the top 12 bits, whose own square is exact. */
-    vector top = (vector)((vector_bits)size & 0xfffff000U);
-    vector lost = vector_fma(size - top, size + top, top * top - square);
-    vector power = square * -0.5F;
     vector_int exponent;
-    vector fraction = vector_exp_parts(power, &exponent);
-    fraction = vector_fma(lost * -0.5F, fraction + 1, fraction);
-    vector tail = vector_keep(power > EXP_LOWEST, vector_scaled_tail(size));
+    vector fraction = vector_exp_reduced(square * -0.5F, &exponent);
+    fraction = vector_fma(vector_square_error(size, square) * -0.5F, fraction + 1, fraction);
+    vector tail = vector_keep(size < limit, vector_scaled_tail(size));
     tail = vector_fma(tail, fraction, tail);
     vector scaled = vector_scale(vector_select(x < 0, x * tail, tail), exponent);
     return vector_select(x < 0, scaled, x * (1 - scaled));
