@@ -222,6 +222,7 @@ typedef struct attention_case {
     int64_t diagonal;
     bool causal;
     bool masked;
+    bool padding; /* the mask is the same for every query */
 } attention_case;
 
 /* A slice of a wider projection, with the heads inside the positions. */
@@ -234,11 +235,12 @@ static singa_tensor *heads_of(attention_case at, int64_t positions, int64_t widt
 /* It hides a third of the scores, and all those of the last query but one. */
 static singa_tensor *mask_of(attention_case at)
 {
-    double *mask = random_values(at.queries * at.keys, -2, 2);
-    for (int64_t index = 0; index < at.queries * at.keys; index++)
+    int64_t rows = at.padding ? 1 : at.queries;
+    double *mask = random_values(rows * at.keys, -2, 2);
+    for (int64_t index = 0; index < rows * at.keys; index++)
         if (tap_random() % 3 == 0 || index / at.keys == at.queries - 2)
             mask[index] = -INFINITY;
-    return singa_expand(scope, tensor_of(SINGA_SHAPE(at.queries, at.keys), mask),
+    return singa_expand(scope, tensor_of(SINGA_SHAPE(rows, at.keys), mask),
                         SINGA_SHAPE(at.batch, at.heads, at.queries, at.keys));
 }
 
@@ -267,6 +269,7 @@ static void attention_matches_its_decomposition(void)
         {1, 1, 150, 100, 8, 8, .causal = true, .diagonal = -70},
         {2, 2, 35, 101, 17, 70, .causal = false},
         {3, 2, 75, 75, 40, 33, .causal = true},
+        {1, 3, 37, 110, 8, 8, .masked = true, .padding = true},
         {1, 2, 6, 7, 259, 261, .masked = true},
         {2, 2, 1, 600, 20, 53, .causal = false},
         {1, 1, 3, 1100, 16, 70, .causal = true, .diagonal = 1090, .masked = true}};

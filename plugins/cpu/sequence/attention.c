@@ -94,7 +94,8 @@ static void attend_block(const forward_kernel *kernel, const head *at, const pac
     for (int row = 0; row < STATE_ROWS && kernel->saves; row++)
         memcpy(head_state(at, row) + queries.begin, statistics[row], count * sizeof(float));
 
-    clear_panels(packed->sums);
+    if (keys == 0)
+        clear_panels(packed->sums);
     for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
         score_block block = block_of(shape, queries, range_from(key, KEY_BLOCK, keys), ahead);
         add_to_queries(&block, packed->sums, packed->scores + key * PANEL, packed->v);

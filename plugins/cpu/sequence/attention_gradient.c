@@ -115,9 +115,10 @@ static void differentiate_block(const head *at, const packed_head *packed, cpu_r
     pack_as_rows(packed->dy, dy, 1);
     pack_as_columns(packed->dy_columns, dy, 1);
     query_statistics statistics = statistics_of(at, queries);
-    clear_panels(packed->dq);
 
     int64_t keys = keys_seen(shape, queries.end);
+    if (keys == 0)
+        clear_panels(packed->dq);
     for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
         score_block block = block_of(shape, queries, range_from(key, KEY_BLOCK, keys), ahead);
         compute_scores(at, &block, queries.begin, packed->k, packed->q_columns, packed->weights);

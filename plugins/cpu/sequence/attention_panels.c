@@ -210,7 +210,7 @@ void add_to_queries(const score_block *block, panel_matrix sums, const float *we
                                  .b = panel_row(key_rows, block->first_key, feature),
                                  .depth = {0, block->keys},
                                  .columns = {0, smaller(PANEL, sums.columns - feature)},
-                                 .add = true};
+                                 .add = block->first_key > 0};
         multiply_panel(block, product, TO_QUERIES);
     }
 }

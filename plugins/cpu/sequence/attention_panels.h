@@ -82,7 +82,8 @@ static inline int64_t rows_seen(const score_block *block, int64_t end)
 void multiply_pairs(const score_block *block, float *scores, panel_matrix key_rows,
                     const float *query_columns, bool add);
 
-/* sums += weights query_rows, and sums += weights^T key_rows. Hidden weights must be 0. */
+/* sums += weights query_rows, and sums += weights^T key_rows. Hidden weights must be 0.
+ * The block of the first keys starts the queries' sums afresh. */
 void add_to_keys(const score_block *block, panel_matrix sums, const float *weights,
                  panel_matrix query_rows);
 void add_to_queries(const score_block *block, panel_matrix sums, const float *weights,
