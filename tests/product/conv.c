@@ -320,6 +320,22 @@ static void winograd_keeps_infinities_and_the_bound_on_errors(void)
                 2 * 9 * WIDE);
 }
 
+static singa_window random_window(void)
+{
+    singa_window window;
+    for (int axis = 0; axis < 2; axis++) {
+        window.kernel[axis] = tap_random_between(1, 4);
+        window.stride[axis] = tap_random_between(1, 4);
+        window.dilation[axis] = tap_random_between(1, 4);
+        window.pad_before[axis] = tap_random_between(0, 5);
+        window.pad_after[axis] = tap_random_between(0, 5);
+        int64_t fewest = (window.kernel[axis] - 1) * window.dilation[axis] + 1 -
+                         window.pad_before[axis] - window.pad_after[axis];
+        window.image[axis] = tap_random_between(fewest > 1 ? fewest : 1, 14);
+    }
+    return window;
+}
+
 static void random_windows(void)
 {
     for (int round = 0; round < 24; round++) {
@@ -329,18 +345,18 @@ static void random_windows(void)
                          .weights = {.spread = round % 3 == 0}};
         c.channels = c.groups * (2 * tap_random_between(1, 5) + 1);
         c.outputs = c.groups * (2 * tap_random_between(0, 9) + 1);
-        for (int axis = 0; axis < 2; axis++) {
-            singa_window *window = &c.window;
-            window->kernel[axis] = tap_random_between(1, 4);
-            window->stride[axis] = tap_random_between(1, 4);
-            window->dilation[axis] = tap_random_between(1, 4);
-            window->pad_before[axis] = tap_random_between(0, 5);
-            window->pad_after[axis] = tap_random_between(0, 5);
-            int64_t fewest = (window->kernel[axis] - 1) * window->dilation[axis] + 1 -
-                             window->pad_before[axis] - window->pad_after[axis];
-            window->image[axis] = tap_random_between(fewest > 1 ? fewest : 1, 14);
-        }
+        c.window = random_window();
         try_tiled(c);
+    }
+}
+
+static void random_depthwise_windows(void)
+{
+    for (int round = 0; round < 12; round++) {
+        int32_t channels = (int32_t)tap_random_between(2, 50);
+        try_named("depthwise", "depthwise", "depthwise",
+                  (convolution){2, channels, channels, channels, .window = random_window(),
+                                .weights = {.spread = round % 3 == 0}});
     }
 }
 
@@ -358,5 +374,6 @@ int main(void)
     RUN(large_winograd_squares);
     RUN(winograd_keeps_infinities_and_the_bound_on_errors);
     RUN(random_windows);
+    RUN(random_depthwise_windows);
     return tap_finish();
 }

@@ -14,16 +14,8 @@
 enum {
     SWEEP_AXES = 3, /* image, height and width */
     /* A patch takes an eighth of the second-level cache, since the weights need half. */
-    PATCH_SHARE = 8,
-    /* The channels in a depthwise patch, which leave room for several rows of an image. */
-    DEPTHWISE_COLUMNS = 64
+    PATCH_SHARE = 8
 };
-
-/* Given the channels that one group reads and writes. */
-static inline bool is_depthwise(int64_t groups, int64_t channels, int64_t columns)
-{
-    return groups > 1 && channels == 1 && columns == 1;
-}
 
 /* Output i and tap t meet the source at origin + i * stride + t * dilation. Outside [0, size) the
  * source is zero. */

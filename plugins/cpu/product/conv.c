@@ -17,8 +17,7 @@ enum {
 
 enum { AXIS_GROUPS, AXIS_BANDS, AXIS_COLUMNS };
 
-/* The source is x or dy, and the target y or dx. A depthwise convolution counts as one group with
- * one channel. */
+/* The source is x or dy, and the target y or dx. */
 typedef struct conv_kernel {
     cpu_kernel base;
     singa_window window;
@@ -119,8 +118,7 @@ static phase phase_at(const cpu_device *device, const conv_kernel *kernel, int64
         target_step *= kernel->backward ? forward.size : forward.outputs;
         pixels *= axes[axis].outputs;
     }
-    bool depthwise = kernel->method == METHOD_DEPTHWISE;
-    one.bands = bands_cut(axes, depthwise ? kernel->column_block : kernel->channel_block,
+    one.bands = bands_cut(axes, kernel->channel_block,
                           smaller(BAND_PIXELS, divide_up(pixels, device->threads)),
                           device->level2_bytes / PATCH_SHARE);
     share_phase(device, kernel, &one);
@@ -143,7 +141,6 @@ static void convolve_block(const conv_job *job, cpu_range indices, int64_t colum
     const conv_kernel *kernel = job->kernel;
     const bands *all = &job->phase->bands;
     const workspace *space = &job->space;
-    bool depthwise = kernel->method == METHOD_DEPTHWISE;
     for (int64_t channel = 0; channel < kernel->channels; channel += kernel->channel_block) {
         int64_t channels = smaller(kernel->channel_block, kernel->channels - channel);
         const float *weight =
@@ -173,8 +170,8 @@ static void convolve_block(const conv_job *job, cpu_range indices, int64_t colum
             product_output output =
                 output_from(job->output, band_start(&one, job->phase->target_steps), column);
             if (all->taps > 0)
-                band_copy(all, &one, job->source + (depthwise ? column : channel),
-                          kernel->source_pitch, depthwise ? columns : channels, space->a);
+                band_copy(all, &one, job->source + channel, kernel->source_pitch, channels,
+                          space->a);
             block.rows = one.pixels;
             block.output = channel + channels == kernel->channels ? &output : NULL;
             multiply_block(&block);
@@ -258,11 +255,7 @@ static void read_operands(conv_kernel *kernel, const singa_request *request)
     kernel->columns = target->shape[1] / kernel->groups;
     kernel->weight_group_stride = weight->shape[0] / kernel->groups * weight->strides[0];
     memcpy(kernel->weight_strides, weight->strides, sizeof kernel->weight_strides);
-    if (is_depthwise(kernel->groups, kernel->channels, kernel->columns)) {
-        kernel->method = METHOD_DEPTHWISE;
-        kernel->columns = kernel->groups;
-        kernel->groups = 1;
-    } else if (kernel->backward) {
+    if (kernel->backward) {
         kernel->weight_strides[0] = weight->strides[1];
         kernel->weight_strides[1] = weight->strides[0];
     }
@@ -284,9 +277,7 @@ static void choose_blocks(const cpu_device *device, conv_kernel *kernel)
     kernel->channel_block =
         smaller(kernel->channels, block_size(kernel->channels, WINDOW_DEPTH / usual_taps, LANES));
     kernel->column_block =
-        kernel->method == METHOD_DEPTHWISE
-            ? block_size(kernel->columns, DEPTHWISE_COLUMNS, TILE_COLUMNS)
-            : block_columns(device, kernel->columns, kernel->channel_block * usual_taps);
+        block_columns(device, kernel->columns, kernel->channel_block * usual_taps);
 
     workspace_size *space = &kernel->space;
     for (int64_t index = 0; index < kernel->phases; index++) {

@@ -17,10 +17,8 @@ enum {
 
 enum { AXIS_BANDS, AXIS_CHANNELS, AXIS_COLUMNS };
 
-/* A depthwise convolution counts as one group with one channel. */
 typedef struct gradient_kernel {
     cpu_kernel base;
-    tile_method method;
     bands bands;
     work_grid grid;
     int64_t groups;
@@ -58,9 +56,8 @@ static void accumulate_block(const gradient_job *job, int64_t column, int64_t co
     const gradient_kernel *kernel = job->kernel;
     const bands *all = &kernel->bands;
     const workspace *space = &job->space;
-    bool depthwise = kernel->method == METHOD_DEPTHWISE;
     const float *dy = job->dy + band_start(&job->band, kernel->dy_steps) + column;
-    tile_block block = {.method = kernel->method,
+    tile_block block = {.method = METHOD_TILED,
                         .columns = columns,
                         .depth = job->band.pixels,
                         .a = space->a,
@@ -75,8 +72,7 @@ static void accumulate_block(const gradient_job *job, int64_t column, int64_t co
     for (int64_t channel = job->channels.begin; channel < job->channels.end;
          channel += kernel->channel_block) {
         int64_t channels = smaller(kernel->channel_block, job->channels.end - channel);
-        band_copy(all, &job->band, job->x + (depthwise ? column : channel), kernel->x_pitch,
-                  depthwise ? columns : channels, space->a);
+        band_copy(all, &job->band, job->x + channel, kernel->x_pitch, channels, space->a);
         block.rows = channels * all->taps;
         block.sums = job->sums + channel * all->taps * kernel->sums_stride + column;
         multiply_block(&block);
@@ -199,17 +195,14 @@ static void run_gradient(const void *self, const singa_arguments *arguments)
 static void choose_blocks(const cpu_device *device, gradient_kernel *kernel,
                           const sweep_axis axes[SWEEP_AXES])
 {
-    bool depthwise = kernel->method == METHOD_DEPTHWISE;
     int64_t pixels = axes[0].outputs * axes[1].outputs * axes[2].outputs;
     int64_t taps = axes[1].taps * axes[2].taps;
     int64_t channels = kernel->groups * kernel->channels;
     kernel->channel_block = smaller(kernel->channels, taps >= TILE_ROWS ? LANES : 2 * LANES);
-    kernel->column_block = depthwise ? block_size(kernel->columns, DEPTHWISE_COLUMNS, TILE_COLUMNS)
-                                     : block_columns(device, kernel->columns, BAND_PIXELS);
-    kernel->bands =
-        bands_cut(axes, depthwise ? kernel->column_block : kernel->channel_block,
-                  smaller(BAND_PIXELS, divide_up(pixels, device->threads)),
-                  depthwise ? device->level2_bytes / PATCH_SHARE : device->level1_bytes / 2);
+    kernel->column_block = block_columns(device, kernel->columns, BAND_PIXELS);
+    kernel->bands = bands_cut(axes, kernel->channel_block,
+                              smaller(BAND_PIXELS, divide_up(pixels, device->threads)),
+                              device->level1_bytes / 2);
     const bands *all = &kernel->bands;
     /* In place, dy serves if few tiles read it or its pixels are only a few cache lines apart. */
     kernel->pack_dy =
@@ -244,16 +237,10 @@ singa_status prepare_conv_weight_gradient(const cpu_device *device, const singa_
     if (dy->dtype != SINGA_FLOAT32 || parameters->activation != SINGA_FN_NONE ||
         !is_channels_last(dy) || !is_channels_last(x))
         return SINGA_ERROR_UNSUPPORTED;
-    gradient_kernel kernel = {.method = METHOD_TILED,
-                              .groups = parameters->groups,
+    gradient_kernel kernel = {.groups = parameters->groups,
                               .channels = x->shape[1] / parameters->groups,
                               .columns = dy->shape[1] / parameters->groups,
                               .x_pitch = x->shape[1]};
-    if (is_depthwise(kernel.groups, kernel.channels, kernel.columns)) {
-        kernel.method = METHOD_DEPTHWISE;
-        kernel.columns = kernel.groups;
-        kernel.groups = 1;
-    }
     memcpy(kernel.weight_strides, request->outputs[0]->strides, sizeof kernel.weight_strides);
     sweep_axis axes[SWEEP_AXES];
     int64_t step = dy->shape[1];
@@ -269,7 +256,7 @@ singa_status prepare_conv_weight_gradient(const cpu_device *device, const singa_
                           plan_plane_gradient(device, axes, request->outputs[0], &kernel.planes);
     if (kernel.planes.scratch_bytes > prepared->scratch_bytes)
         prepared->scratch_bytes = kernel.planes.scratch_bytes;
-    const char *name = method_name(kernel.method);
+    const char *name = "tiled";
     if (kernel.tries_planes)
         name = kernel.planes.squares.side == 1 ? "planes" : "winograd4";
     return kernel_finish(device, prepared, name, run_gradient, &kernel, sizeof kernel);

@@ -12,6 +12,7 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/conv_weight_planes.c \
 	plugins/cpu/product/conv_weight_planes.h \
 	plugins/cpu/product/conv_weights.c \
+	plugins/cpu/product/depthwise.c \
 	plugins/cpu/product/epilogue.c \
 	plugins/cpu/product/epilogue.h \
 	plugins/cpu/product/matmul.c \
