@@ -113,7 +113,7 @@ static void try_tiled(convolution c)
     try_named("tiled", "tiled", "tiled", c);
 }
 
-/* With at least 16 channels in and out, and at most 9 taps. */
+/* With at least 48 channels in and out, and at most 9 taps. */
 static void try_wide(convolution c)
 {
     try_named("tiled", "tiled", "planes", c);
@@ -131,12 +131,12 @@ static void across_cache_blocks(void)
 {
     try_tiled((convolution){1, 70, 10, 1, .window = square(33, 3, 1, 1)});
     try_wide((convolution){1, 64, 531, 1, .window = square(3, 3, 1, 1)});
-    try_wide((convolution){2, 601, 40, 1, .window = square(7, 1, 1, 0)});
+    try_wide((convolution){2, 601, 49, 1, .window = square(7, 1, 1, 0)});
 }
 
 static void strides(void)
 {
-    try_wide((convolution){3, 16, 32, 1, .window = square(16, 3, 2, 1)});
+    try_tiled((convolution){3, 16, 32, 1, .window = square(16, 3, 2, 1)});
     try_tiled((convolution){2, 3, 21, 1, .window = square(23, 7, 2, 3)});
     try_tiled((convolution){2, 9, 75, 1, .window = square(9, 3, 3, 0)});
     try_tiled((convolution){2, 9, 9, 1, .window = square(2, 3, 5, 1)});
@@ -145,10 +145,17 @@ static void strides(void)
 static void weight_gradients_of_wide_layers(void)
 {
     singa_window odd = {{11, 14}, {2, 3}, {2, 1}, {3, 2}, {1, 0}, {2, 3}};
-    try_wide((convolution){3, 21, 16, 1, .window = odd});
-    try_wide((convolution){2, 40, 70, 1, .window = odd, .weights = {.spread = true}});
-    try_wide((convolution){5, 32, 19, 1, .window = square(13, 1, 2, 0), .weights = channels_last});
-    try_tiled((convolution){2, 16, 17, 1, .window = square(9, 5, 1, 2)});
+    try_wide((convolution){2, 53, 48, 1, .window = odd});
+    try_wide((convolution){1, 48, 70, 1, .window = odd, .weights = {.spread = true}});
+    try_wide((convolution){5, 64, 80, 1, .window = square(13, 1, 2, 0), .weights = channels_last});
+    try_tiled((convolution){1, 48, 49, 1, .window = square(5, 5, 1, 2)});
+}
+
+/* Past a second-level cache of 1 MiB, so that one thread fetches ahead. */
+static void large_images(void)
+{
+    singa_window pairs = {{120, 130}, {2, 1}, {2, 1}, {1, 1}, {0, 0}, {0, 0}};
+    try_tiled((convolution){2, 9, 17, 1, .window = pairs});
 }
 
 static void one_by_one_with_stride_2_and_3_channels(void)
@@ -182,12 +189,12 @@ static void groups(void)
 static void small_winograd_squares(void)
 {
     singa_window uneven = {{9, 8}, {3, 3}, {1, 1}, {1, 1}, {0, 3}, {2, 1}};
-    try_named("winograd2", "winograd2", "planes",
+    try_named("winograd2", "winograd2", "tiled",
               (convolution){1, 32, 48, 1, .window = square(9, 3, 1, 1)});
-    try_named("winograd2", "winograd2", "planes",
+    try_named("winograd2", "winograd2", "tiled",
               (convolution){2, 37, 35, 1, .window = uneven, .weights = channels_last});
     /* More than one block of columns. */
-    try_named("winograd2", "winograd2", "planes",
+    try_named("winograd2", "winograd2", "tiled",
               (convolution){1, 16, 531, 1, .window = square(8, 3, 1, 1)});
 }
 
@@ -365,6 +372,7 @@ int main(void)
     RUN(bands_of_images_rows_and_columns);
     RUN(across_cache_blocks);
     RUN(strides);
+    RUN(large_images);
     RUN(weight_gradients_of_wide_layers);
     RUN(one_by_one_with_stride_2_and_3_channels);
     RUN(same_padding_of_an_even_kernel);

@@ -12,7 +12,11 @@ enum {
     /* Packing the weights costs about as much as this many more pixels, and copying the patches
      * as this many more columns with one tap. */
     PIXEL_OVERHEAD = 16,
-    COLUMN_OVERHEAD = 8
+    COLUMN_OVERHEAD = 8,
+    /* How far ahead the tiles ask for the target, and at what pace for the source: about as fast as
+     * memory delivers. */
+    PIXELS_AHEAD = 18,
+    FETCHED_BYTES = 32
 };
 
 enum { AXIS_GROUPS, AXIS_BANDS, AXIS_COLUMNS };
@@ -33,6 +37,8 @@ typedef struct conv_kernel {
     product_output output;
     int64_t phases;
     int slices;
+    bool fetches_source; /* ahead, while the tiles multiply */
+    bool fetches_target;
     int64_t channel_block;
     int64_t column_block;
     weight_source weights; /* if there is one phase */
@@ -136,6 +142,37 @@ typedef struct conv_job {
     product_output output;
 } conv_job;
 
+/* Where the rows of the source start that a band is the first to read. */
+static int64_t fresh_pixel(const bands *all, int64_t index)
+{
+    const sweep_axis *height = &all->axes[1];
+    band one = band_at(all, smaller(index, all->count - 1));
+    int64_t row = one.first[1] * height->stride;
+    if (row > 0)
+        row += height->origin + height->taps - height->stride;
+    return (one.first[0] * height->size + row) * all->axes[2].size +
+           one.first[2] * all->axes[2].stride;
+}
+
+/* The tiles of one band ask for the source of the next. */
+static fetch_run fetch_band(const conv_job *job, int64_t index, int64_t depth)
+{
+    const bands *all = &job->phase->bands;
+    int64_t pixel_bytes = job->kernel->source_pitch * (int64_t)sizeof(float);
+    int64_t first = fresh_pixel(all, index);
+    int64_t bytes = (fresh_pixel(all, index + 1) - first) * pixel_bytes;
+    return (fetch_run){(uintptr_t)job->source + first * pixel_bytes, FETCHED_BYTES,
+                       FETCHED_BYTES * depth, divide_up(bytes, FETCHED_BYTES * depth)};
+}
+
+/* In pixels of the target, to one of the same phase. */
+static int64_t pixels_ahead(const conv_kernel *kernel, const phase *one)
+{
+    if (kernel->phases == 1)
+        return PIXELS_AHEAD;
+    return divide_up(PIXELS_AHEAD, one->bands.axes[2].outputs) * one->target_steps[1];
+}
+
 static void convolve_block(const conv_job *job, cpu_range indices, int64_t column, int64_t columns)
 {
     const conv_kernel *kernel = job->kernel;
@@ -169,11 +206,17 @@ static void convolve_block(const conv_job *job, cpu_range indices, int64_t colum
             band one = band_at(all, index);
             product_output output =
                 output_from(job->output, band_start(&one, job->phase->target_steps), column);
+            fetch_run fetches[FETCH_RUNS] = {0};
+            if (all->taps > 0 && kernel->fetches_source)
+                fetches[0] = fetch_band(job, index + 1, block.depth);
+            block.fetches = fetches;
             if (all->taps > 0)
                 band_copy(all, &one, job->source + channel, kernel->source_pitch, channels,
                           space->a);
             block.rows = one.pixels;
             block.output = channel + channels == kernel->channels ? &output : NULL;
+            if (block.output && kernel->fetches_target)
+                block.rows_ahead = pixels_ahead(kernel, job->phase);
             multiply_block(&block);
             block.next_b = NULL;
             if (kernel->space.sums)
@@ -294,6 +337,20 @@ static void choose_blocks(const cpu_device *device, conv_kernel *kernel)
     space->b = space->depth * kernel->column_block;
 }
 
+static void choose_fetches(const cpu_device *device, const singa_request *request,
+                           conv_kernel *kernel)
+{
+    const singa_window *window = &kernel->window;
+    int64_t cached = kernel->slices * device->level2_bytes / (int64_t)sizeof(float);
+    bool reads_all = kernel->channel_block == kernel->source_pitch &&
+                     (kernel->backward || window->kernel[0] >= window->stride[0]);
+    kernel->fetches_source = reads_all && element_count(request->inputs[0]) > cached;
+    /* Stores alone do not wait for memory. */
+    kernel->fetches_target =
+        (request->inputs[SINGA_INPUT_RESIDUAL] || request->inputs[SINGA_INPUT_GATE]) &&
+        element_count(request->outputs[0]) > cached;
+}
+
 static void pack_conv(const void *self, const float *source, float *destination)
 {
     const conv_kernel *kernel = self;
@@ -337,6 +394,7 @@ singa_status prepare_conv(const cpu_device *device, const singa_request *request
         phases_along(&kernel.window, 0) * phases_along(&kernel.window, 1) > most_phases)
         return SINGA_ERROR_UNSUPPORTED;
     choose_blocks(device, &kernel);
+    choose_fetches(device, request, &kernel);
     const int64_t *stride = kernel.window.stride;
     if (kernel.method == METHOD_TILED && (!kernel.backward || stride[0] * stride[1] == 1)) {
         convolution whole = only_phase(device, &kernel);

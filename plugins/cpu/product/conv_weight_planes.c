@@ -13,6 +13,8 @@ enum {
     /* The depth of the products. A strip of so many gradients stays in the first-level cache. */
     BLOCK_SQUARES = 64,
     BLOCK_PIXELS = 96,
+    /* With fewer in or out, copying the pixels for each tap costs more than patches do. */
+    FEWEST_CHANNELS = 48,
     MOST_TAPS = TAPS * TAPS
 };
 
@@ -192,7 +194,8 @@ static int side_for(const sweep_axis axes[SWEEP_AXES], int64_t channels, int64_t
     if (winograd_side(axes, channels, columns, 0) == LARGE_SIDE &&
         MOST_POINTS * (squares_of(axes, LARGE_SIDE).count + SQUARE_OVERHEAD) < MOST_TAPS * pixels)
         return LARGE_SIDE;
-    return smaller(channels, columns) >= RUN && axes[1].taps * axes[2].taps <= MOST_TAPS;
+    return smaller(channels, columns) >= FEWEST_CHANNELS &&
+           axes[1].taps * axes[2].taps <= MOST_TAPS;
 }
 
 static void choose_blocks(const cpu_device *device, plane_gradient *plan)

@@ -30,6 +30,23 @@ static void pack_values(packing job, int64_t columns)
     }
 }
 
+/* For whole vectors of columns that share cache lines, as an input gradient's filters have. */
+static void pack_gathered(packing job, int64_t columns)
+{
+    for (int64_t k = 0; k < job.depth; k++) {
+        const float *source = job.source + job.depth_offsets[k];
+        for (int64_t panel = 0; panel < columns; panel += job.width) {
+            float *packed = job.destination + panel * job.depth + k * job.width;
+            for (int64_t lane = 0; lane < smaller(job.width, columns - panel); lane += LANES) {
+                const float *first = source + (panel + lane) * job.column_stride;
+#define COLUMN(number) first[(number)*job.column_stride]
+                vector_store(packed + lane, (vector){EACH_LANE(COLUMN)});
+#undef COLUMN
+            }
+        }
+    }
+}
+
 /* For adjacent columns. */
 static void pack_rows(packing job, int64_t columns)
 {
@@ -87,6 +104,10 @@ panels pack_panels(float *destination, int width, const float *source, const int
             pack_transposed(job, column, LANES);
         if (whole < columns)
             pack_transposed(job, whole, (int)(columns - whole));
+        return result;
+    }
+    if (width > 1 && whole == columns && column_stride < CACHE_LINE / (int64_t)sizeof(float)) {
+        pack_gathered(job, columns);
         return result;
     }
     if (whole < columns) {

@@ -112,8 +112,8 @@ ALWAYS_INLINE void store_tile(const tile_block *block, const tile_rows *at, int6
 }
 
 ALWAYS_INLINE void add_products(const tile_block *block, const tile_rows *at, int64_t column,
-                                uintptr_t fetch, int64_t fetch_step, tile sums, bool depthwise,
-                                int rows, int vectors)
+                                uintptr_t fetch, int64_t fetch_step, tile sums, int rows,
+                                int vectors)
 {
     const float *b = panel_at(block->b, column);
     /* Fewer instructions matter when another thread shares the core. */
@@ -124,8 +124,7 @@ ALWAYS_INLINE void add_products(const tile_block *block, const tile_rows *at, in
         if (fetch_step != 0) // NOLINTNEXTLINE(performance-no-int-to-ptr)
             __builtin_prefetch((const void *)(fetch + k * fetch_step), 0, 2);
         EACH_CELL (row, part, rows, vectors) {
-            vector a = depthwise ? vector_load(at->a[row] + offset + column + part * LANES)
-                                 : vector_splat(at->a[row][offset]);
+            vector a = vector_splat(at->a[row][offset]);
             sums[row][part] = vector_fma(a, vector_load(b_row + part * LANES), sums[row][part]);
         }
     }
@@ -150,9 +149,32 @@ ALWAYS_INLINE fetch_run next_fetch(const tile_block *block, const tile_strip *st
     return (fetch_run){0};
 }
 
+/* For a matrix whose column stride is 1. The row need not exist. */
+ALWAYS_INLINE void fetch_cells(const matrix *m, int64_t row, int64_t column, int vectors)
+{
+    uintptr_t first = (uintptr_t)m->data + (row * m->row_stride + column) * sizeof(float);
+    EACH_BELOW(part, vectors, TILE_VECTORS)
+    if (part * sizeof(vector) % CACHE_LINE == 0) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)(first + part * sizeof(vector)), 0, 2);
+}
+
+ALWAYS_INLINE void fetch_outputs(const tile_block *block, int64_t first, int64_t column, int count,
+                                 int vectors)
+{
+    const product_output *output = block->output;
+    for (int row = 0; row < count; row++) {
+        int64_t later = block->output_rows[first + row] + block->rows_ahead;
+        fetch_cells(&output->y, later, column, vectors);
+        if (output->residual.data)
+            fetch_cells(&output->residual, later, column, vectors);
+        if (output->gate.data)
+            fetch_cells(&output->gate, later, column, vectors);
+    }
+}
+
 /* The tiles of `rows` x `vectors` from row `first`. */
 ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, const tile_strip *strip,
-                                  bool depthwise, int rows, int vectors)
+                                  int rows, int vectors)
 {
     tile_rows at = rows_from(block, first, rows);
     cpu_range columns = strip->columns;
@@ -164,11 +186,13 @@ ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, const 
             EACH_ROW (row, rows)
                 __builtin_prefetch(block->sums + at.numbers[row] * block->sums_stride + column);
         }
-        fetch_run fetch = depthwise ? (fetch_run){0} : next_fetch(block, strip, column);
+        if (block->rows_ahead != 0)
+            fetch_outputs(block, first, column, at.count, vectors);
+        fetch_run fetch = next_fetch(block, strip, column);
         if (fetch.step != 0) {
-            add_products(block, &at, column, fetch.next, fetch.step, sums, false, rows, vectors);
+            add_products(block, &at, column, fetch.next, fetch.step, sums, rows, vectors);
         } else {
-            add_products(block, &at, column, 0, 0, sums, depthwise, rows, vectors);
+            add_products(block, &at, column, 0, 0, sums, rows, vectors);
         }
         store_tile(block, &at, column, strip->in_vectors, sums, rows, vectors);
     }
@@ -176,17 +200,16 @@ ALWAYS_INLINE void multiply_tiles(const tile_block *block, int64_t first, const 
 
 typedef void tile_function(const tile_block *block, int64_t first, const tile_strip *strip);
 
-#define DEFINE_TILE(name, depthwise, rows, vectors)                                                \
+#define DEFINE_TILE(name, rows, vectors)                                                           \
     static void name(const tile_block *block, int64_t first, const tile_strip *strip)              \
     {                                                                                              \
-        multiply_tiles(block, first, strip, depthwise, rows, vectors);                             \
+        multiply_tiles(block, first, strip, rows, vectors);                                        \
     }
 #define DEFINE_TILES(vectors)                                                                      \
-    DEFINE_TILE(full_##vectors, false, TILE_ROWS, vectors)                                         \
-    DEFINE_TILE(short_##vectors, false, SHORT_TILE_ROWS, vectors)                                  \
-    DEFINE_TILE(depthwise_##vectors, true, SHORT_TILE_ROWS, vectors)
+    DEFINE_TILE(full_##vectors, TILE_ROWS, vectors)                                                \
+    DEFINE_TILE(short_##vectors, SHORT_TILE_ROWS, vectors)
 
-DEFINE_TILE(tall_tile, false, TALL_TILE_ROWS, 1)
+DEFINE_TILE(tall_tile, TALL_TILE_ROWS, 1)
 DEFINE_TILES(1)
 DEFINE_TILES(2)
 #if TILE_VECTORS == 4
@@ -199,7 +222,6 @@ DEFINE_TILES(4)
 
 static tile_function *const full_tiles[] = {BY_WIDTH(full)};
 static tile_function *const short_tiles[] = {BY_WIDTH(short)};
-static tile_function *const depthwise_tiles[] = {BY_WIDTH(depthwise)};
 
 static void multiply_dots(const tile_block *block, int64_t first, int64_t column)
 {
@@ -234,8 +256,7 @@ static void multiply_dots(const tile_block *block, int64_t first, int64_t column
 static bool takes_full_tile(const tile_block *block, int64_t first)
 {
     int64_t left = block->rows - first;
-    return block->method != METHOD_DEPTHWISE &&
-           (left > 2 * SHORT_TILE_ROWS || (left > SHORT_TILE_ROWS && left <= TILE_ROWS));
+    return left > 2 * SHORT_TILE_ROWS || (left > SHORT_TILE_ROWS && left <= TILE_ROWS);
 }
 
 /* Takes tiles down the rows until it reaches their end, and returns where the last one ended. */
@@ -247,14 +268,12 @@ static int64_t multiply_rows(const tile_block *block, cpu_range rows, tile_strip
     narrow.columns.begin = wide.columns.end;
     narrow.fetch_step = 0;
     int64_t first = rows.begin;
-    if (block->columns <= LANES && block->method == METHOD_TILED)
+    if (block->columns <= LANES)
         for (; rows.end - first >= TALL_TILE_ROWS; first += TALL_TILE_ROWS)
             tall_tile(block, first, &narrow);
     while (first < rows.end) {
         bool full = takes_full_tile(block, first);
-        tile_function *const *by_width = block->method == METHOD_DEPTHWISE ? depthwise_tiles
-                                         : full                            ? full_tiles
-                                                                           : short_tiles;
+        tile_function *const *by_width = full ? full_tiles : short_tiles;
         if (vectors >= TILE_VECTORS)
             by_width[TILE_VECTORS - 1](block, first, &wide);
         if (vectors % TILE_VECTORS != 0)

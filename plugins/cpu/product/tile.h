@@ -14,8 +14,6 @@ enum { TILE_ROWS = 6, TILE_COLUMNS = TILE_VECTORS * LANES };
 typedef enum tile_method {
     /* Lanes run along the columns. */
     METHOD_TILED,
-    /* The same, but every column has an `a` of its own: a(i, k, j) lies j after a(i, k). */
-    METHOD_DEPTHWISE,
     /* Lanes run along the depth, for outputs too narrow to fill them. The depth offsets come in
      * runs of LANES adjacent ones, and b's panels are single columns. */
     METHOD_DOTS
@@ -35,7 +33,7 @@ static inline int panel_width(tile_method method)
 
 static inline const char *method_name(tile_method method)
 {
-    static const char *const names[] = {"tiled", "depthwise", "dots"};
+    static const char *const names[] = {"tiled", "dots"};
     return names[method];
 }
 
@@ -100,6 +98,8 @@ typedef struct tile_block {
     /* Row i of r goes to row output_rows[i] of the output, or to `sums` if `output` is NULL. */
     const product_output *output;
     const int64_t *output_rows;
+    /* If not 0, a tile asks memory for what the epilogue needs this many output rows further on. */
+    int64_t rows_ahead;
 } tile_block;
 
 void multiply_block(const tile_block *block);
