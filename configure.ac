@@ -63,6 +63,7 @@ singa $PACKAGE_VERSION
   LMDB                $LMDB_summary
   Unicode accents     $UTF8PROC_summary
   ONNX, SINGA's files $PROTOBUF_summary
+  MPI                 $MPI_summary
   cpu plugin
     instruction sets  $instruction_sets
     OpenMP            $openmp

@@ -25,6 +25,9 @@ SINGA_OPTIONAL([PNG], [libpng], [libpng-dev])
 SINGA_OPTIONAL([LMDB], [lmdb], [liblmdb-dev])
 SINGA_OPTIONAL([UTF8PROC], [libutf8proc], [libutf8proc-dev])
 
+dnl MPI_CFLAGS and MPI_LIBS choose another MPI.
+SINGA_OPTIONAL([MPI], [ompi-c], [libopenmpi-dev])
+
 dnl The library is of no use without its compiler.
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [with_protobuf=no])

@@ -41,6 +41,7 @@ io_libsinga_io_la_LIBADD = libsinga-core/libsinga-core.la \
 	$(ZLIB_LIBS) $(LIBZIP_LIBS) $(JANSSON_LIBS) \
 	$(JPEG_LIBS) $(PNG_LIBS) $(LMDB_LIBS) $(PROTOBUF_LIBS) $(UTF8PROC_LIBS) -lm
 
+include io/comm/local.mk
 include io/image/local.mk
 include io/records/local.mk
 include io/table/local.mk

@@ -107,6 +107,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/scope/scope.h \
 	libsinga-core/tensor/foreign.c \
 	libsinga-core/tensor/layout.c \
+	libsinga-core/tensor/place.c \
 	libsinga-core/tensor/tensor.c \
 	libsinga-core/tensor/tensor.h \
 	libsinga-core/tensor/transfer.c

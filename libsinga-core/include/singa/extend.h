@@ -41,6 +41,19 @@ SINGA_API uint64_t singa_tensor_version(const singa_tensor *tensor);
 /* Whether the tensor fills memory that only the caller's one reference can reach. */
 SINGA_API bool singa_tensor_is_exclusive(const singa_tensor *tensor);
 
+/* Where a tensor's elements are, for as long as it lives. The caller sets `size`. */
+typedef struct singa_place {
+    size_t size;
+    void *handle; /* with the offset, a singa_buffer of <singa/plugin.h>; NULL if it is empty */
+    size_t offset;
+    bool in_host_memory;
+    bool is_row_major;
+} singa_place;
+
+/* Does not wait for the device. `will_write` counts as a write, so ask again for each one. */
+SINGA_API singa_status singa_tensor_place(singa_scope *scope, singa_tensor *tensor, bool will_write,
+                                          singa_place *place);
+
 /* ---- Calls ---- */
 
 /* The ops that the core handles itself:

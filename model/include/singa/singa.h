@@ -4,6 +4,7 @@
 
 #include <singa/autograd.h>
 #include <singa/checkpoint.h>
+#include <singa/comm.h>
 #include <singa/core.h>
 #include <singa/csv.h>
 #include <singa/custom.h>

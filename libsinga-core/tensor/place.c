@@ -1,0 +1,28 @@
+/* Tells a library where a tensor's elements are, so that it can move them itself. */
+#include "tensor/tensor.h"
+
+singa_status singa_tensor_place(singa_scope *scope, singa_tensor *tensor, bool will_write,
+                                singa_place *place)
+{
+    const char *name = "tensor_place";
+    if (!(will_write ? check_writable(scope, name, tensor) : check_tensor(scope, name, tensor)))
+        return singa_scope_status(scope);
+    if (scope->recording)
+        return singa_fail(scope, SINGA_ERROR_STATE, "%s: a tensor has no place while recording",
+                          name);
+    if (!place || place->size < sizeof *place)
+        return singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: the place is NULL, or has no size",
+                          name);
+    const struct view *view = &tensor->view;
+    const struct plugin *plugin = scope->device->plugin;
+    struct view row_major = view_row_major(view->dtype, view->shape);
+    singa_buffer buffer = view_span(view) ? view_buffer(view) : (singa_buffer){0};
+    *place = (singa_place){.size = place->size,
+                           .handle = buffer.handle,
+                           .offset = buffer.offset,
+                           .in_host_memory = plugin->host_memory,
+                           .is_row_major = view_same_layout(view, &row_major)};
+    if (will_write)
+        view->storage->version++;
+    return SINGA_OK;
+}
