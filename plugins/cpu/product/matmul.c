@@ -5,7 +5,8 @@
 #include "weights.h"
 
 /* From this size in all three dimensions on, OpenBLAS is the faster. A processor that gets our
- * portable kernels may have wider vectors, which OpenBLAS knows. */
+ * portable kernels may have wider vectors, which OpenBLAS knows. With AVX-512 it is never asked,
+ * since it runs at half the width on a processor that is newer than itself. */
 enum { BLAS_SIZE = LANES == 4 && VECTOR_REGISTERS == 16 ? 64 : 2048 };
 
 typedef struct matmul_kernel {
@@ -134,7 +135,7 @@ static bool gains_by_packed_b(const matmul_kernel *kernel)
 /* The epilogue has no say. Where OpenBLAS serves it is declined, so that fusing changes no bit. */
 static bool blas_is_faster(const matrix_batch *batch)
 {
-    return smaller(batch->depth, smaller(batch->rows, batch->columns)) >= BLAS_SIZE &&
+    return LANES < 16 && smaller(batch->depth, smaller(batch->rows, batch->columns)) >= BLAS_SIZE &&
            blas_can_read(batch);
 }
 
