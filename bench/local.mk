@@ -3,7 +3,7 @@ PYTHON = python3
 BENCH_FLAGS =
 
 EXTRA_PROGRAMS += bench/machine
-bench_machine_SOURCES = bench/machine.c
+bench_machine_SOURCES = bench/machine.c bench/peak.h
 # ISO C mode forbids fusing a multiply with an add unless asked.
 bench_machine_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -ffp-contract=fast
 CLEANFILES += bench/machine$(EXEEXT)
@@ -14,6 +14,7 @@ EXTRA_DIST += bench/compare.py bench/models.py bench/peer.py bench/widths.py \
 bench: all bench/machine$(EXEEXT)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-prim)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-product)
+	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-linear)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-csv)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-images)
 	@command -v $(PYTHON) >/dev/null || \
@@ -21,6 +22,7 @@ bench: all bench/machine$(EXEEXT)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-onnx)
 	@$(PYTHON) -B $(srcdir)/bench/compare.py --build $(builddir) $(BENCH_FLAGS)
 
+include bench/linear.mk
 include bench/onnx.mk
 include bench/prim.mk
 include bench/product.mk
