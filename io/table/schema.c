@@ -74,6 +74,18 @@ static int64_t find_named(singa_scope *scope, const column_finder *finder, text_
     return number >= 0 ? finder->folded.entries[number].tally : place;
 }
 
+/* By its name, or else by its number. */
+static int64_t find_column(singa_scope *scope, const column_finder *finder, text_span name)
+{
+    int64_t place = find_named(scope, finder, name);
+    double number;
+    if (place == NOT_FOUND &&
+        scan_number(name.text, name.text + name.length, '.', &number) == name.text + name.length &&
+        is_whole_number(number) && number >= 1 && number <= (double)finder->layout->width)
+        return (int64_t)number - 1;
+    return place;
+}
+
 static item_list list_columns(const table_layout *layout)
 {
     item_list list = {0};
@@ -105,12 +117,9 @@ static int64_t find_asked(singa_scope *scope, const column_finder *finder, text_
                    layout->header.line, excerpt_of(name).text, option);
         return AMBIGUOUS;
     }
+    place = find_column(scope, finder, name);
     if (place >= 0)
         return place;
-    double number;
-    if (scan_number(name.text, name.text + name.length, '.', &number) == name.text + name.length &&
-        is_whole_number(number) && number >= 1 && number <= (double)layout->width)
-        return (int64_t)number - 1;
     char *wanted =
         format_text(scope, "it has no column \"%s\", as %s asks", excerpt_of(name).text, option);
     if (wanted)
@@ -245,16 +254,20 @@ static void refuse_input(singa_scope *scope, const table_column *column, const c
                    excerpt_of(span_of(column->name)).text, role);
 }
 
-/* The options may repeat those of training, and so name columns that this file lacks. */
-static void keep_inputs(singa_scope *scope, const table_schema *schema, const column_finder *finder,
-                        const singa_dataset_options *options)
+/* The options may repeat those of training, and so name columns that this file lacks. Returns the
+ * place of the label that they name, if there is one. */
+static int64_t keep_inputs(singa_scope *scope, const table_schema *schema,
+                           const column_finder *finder, const singa_dataset_options *options)
 {
     for (const char *list = options->ignored; list && *list && !failed(scope);) {
-        int64_t place = find_named(scope, finder, next_listed(&list));
+        int64_t place = find_column(scope, finder, next_listed(&list));
         refuse_input(scope, column_at(scope, schema, finder, place), "ignored");
     }
-    int64_t place = options->label ? find_named(scope, finder, span_of(options->label)) : NOT_FOUND;
+    if (!options->label)
+        return NOT_FOUND;
+    int64_t place = find_column(scope, finder, span_trim(span_of(options->label)));
     refuse_input(scope, column_at(scope, schema, finder, place), "the label");
+    return place;
 }
 
 /* For a new head. The inputs stay as the model knows them. */
@@ -306,12 +319,15 @@ static void match_columns(singa_scope *scope, table_schema *schema, const column
 {
     const table_layout *layout = finder->layout;
     bool wants_label = options->label_kind != SINGA_LABEL_NONE;
-    keep_inputs(scope, schema, finder, options);
+    int64_t label_place = keep_inputs(scope, schema, finder, options);
     if (wants_label && !schema->label)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the preparation has no label column");
     bool has_names = schema->has_header && layout->header.cells;
-    if (!has_names && match_places(schema, layout->width, wants_label))
+    if (!has_names && match_places(schema, layout->width, wants_label)) {
+        if (schema->label && wants_label && label_place >= 0 && layout->width == schema->count)
+            schema->label->source = label_place;
         return;
+    }
 
     /* Two of the schema's columns, such as x and X, must not share one of the file's. */
     bool *is_taken = allocate_zeroed(scope, layout->width, sizeof *is_taken);

@@ -61,6 +61,15 @@ an_input_of_a_trained_model_has_no_other_use() {
         singa eval run --data fruit.csv --label colour
     fails 1 '"colour" as an input, so it cannot be the label' \
         singa train run --data fruit.csv --label 2 --new-head
+    fails 1 '"size" as an input, so it cannot be ignored' singa eval run --data fruit.csv --ignore 1
+}
+
+the_label_of_a_file_without_a_header_may_be_another_column() {
+    printf '%s\n' 1.5,0,1 2.5,0,1 8.5,1,0 9.5,1,0 >plain.csv
+    singa train mlp --data plain.csv --label 2 --ignore 3 --steps 40 --out run
+    singa eval run --data plain.csv --json | grep -E '"test_accuracy": ?1(\.0*)?\b'
+    singa eval run --data plain.csv --label 3 --json | grep -E '"test_accuracy": ?0(\.0*)?,'
+    fails 1 'cannot be the label' singa eval run --data plain.csv --label 1
 }
 
 a_stray_word_is_placed() {
@@ -75,5 +84,6 @@ run classes_are_predicted_for_a_file_of_another_form
 run numbers_are_predicted_in_their_own_units
 run a_new_head_learns_another_label_from_the_same_inputs
 run an_input_of_a_trained_model_has_no_other_use
+run the_label_of_a_file_without_a_header_may_be_another_column
 run a_stray_word_is_placed
 finish
