@@ -68,7 +68,7 @@ static column_finder finder_create(singa_scope *scope, const table_layout *layou
 static int64_t find_named(singa_scope *scope, const column_finder *finder, text_span name)
 {
     int64_t place = dictionary_find(&finder->layout->names, name);
-    char *folded = place < 0 ? fold_name(scope, name) : NULL;
+    char *folded = place < 0 && finder->folded.entries ? fold_name(scope, name) : NULL;
     int64_t number = folded ? dictionary_find(&finder->folded, span_of(folded)) : -1;
     free(folded);
     return number >= 0 ? finder->folded.entries[number].tally : place;

@@ -54,6 +54,7 @@ typedef enum singa_missing_policy {
 typedef struct singa_dataset_options {
     size_t size;
     bool test_only;       /* leave out the training split if there is a test split */
+    bool new_label;       /* for a new head: `preparation` holds for the samples, not the label */
     double validation;    /* the share of the training samples to hold out, below 1 */
     uint64_t seed;        /* of that choice */
     int64_t memory_limit; /* bytes past which a split stays on the disk; 0 for a quarter of RAM */
@@ -62,7 +63,6 @@ typedef struct singa_dataset_options {
     const char *preparation;
     int64_t class_count;
     const char *const *class_names;
-    bool new_label; /* for a new head: the preparation holds for the samples, but not the label */
 
     /* Text. */
     int64_t context; /* the bytes in a sample; 0 stands for 128 */
@@ -85,8 +85,8 @@ typedef struct singa_dataset_options {
 } singa_dataset_options;
 /* clang-format off */
 #define SINGA_DATASET_DEFAULTS                                                                     \
-    SINGA_LITERAL(singa_dataset_options, sizeof(singa_dataset_options), false, 0, 0, 0,            \
-                  NULL, 0, NULL, false,                                                            \
+    SINGA_LITERAL(singa_dataset_options, sizeof(singa_dataset_options), false, false, 0, 0, 0,     \
+                  NULL, 0, NULL,                                                                   \
                   0,                                                                               \
                   NULL, SINGA_LABEL_BY_CONTENT, SINGA_MISSING_FILL, NULL, NULL, 0,                 \
                   0, 0, false, NULL, NULL, false)
