@@ -59,6 +59,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/graph/capture.c \
 	libsinga-core/graph/fuse.c \
 	libsinga-core/graph/graph.h \
+	libsinga-core/graph/hooks.c \
 	libsinga-core/graph/merge.c \
 	libsinga-core/graph/plan.c \
 	libsinga-core/graph/plan.h \

@@ -98,8 +98,9 @@ bool lay_out_arena(singa_scope *scope, struct recording *recording, struct arena
     }
     for (size_t position = 0; position < recording->node_count; position++) {
         struct node *node = recording->nodes[position];
-        add_range(layout, launch_scratch_bytes(scope->device, node->kernel), position, position,
-                  &node->scratch_offset);
+        if (node->kernel)
+            add_range(layout, launch_scratch_bytes(scope->device, node->kernel), position, position,
+                      &node->scratch_offset);
     }
 
     /* Recording allocates nothing, so nothing has refused an absurd size yet. */

@@ -11,7 +11,7 @@
 static merge_rule *const rules[] = {merge_into_epilogue, merge_into_gate, merge_into_destination,
                                     merge_programs};
 
-static bool writes_what_other_uses(const struct node *node, const struct node *other)
+bool writes_what_other_uses(const struct node *node, const struct node *other)
 {
     for (int written = node_read_count(node); written < node_operand_count(node); written++) {
         int value = node->operands[written].value;

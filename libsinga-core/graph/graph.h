@@ -30,6 +30,7 @@ struct operand {
  * since no pass takes a write to end what a value held. */
 struct node {
     struct kernel *kernel;
+    singa_hook hook; /* if it has a function, there is no kernel or op, and one output */
     singa_op op;
     union parameters parameters;
     int input_count;
@@ -49,6 +50,7 @@ struct recording {
     int *outside_values; /* those that existed before the recording */
     size_t outside_count;
     size_t outside_capacity;
+    bool has_hooks;
 };
 
 static inline int node_read_count(const struct node *node)
@@ -71,6 +73,7 @@ static inline struct operand *node_output(struct node *node, int slot)
 bool recording_add_pending(struct failure *failure, struct recording *recording,
                            struct storage *storage);
 void recording_add_call(struct call *call, struct kernel *kernel);
+void recording_add_hook(singa_scope *scope, const singa_hook *hook, const singa_tensor *tensor);
 void recording_destroy(struct recording *recording);
 
 /* With every operand absent, and no kernel. */
@@ -90,6 +93,11 @@ bool move_pool_gates(singa_scope *scope, struct recording *recording);
 /* ---- fuse.c ---- */
 
 bool fuse(singa_scope *scope, struct recording *recording);
+bool writes_what_other_uses(const struct node *node, const struct node *other);
+
+/* ---- hooks.c ---- */
+
+void arrange_hooks(struct recording *recording);
 
 /* ---- merge.c: a node that does the work of two, where `consumer` alone reads what `producer`
  * alone writes. Each returns NULL if it does not apply or `failure` is set. ---- */

@@ -84,13 +84,19 @@ static bool add_steps(struct failure *failure, singa_plan *plan, const struct re
     plan->steps = calloc(recording->node_count + 1, sizeof *plan->steps);
     plan->buffers = calloc(most_buffers, sizeof *plan->buffers);
     plan->arena_buffers = calloc(most_buffers, sizeof *plan->arena_buffers);
-    if (!plan->steps || !plan->buffers || !plan->arena_buffers)
+    plan->hooks =
+        recording->has_hooks ? calloc(recording->node_count + 1, sizeof *plan->hooks) : NULL;
+    if (!plan->steps || !plan->buffers || !plan->arena_buffers ||
+        (recording->has_hooks && !plan->hooks))
         return failure_out_of_memory(failure);
 
     singa_buffer *buffers = plan->buffers;
     for (size_t position = 0; position < recording->node_count; position++) {
         struct node *node = recording->nodes[position];
-        add_step(plan, recording, node, buffers);
+        if (node->hook.run && plan->hooks)
+            plan->hooks[plan->step_count++] = node->hook;
+        else
+            add_step(plan, recording, node, buffers);
         buffers += node->input_count + node->output_count;
     }
     return true;
@@ -107,14 +113,18 @@ static singa_plan *build_plan(singa_scope *scope, struct recording *recording,
     }
     plan->device = device_retain(scope->device);
     plan->poison = options->poison;
-    plan->can_capture = scope->device->plugin->capture.begin && !options->poison;
+    plan->can_capture =
+        scope->device->plugin->capture.begin && !options->poison && !recording->has_hooks;
     plan->recorded_kernels = recording->node_count;
 
     find_temporaries(recording);
-    if (prune(failure, recording) &&
-        (!options->fuse || (move_pool_gates(scope, recording) && fuse(scope, recording))) &&
-        lay_out_arena(scope, recording, &plan->arena) && keep_storages(failure, plan, recording) &&
-        add_steps(failure, plan, recording))
+    bool is_simplified =
+        prune(failure, recording) &&
+        (!options->fuse || (move_pool_gates(scope, recording) && fuse(scope, recording)));
+    if (is_simplified)
+        arrange_hooks(recording);
+    if (is_simplified && lay_out_arena(scope, recording, &plan->arena) &&
+        keep_storages(failure, plan, recording) && add_steps(failure, plan, recording))
         return plan;
     singa_plan_destroy(plan);
     return NULL;
@@ -149,6 +159,7 @@ void singa_plan_destroy(singa_plan *plan)
         storage_release(plan->kept[index].storage);
     device_release(plan->device);
     free(plan->steps);
+    free(plan->hooks);
     free(plan->buffers);
     free(plan->kept);
     free(plan->arena.ranges);

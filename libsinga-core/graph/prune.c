@@ -64,6 +64,8 @@ bool prune(struct failure *failure, struct recording *recording)
         return failure_out_of_memory(failure);
     for (size_t position = recording->node_count; position-- > 0;) {
         struct node *node = recording->nodes[position];
+        if (node->hook.run)
+            continue;
         if (!has_effect(recording, node, needed)) {
             node_destroy(node);
             recording->nodes[position] = NULL;

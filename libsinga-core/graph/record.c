@@ -92,21 +92,36 @@ static void set_operand(singa_scope *scope, struct operand *operand, const singa
     }
 }
 
-void recording_add_call(struct call *call, struct kernel *kernel)
+static struct node *add_node(singa_scope *scope, singa_op op, int input_count, int output_count)
 {
-    singa_scope *scope = call->scope;
     struct recording *recording = scope->recording;
     struct node **nodes = grow_array(&scope->failure, recording->nodes, recording->node_count,
                                      &recording->node_capacity, sizeof *nodes);
     if (!nodes)
-        return;
+        return NULL;
     recording->nodes = nodes;
-    struct node *node =
-        node_create(&scope->failure, call->op, call->input_count, call->output_count);
+    struct node *node = node_create(&scope->failure, op, input_count, output_count);
+    if (node)
+        nodes[recording->node_count++] = node;
+    return node;
+}
+
+void recording_add_hook(singa_scope *scope, const singa_hook *hook, const singa_tensor *tensor)
+{
+    struct node *node = add_node(scope, 0, 0, 1);
     if (!node)
         return;
-    nodes[recording->node_count++] = node;
+    node->hook = *hook;
+    set_operand(scope, node_output(node, 0), tensor);
+    scope->recording->has_hooks = true;
+}
 
+void recording_add_call(struct call *call, struct kernel *kernel)
+{
+    singa_scope *scope = call->scope;
+    struct node *node = add_node(scope, call->op, call->input_count, call->output_count);
+    if (!node)
+        return;
     node->kernel = kernel_retain(kernel);
     node->parameters = call->parameters;
     for (int slot = 0; slot < call->input_count; slot++)

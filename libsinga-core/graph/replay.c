@@ -50,6 +50,19 @@ static bool poison_dead_ranges(singa_scope *scope, const singa_plan *plan, size_
     return true;
 }
 
+/* `hook` is the last one that has run, or NULL. */
+static bool take_step(singa_scope *scope, const singa_plan *plan, size_t position,
+                      const singa_hook **hook)
+{
+    if (!plan->steps[position].kernel) {
+        *hook = &plan->hooks[position];
+        (*hook)->run(scope, (*hook)->user);
+    } else if (launch(scope, &plan->steps[position]) && *hook && (*hook)->poll) {
+        (*hook)->poll(scope, (*hook)->user);
+    }
+    return !scope_failed(scope);
+}
+
 singa_status singa_replay(singa_scope *scope, singa_plan *plan)
 {
     if (scope_failed(scope))
@@ -67,9 +80,10 @@ singa_status singa_replay(singa_scope *scope, singa_plan *plan)
             plan->kept[index].storage->version++;
     if (replay_captured(scope, plan))
         return singa_scope_status(scope);
+    const singa_hook *hook = NULL;
     for (size_t position = 0; position < plan->step_count; position++) {
         if ((plan->poison && !poison_dead_ranges(scope, plan, position)) ||
-            !launch(scope, &plan->steps[position]))
+            !take_step(scope, plan, position, &hook))
             break;
     }
     return singa_scope_status(scope);

@@ -122,6 +122,25 @@ SINGA_API const char *singa_function_name(singa_function function);
  * and eager calls get poisoned, guarded scratch and saved state. Returns the previous setting. */
 SINGA_API bool singa_scope_set_strict(singa_scope *scope, bool strict);
 
+/* ---- Hooks ---- */
+
+/* Work on the host between a plan's kernels, such as sending gradients. The functions report
+ * through the scope, and must not record or replay on it. */
+typedef struct singa_hook {
+    size_t size;
+    void (*run)(singa_scope *scope, void *user);
+    void (*poll)(singa_scope *scope, void *user); /* after each kernel up to the next hook */
+    void *user;
+    bool early; /* run once the tensor is written and the earlier hooks have run */
+} singa_hook;
+
+/* Calls `run` now or, while recording, at this point of each replay. It may read and write the
+ * tensor, which must be from before the recording; no other is sure to be up to date. A temporary
+ * that is copied to an aligned part of that tensor is computed there instead. `poll` may be NULL.
+ * A plan with hooks is never captured. */
+SINGA_API singa_status singa_run_hook(singa_scope *scope, const singa_hook *hook,
+                                      singa_tensor *tensor);
+
 /* ---- Observing ---- */
 
 /* An observer leaves notes on tensors. It is shown each successful call that has a note on an
