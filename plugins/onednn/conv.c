@@ -79,6 +79,9 @@ void build_conv_input_gradient(kernel *built)
     tensor weight = grouped(built, input(built, 1));
     tensor dx = output(built, 0);
     problem posed = pose(built, &dx, &weight, &dy);
+    const singa_conv_parameters *parameters = built->request->parameters;
+    require(built, dy.form.dtype == SINGA_FLOAT32 || dy.form.shape[1] / parameters->groups % 2 == 0,
+            "oneDNN reads bfloat16 channels in pairs, and so spreads an infinity");
     make_gradient(built, &posed, dnnl_backward_data);
 
     epilogue after = epilogue_of(built);
@@ -110,6 +113,9 @@ void build_conv_weight_gradient(kernel *built)
     problem posed = pose(built, &x, &dweight, &dy);
     require(built, !overruns(&posed, &x),
             "oneDNN's strided 1x1 kernel is wrong for these channels");
+    bool overhangs = posed.kernel[0] > x.form.shape[2] || posed.kernel[1] > x.form.shape[3];
+    require(built, !overhangs || x.form.dtype == SINGA_FLOAT32,
+            "in bfloat16, oneDNN reads past an image that is smaller than the kernel");
     make_gradient(built, &posed, dnnl_backward_weights);
     argument arguments[] = {{DNNL_ARG_SRC, READ, x},
                             {DNNL_ARG_DIFF_DST, READ, dy},

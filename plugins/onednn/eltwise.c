@@ -22,6 +22,9 @@ bool find_function(const kernel *built, singa_function function, post_op *found)
     /* Without a fused multiply-add, oneDNN's exponential loses digits far from 0. */
     if (built->device->lacks_fma && function >= SINGA_FN_SIGMOID)
         return false;
+    /* There, oneDNN 3's GELU makes NaN of infinity. */
+    if (built->device->has_avx512 && function == SINGA_FN_GELU)
+        return false;
     for (size_t index = 0; index < COUNT_OF(functions); index++) {
         if (functions[index].function == function) {
             *found = functions[index].eltwise;

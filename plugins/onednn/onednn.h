@@ -23,6 +23,7 @@ typedef struct onednn_device {
     int threads;
     acceptance accepts;
     bool has_bfloat16;
+    bool has_avx512;
     bool stops_at_avx2;
     bool lacks_fma;
 } onednn_device;

@@ -112,6 +112,7 @@ static singa_status open_device(const singa_open_options *options, void **result
         .threads = options->threads,
         /* On plain AVX-512 oneDNN only emulates it. */
         .has_bfloat16 = has_isa(dnnl_cpu_isa_avx512_core_bf16),
+        .has_avx512 = has_isa(dnnl_cpu_isa_avx512_core),
         .lacks_fma = has_isa(dnnl_cpu_isa_sse41) && !has_isa(dnnl_cpu_isa_avx2),
         .stops_at_avx2 = has_isa(dnnl_cpu_isa_avx2) && !has_isa(dnnl_cpu_isa_avx512_core)};
     /* A primitive's threads wait for each other, so it must get all that it was made for. */

@@ -34,6 +34,8 @@ static problem pose(kernel *built, const tensor *x, const tensor *y)
 
 static const_dnnl_primitive_desc_t choose_gradient(kernel *built, problem posed)
 {
+    require(built, built->request->inputs[0]->dtype == SINGA_FLOAT32,
+            "oneDNN sums overlapping windows in bfloat16");
     posed.forward = choose(built, &posed);
     posed.pass = dnnl_backward_data;
     return choose(built, &posed);

@@ -28,6 +28,12 @@ static choice choose_both(kernel *built, const tensor *x, bool has_gradient)
     require(built, x->form.shape[2] * x->form.shape[3] > 1,
             "oneDNN 3 makes NaN of some images of one pixel");
     require(built, parameters->size % 2 == 1, "oneDNN centres an even window differently");
+    if (has_gradient) {
+        require(built, x->form.dtype == SINGA_FLOAT32, "oneDNN would save its state in bfloat16");
+        require(built,
+                !built->device->has_avx512 || (parameters->size == 5 && x->form.shape[1] % 16 == 0),
+                "on AVX-512, oneDNN's gradient can overrun a buffer");
+    }
     for (size_t index = 0; index < COUNT_OF(tags); index++) {
         problem posed = {.kind = RESPONSE_NORM,
                          .pass = has_gradient ? dnnl_forward_training : dnnl_forward_inference,

@@ -84,6 +84,7 @@ void build_softmax(kernel *built)
     tensor x = as_rows(built, input(built, 0));
     tensor y = as_rows(built, output(built, 0));
     require(built, x.form.shape[1] <= LONGEST_ROW, "oneDNN's sum of so long a row is inaccurate");
+    require(built, x.form.dtype == SINGA_FLOAT32, "oneDNN 2 rounds bfloat16 exponentials twice");
     problem posed = pose(built, &x);
     add_primitive(built, choose(built, &posed),
                   (argument[]){{DNNL_ARG_SRC, READ, x}, {DNNL_ARG_DST, WRITE, y}, {0}});

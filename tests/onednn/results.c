@@ -169,7 +169,7 @@ static void check_plan(singa_tensor *(*compute)(void), int kernels)
 static void epilogues_are_fused_and_change_no_bit(void)
 {
     reopen_with("SINGA_ONEDNN_ACCEPT", "optimized");
-    unary *const activations[] = {singa_relu, singa_gelu, singa_tanh};
+    unary *const activations[] = {singa_relu, singa_silu, singa_tanh};
     for (size_t index = 0; index < LENGTH(activations); index++) {
         layer.activation = activations[index];
         layer.x = image(SINGA_SHAPE(3, 24, 22, 22));
@@ -186,14 +186,14 @@ static void epilogues_are_fused_and_change_no_bit(void)
     CHECK_RAN(SINGA_OP_MATMUL, "onednn");
 }
 
-/* oneDNN's absolute value is exact, so it may join the cpu plugin's program. Its GELU may not. */
+/* oneDNN's absolute value is exact, so it may join the cpu plugin's program. Its SiLU may not. */
 static void programs_are_fused_across_the_plugins_if_exact(void)
 {
     layer.x = noise(SINGA_SHAPE(1000));
     layer.activation = singa_neg;
     check_plan(chain, 1);
     CHECK_RAN(SINGA_OP_POINTWISE, "onednn");
-    layer.activation = singa_gelu;
+    layer.activation = singa_silu;
     check_plan(chain, 2);
 }
 

@@ -63,6 +63,7 @@ conforms_with_reference_code_too() {
     export SINGA_ONEDNN_ACCEPT=reference
     conforms_for 1 --seed 100
     for op in "${sparsely_served[@]}"; do
+        singa conform --backend onednn --op "$op" --json --rounds 6 >report
         served "$op" 'ref|jit'
     done
 }
