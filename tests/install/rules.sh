@@ -46,7 +46,7 @@ includes_only() {
     sed -n 's/.*[<"]\(singa\/.*\)[>"].*/\1/p' includes | sort -u >used
     sort allowed | comm -13 - used | none .
 
-    printf '%s\n' /config.h /onnx/onnx.pb-c.h >own # the build makes these
+    printf '%s\n' /config.h /onnx/onnx.pb-c.h /records/messages.pb-c.h >own # the build makes these
     sources "$folder" >>own
     sed -n 's/^\(.*\):# *include "\(.*\)".*/\2 \1/p' includes | sort -u -k 1,1 >quoted
     while read -r header file; do

@@ -78,10 +78,10 @@ typedef struct singa_dataset_options {
     /* Images. docs/images.md has the language of transforms. */
     int64_t image_size;             /* the side of the square that is served; 0 for the usual one */
     int64_t channels;               /* 1 or 3; 0 for the usual number */
+    bool skip_unreadable;           /* decode each image now, and leave out those that fail */
     bool augment;                   /* vary the training images in the usual way for their size */
     const char *transform;          /* instead of what `image_size` stands for; or NULL */
     const char *training_transform; /* instead of what `augment` stands for; or NULL */
-    bool skip_unreadable;           /* decode each image now, and leave out those that fail */
 } singa_dataset_options;
 /* clang-format off */
 #define SINGA_DATASET_DEFAULTS                                                                     \
