@@ -122,14 +122,15 @@ static void try_wide(convolution c)
 static void bands_of_images_rows_and_columns(void)
 {
     singa_window wide = {{2, 1100}, {1, 3}, {1, 1}, {1, 1}, {0, 1}, {0, 1}};
-    try_tiled((convolution){27, 9, 17, 1, .window = square(5, 3, 1, 1)});
-    try_tiled((convolution){2, 10, 11, 1, .window = square(27, 3, 1, 1)});
+    try_tiled((convolution){27, 7, 17, 1, .window = square(5, 3, 1, 1)});
+    try_tiled((convolution){2, 7, 11, 1, .window = square(27, 3, 1, 1)});
     try_tiled((convolution){1, 5, 9, 1, .window = wide});
 }
 
 static void across_cache_blocks(void)
 {
-    try_tiled((convolution){1, 70, 10, 1, .window = square(33, 3, 1, 1)});
+    singa_window dilated = {{33, 33}, {3, 3}, {1, 1}, {2, 2}, {2, 2}, {2, 2}};
+    try_tiled((convolution){1, 70, 10, 1, .window = dilated});
     try_wide((convolution){1, 64, 531, 1, .window = square(3, 3, 1, 1)});
     try_wide((convolution){2, 601, 49, 1, .window = square(7, 1, 1, 0)});
 }
@@ -193,6 +194,8 @@ static void small_winograd_squares(void)
               (convolution){1, 32, 48, 1, .window = square(9, 3, 1, 1)});
     try_named("winograd2", "winograd2", "tiled",
               (convolution){2, 37, 35, 1, .window = uneven, .weights = channels_last});
+    try_named("winograd2", "winograd2", "winograd4",
+              (convolution){2, 12, 9, 1, .window = square(14, 3, 1, 1)});
     /* More than one block of columns. */
     try_named("winograd2", "winograd2", "tiled",
               (convolution){1, 16, 531, 1, .window = square(8, 3, 1, 1)});
@@ -352,7 +355,10 @@ static void random_windows(void)
                          .weights = {.spread = round % 3 == 0}};
         c.channels = c.groups * (2 * tap_random_between(1, 5) + 1);
         c.outputs = c.groups * (2 * tap_random_between(0, 9) + 1);
-        c.window = random_window();
+        /* Those of 3 x 3 might go to Winograd's method. */
+        do
+            c.window = random_window();
+        while (c.window.kernel[0] == 3 && c.window.kernel[1] == 3 && c.window.stride[0] == 1);
         try_tiled(c);
     }
 }

@@ -191,7 +191,7 @@ bool run_plane_gradient(const cpu_device *device, const plane_gradient *plan,
 static int side_for(const sweep_axis axes[SWEEP_AXES], int64_t channels, int64_t columns)
 {
     int64_t pixels = axes[0].outputs * axes[1].outputs * axes[2].outputs;
-    if (winograd_side(axes, channels, columns, 0) == LARGE_SIDE &&
+    if (largest_side(axes, channels, columns) == LARGE_SIDE &&
         MOST_POINTS * (squares_of(axes, LARGE_SIDE).count + SQUARE_OVERHEAD) < MOST_TAPS * pixels)
         return LARGE_SIDE;
     return smaller(channels, columns) >= FEWEST_CHANNELS &&

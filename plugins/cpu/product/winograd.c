@@ -4,16 +4,18 @@
 
 enum {
     /* With fewer channels in or out, the transforms cost most of what the products save. */
-    FEWEST_CHANNELS = 16,
+    FEWEST_CHANNELS = 8,
+    /* Over fewer, their rounding errors would pass the bound on sums. */
+    FEWEST_FOR_LARGE_SQUARES = 16,
     /* Reading the weights costs about as much as this many more squares, and transforming the
      * pixels as this many more columns. */
     SQUARE_OVERHEAD = 16,
     COLUMN_OVERHEAD = 12,
-    /* Both sizes of block make whole tiles of any height. */
+    /* Both sizes of block make whole tiles of any height. The short one leaves room in the cache for
+     * the weights, and the long one hides the wait for those that do not fit. */
     SQUARE_GRANULE = 8,
-    CACHED_SQUARES = 24,
-    /* A block of fewer squares would wait for weights that do not fit in the cache. */
-    STREAMED_SQUARES = 48,
+    SHORT_BLOCK = 24,
+    LONG_BLOCK = 48,
     MOST_COLUMNS = 256
 };
 
@@ -132,28 +134,18 @@ static bool allows_large_squares(const sweep_axis *axis)
     return axis->origin >= -1 && pad_after <= 1 && axis->outputs >= LARGE_SIDE;
 }
 
-int winograd_side(const sweep_axis axes[SWEEP_AXES], int64_t channels, int64_t columns,
-                  int64_t overhead)
+int largest_side(const sweep_axis axes[SWEEP_AXES], int64_t channels, int64_t columns)
 {
     for (int axis = 1; axis < SWEEP_AXES; axis++)
         if (axes[axis].taps != TAPS || axes[axis].stride != 1 || axes[axis].dilation != 1)
             return 0;
     if (smaller(channels, columns) < FEWEST_CHANNELS)
         return 0;
-    int best = 0;
-    int64_t least = TAPS * TAPS * axes[0].outputs * axes[1].outputs * axes[2].outputs;
-    bool large = allows_large_squares(&axes[1]) && allows_large_squares(&axes[2]);
-    for (int side = SMALL_SIDE; side <= (large ? LARGE_SIDE : SMALL_SIDE); side *= 2) {
-        square_grid grid = squares_of(axes, side);
-        int64_t cost = grid.points * (grid.count + overhead);
-        if (cost < least) {
-            least = cost;
-            best = side;
-        }
-    }
-    return best;
+    return allows_large_squares(&axes[1]) && allows_large_squares(&axes[2]) ? LARGE_SIDE
+                                                                            : SMALL_SIDE;
 }
 
+/* The side that costs least, or 0 if the definition costs less. */
 static int side_for(const convolution *whole)
 {
     const weight_source *weights = &whole->weights;
@@ -161,7 +153,20 @@ static int side_for(const convolution *whole)
      * different weights, but not if the channels all repeat one, which may be zero. */
     if (weights->groups != 1 || weights->channel_stride == 0)
         return 0;
-    return winograd_side(whole->axes, weights->channels, weights->columns, SQUARE_OVERHEAD);
+    int largest = largest_side(whole->axes, weights->channels, weights->columns);
+    if (largest == LARGE_SIDE && weights->channels < FEWEST_FOR_LARGE_SQUARES)
+        largest = SMALL_SIDE;
+    int best = 0;
+    int64_t least = TAPS * TAPS * target_pixels(whole);
+    for (int side = SMALL_SIDE; side <= largest; side *= 2) {
+        square_grid grid = squares_of(whole->axes, side);
+        int64_t cost = grid.points * (grid.count + SQUARE_OVERHEAD);
+        if (cost < least) {
+            least = cost;
+            best = side;
+        }
+    }
+    return best;
 }
 
 bool suits_winograd(const convolution *whole)
@@ -180,11 +185,12 @@ static void choose_blocks(const cpu_device *device, winograd_kernel *kernel)
              points * (double)kernel->squares.count * (double)(shape->channels * shape->columns));
     int64_t columns = grid_range(&kernel->grid, AXIS_COLUMNS, 0).end;
     kernel->column_block = block_size(columns, MOST_COLUMNS, STRIP_COLUMNS);
-    kernel->streams_filters =
-        points * shape->channels * columns * (int64_t)sizeof(float) > device->level2_bytes * 3 / 4;
-    kernel->square_block =
-        block_size(grid_range(&kernel->grid, AXIS_SQUARES, 0).end,
-                   kernel->streams_filters ? STREAMED_SQUARES : CACHED_SQUARES, SQUARE_GRANULE);
+    int64_t room = device->level2_bytes * 3 / 4 / (points * (int64_t)sizeof(float)) -
+                   shape->channels * columns;
+    kernel->streams_filters = room < 0;
+    bool is_short = room >= 0 && room < LONG_BLOCK * (shape->channels + columns);
+    kernel->square_block = block_size(grid_range(&kernel->grid, AXIS_SQUARES, 0).end,
+                                      is_short ? SHORT_BLOCK : LONG_BLOCK, SQUARE_GRANULE);
 }
 
 static void lay_out_scratch(winograd_kernel *kernel)

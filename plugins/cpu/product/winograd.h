@@ -9,7 +9,7 @@
 #include "planes.h"
 #include "work.h"
 
-#define winograd_side ISA(winograd_side)
+#define largest_side ISA(largest_side)
 #define transform_pixels ISA(transform_pixels)
 #define transform_gradients ISA(transform_gradients)
 #define transform_filters ISA(transform_filters)
@@ -50,10 +50,8 @@ static inline square_grid squares_of(const sweep_axis axes[SWEEP_AXES], int side
     return grid;
 }
 
-/* The side of the squares that cost least, or 0 if the definition costs less. Moving the weights
- * is taken to cost as much as multiplying them by `overhead` more squares. */
-int winograd_side(const sweep_axis axes[SWEEP_AXES], int64_t channels, int64_t columns,
-                  int64_t overhead);
+/* The side of the largest squares that suit a convolution, or 0 if none do. */
+int largest_side(const sweep_axis axes[SWEEP_AXES], int64_t channels, int64_t columns);
 
 /* The first output of a square. */
 typedef struct square {
