@@ -398,8 +398,9 @@ singa_status prepare_conv(const cpu_device *device, const singa_request *request
     const int64_t *stride = kernel.window.stride;
     if (kernel.method == METHOD_TILED && (!kernel.backward || stride[0] * stride[1] == 1)) {
         convolution whole = only_phase(device, &kernel);
-        if (suits_winograd(&whole))
-            return prepare_winograd(device, &whole, prepared);
+        singa_status status = prepare_winograd(device, &whole, prepared);
+        if (status != SINGA_ERROR_UNSUPPORTED)
+            return status;
         kernel.weights = whole.weights;
         if (kernel.columns >= TILE_COLUMNS && target_pixels(&whole) <= MOST_ROWS_TO_KEEP)
             offer_packing(&whole.weights, kernel.groups * packed_group_floats(&whole.weights),

@@ -5,7 +5,6 @@
 #include "band.h"
 #include "weights.h"
 
-#define suits_winograd ISA(suits_winograd)
 #define prepare_winograd ISA(prepare_winograd)
 
 /* A convolution of one channels-last image into another, whichever op it stands for. */
@@ -20,7 +19,7 @@ static inline int64_t target_pixels(const convolution *whole)
     return whole->axes[0].outputs * whole->axes[1].outputs * whole->axes[2].outputs;
 }
 
-bool suits_winograd(const convolution *whole);
+/* Returns SINGA_ERROR_UNSUPPORTED where the method does not apply or would not pay. */
 singa_status prepare_winograd(const cpu_device *device, const convolution *whole,
                               singa_prepared *prepared);
 

@@ -132,6 +132,7 @@ static void store_filters(const plane_gradient *plan, const vector *taps, int64_
         float *first = dweight + row / count * strides[1] + row % count / width * strides[2] +
                        row % width * strides[3];
         for (int64_t lane = 0; lane < columns; lane++)
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): every tap was gathered
             first[lane * strides[0]] = taps[row][lane];
     }
 }

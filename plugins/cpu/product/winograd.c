@@ -11,8 +11,8 @@ enum {
      * pixels as this many more columns. */
     SQUARE_OVERHEAD = 16,
     COLUMN_OVERHEAD = 12,
-    /* Both sizes of block make whole tiles of any height. The short one leaves room in the cache for
-     * the weights, and the long one hides the wait for those that do not fit. */
+    /* Both sizes of block make whole tiles of any height. The short one leaves room in the cache
+     * for the weights, and the long one hides the wait for those that do not fit. */
     SQUARE_GRANULE = 8,
     SHORT_BLOCK = 24,
     LONG_BLOCK = 48,
@@ -169,11 +169,6 @@ static int side_for(const convolution *whole)
     return best;
 }
 
-bool suits_winograd(const convolution *whole)
-{
-    return side_for(whole) != 0;
-}
-
 static void choose_blocks(const cpu_device *device, winograd_kernel *kernel)
 {
     const filter_shape *shape = &kernel->filters;
@@ -214,9 +209,12 @@ static void lay_out_scratch(winograd_kernel *kernel)
 singa_status prepare_winograd(const cpu_device *device, const convolution *whole,
                               singa_prepared *prepared)
 {
+    int side = side_for(whole);
+    if (side == 0)
+        return SINGA_ERROR_UNSUPPORTED;
     winograd_kernel kernel = {.base.pack = pack_filters,
                               .whole = *whole,
-                              .squares = squares_of(whole->axes, side_for(whole)),
+                              .squares = squares_of(whole->axes, side),
                               .filters =
                                   filters_for(whole->weights.channels, whole->weights.columns)};
     choose_blocks(device, &kernel);

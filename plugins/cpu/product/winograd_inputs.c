@@ -1,4 +1,4 @@
-/* Takes pixels, their gradients and filters to Winograd's points. */
+/* Takes pixels, their gradients and filters to Winograd's points, or copies pixels for each tap. */
 #include "winograd_axis.h"
 
 /* Where the cells of a square lie. A row outside the image is one of zeros. */
