@@ -16,7 +16,9 @@ enum {
     SQUARE_GRANULE = 8,
     SHORT_BLOCK = 24,
     LONG_BLOCK = 48,
-    MOST_COLUMNS = 256
+    MOST_COLUMNS = 256,
+    /* A slice that is done takes blocks from this many others, whose cores may be slower. */
+    HELPED_SLICES = 2
 };
 
 enum { AXIS_SQUARES, AXIS_COLUMNS };
@@ -30,7 +32,7 @@ typedef struct winograd_kernel {
     int64_t square_block;
     int64_t column_block;
     bool streams_filters; /* they do not stay in the second-level cache */
-    /* A thread's scratch holds zeros, the sums and the pixels. */
+    /* A slice's scratch holds its first unclaimed square, zeros, the sums and the pixels. */
     planes sums;
     planes pixels;
     int64_t zero_floats;
@@ -75,28 +77,44 @@ static void convolve_block(const winograd_job *job, cpu_range squares, cpu_range
     finish_squares(&job->operands, job->sums, squares, columns);
 }
 
+static int64_t *unclaimed_square(const winograd_job *job, int slice)
+{
+    return (int64_t *)(job->scratch + slice * job->kernel->slice_floats);
+}
+
+/* No bit depends on who takes a block. */
+static void claim_blocks(const winograd_job *job, const image_part *source, int owner)
+{
+    const winograd_kernel *kernel = job->kernel;
+    int64_t end = grid_range(&kernel->grid, AXIS_SQUARES, owner).end;
+    cpu_range columns = grid_range(&kernel->grid, AXIS_COLUMNS, owner);
+    int64_t *unclaimed = unclaimed_square(job, owner);
+    int64_t first;
+    while ((first = __atomic_fetch_add(unclaimed, kernel->square_block, __ATOMIC_RELAXED)) < end) {
+        cpu_range block = {first, smaller(first + kernel->square_block, end)};
+        transform_pixels(&kernel->squares, source, block, job->pixels);
+        for (int64_t column = columns.begin; column < columns.end; column += kernel->column_block)
+            convolve_block(
+                job, block,
+                (cpu_range){column, smaller(column + kernel->column_block, columns.end)});
+    }
+}
+
 static void convolve_slice(const void *context, int slice, int slices)
 {
-    (void)slices;
     winograd_job job = *(const winograd_job *)context;
     const winograd_kernel *kernel = job.kernel;
-    float *zeros = job.scratch + slice * kernel->slice_floats;
+    float *zeros = job.scratch + slice * kernel->slice_floats + RUN;
     memset(zeros, 0, kernel->zero_floats * sizeof(float));
     job.sums.data = zeros + kernel->zero_floats;
     job.pixels.data = job.sums.data + kernel->pixels_offset;
     int64_t channels = kernel->filters.channels;
     image_part source = {job.operands.pixels, channels, channels, zeros};
 
-    cpu_range squares = grid_range(&kernel->grid, AXIS_SQUARES, slice);
-    cpu_range columns = grid_range(&kernel->grid, AXIS_COLUMNS, slice);
-    for (int64_t first = squares.begin; first < squares.end; first += kernel->square_block) {
-        cpu_range block = {first, smaller(first + kernel->square_block, squares.end)};
-        transform_pixels(&kernel->squares, &source, block, job.pixels);
-        for (int64_t column = columns.begin; column < columns.end; column += kernel->column_block)
-            convolve_block(
-                &job, block,
-                (cpu_range){column, smaller(column + kernel->column_block, columns.end)});
-    }
+    __atomic_store_n(unclaimed_square(&job, slice),
+                     grid_range(&kernel->grid, AXIS_SQUARES, slice).begin, __ATOMIC_RELAXED);
+    for (int offset = 0; offset <= HELPED_SLICES && offset < slices; offset++)
+        claim_blocks(&job, &source, (slice + offset) % slices);
 }
 
 static void pack_filters(const void *self, const float *source, float *destination)
@@ -123,6 +141,9 @@ static void run_winograd(const void *self, const singa_arguments *arguments)
         job.filters = job.scratch + kernel->grid.slices * kernel->slice_floats;
         pack_filters(kernel, job.operands.weights, job.filters);
     }
+    /* A slice offers no blocks until it starts. */
+    for (int slice = 0; slice < kernel->grid.slices; slice++)
+        *unclaimed_square(&job, slice) = kernel->squares.count;
     parallel_for(kernel->base.device, kernel->grid.slices, convolve_slice, &job);
 }
 
@@ -203,7 +224,7 @@ static void lay_out_scratch(winograd_kernel *kernel)
     }
     kernel->zero_floats = round_up(LARGE_SPAN * shape->channels, RUN);
     kernel->slice_floats =
-        kernel->zero_floats + kernel->pixels_offset + points * kernel->pixels.point_stride;
+        RUN + kernel->zero_floats + kernel->pixels_offset + points * kernel->pixels.point_stride;
 }
 
 singa_status prepare_winograd(const cpu_device *device, const convolution *whole,
