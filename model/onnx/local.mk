@@ -15,6 +15,7 @@ model_libsinga_model_la_SOURCES += \
 	model/onnx/graph.h \
 	model/onnx/head.c \
 	model/onnx/import.c \
+	model/onnx/marks.c \
 	model/onnx/model.h \
 	model/onnx/op.h \
 	model/onnx/ops/basic.c \

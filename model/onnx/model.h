@@ -129,6 +129,12 @@ const struct onnx_op *onnx_op_at(size_t index);
 char onnx_input_letter(const struct onnx_op *op, size_t index);
 void onnx_check_node(struct onnx_problems *problems, const struct onnx_node *node);
 
+/* ---- What PyTorch's newer exporter records ---- */
+
+bool onnx_has_marks(const Onnx__Graph *graph);
+/* By name, whether a tensor is a parameter, where that is recorded. For json_decref(). */
+json_t *onnx_read_marks(singa_scope *scope, const Onnx__Graph *graph);
+
 /* ---- The steps, in order ---- */
 
 /* Gives back their own tensors to the weights that PyTorch merged because they were equal. */

@@ -8,8 +8,9 @@
 
 /* ---- Weights that PyTorch merged ---- */
 
-/* Its exporter keeps one of several equal weights, such as the ones of fresh norms, and gives the
- * others' names to Identity nodes. Weights that are really tied have one name, and no such node. */
+/* Its older exporter keeps one of several equal weights, such as the ones of fresh norms, and gives
+ * the others' names to Identity nodes. Weights that are really tied have one name, and no such
+ * node. From the newer one, an Identity is a clone() of the one weight. */
 static const Onnx__Tensor *merged_into(const Onnx__Graph *graph, const json_t *numbers,
                                        const Onnx__Node *node)
 {
@@ -48,7 +49,7 @@ void onnx_untie(singa_scope *scope, struct onnx_model *model)
     Onnx__Graph *graph = model->file->graph;
     /* Before version 4, an initializer had to be an input too. */
     if (strcmp(onnx_field(model->file->producer_name), "pytorch") != 0 ||
-        model->file->ir_version < 4)
+        model->file->ir_version < 4 || onnx_has_marks(graph))
         return;
     json_t *numbers = json_object();
     for (size_t index = 0; index < graph->n_initializer; index++)
@@ -143,32 +144,17 @@ static bool is_trained(singa_scope *scope, const struct onnx_value *value, uint8
     return !looks_like_mask(scope, value->tensor);
 }
 
-/* PyTorch's newer exporter says which tensors were parameters. True or false, by name. */
-static json_t *read_verdicts(singa_scope *scope, const Onnx__Graph *graph)
-{
-    json_t *verdicts = json_object();
-    for (size_t index = 0; index < graph->n_value_info; index++) {
-        const Onnx__ValueInfo *info = graph->value_info[index];
-        const char *kind = onnx_property(info->metadata_props, info->n_metadata_props,
-                                         "pkg.torch.export.graph_signature.InputSpec.kind");
-        if (kind && json_object_set_new_nocheck(verdicts, onnx_field(info->name),
-                                                json_boolean(strcmp(kind, "PARAMETER") == 0)) != 0)
-            out_of_memory(scope);
-    }
-    return verdicts;
-}
-
 void onnx_assign_roles(singa_scope *scope, struct onnx_model *model)
 {
     uint8_t *uses = allocate(scope, model->value_count, sizeof *uses);
     if (!uses)
         return;
     find_uses(model->graph, uses);
-    json_t *verdicts = read_verdicts(scope, model->file->graph);
+    json_t *marks = onnx_read_marks(scope, model->file->graph);
     for (size_t index = 0; index < model->file->graph->n_initializer; index++) {
         struct onnx_value *value = model->initializers[index];
         uint8_t use = uses[value->index];
-        const json_t *verdict = json_object_get(verdicts, value->name);
+        const json_t *mark = json_object_get(marks, value->name);
         if (!singa_dtype_is_float(singa_tensor_dtype(value->tensor)))
             continue;
         if (use & AS_STATISTIC && use & AS_WEIGHT)
@@ -177,13 +163,13 @@ void onnx_assign_roles(singa_scope *scope, struct onnx_model *model)
                               value->name);
         if (use & AS_STATISTIC)
             value->source = ONNX_STATE;
-        else if (verdict ? json_is_true(verdict) : is_trained(scope, value, use))
+        else if (mark ? json_is_true(mark) : is_trained(scope, value, use))
             value->source = ONNX_PARAMETER;
         if (value->source != ONNX_CONSTANT) {
             singa_release(value->host);
             value->host = NULL;
         }
     }
-    json_decref(verdicts);
+    json_decref(marks);
     free(uses);
 }

@@ -58,11 +58,31 @@ static void weights_that_pytorch_merged_are_parted(void)
     check_parameters(JOIN(file, text_field(2, "pytorch")), "norm1.weight norm2.weight ");
 }
 
+static blob entry(int field, const char *key, const char *value)
+{
+    return bytes_field(field, JOIN(text_field(1, key), text_field(2, value)));
+}
+
+static blob annotated(const char *name, const char *key, const char *value)
+{
+    return bytes_field(13, JOIN(text_field(1, name), entry(4, key, value)));
+}
+
 static blob marked(const char *name, const char *kind)
 {
-    blob key = text_field(1, "pkg.torch.export.graph_signature.InputSpec.kind");
-    return bytes_field(13,
-                       JOIN(text_field(1, name), bytes_field(4, JOIN(key, text_field(2, kind)))));
+    return annotated(name, "pkg.torch.export.graph_signature.InputSpec.kind", kind);
+}
+
+static blob folded(const char *name, const char *origins)
+{
+    return annotated(name, "pkg.onnxscript.optimizer.folded_from", origins);
+}
+
+static blob signature(void)
+{
+    return entry(16, "pkg.torch.export.ExportedProgram.graph_signature",
+                 "\n# inputs\np_l_weight: PARAMETER target='l.weight'\n"
+                 "b_table: BUFFER target='table' persistent=True\nx: USER_INPUT\n");
 }
 
 static void marks_from_pytorch_come_first(void)
@@ -72,6 +92,37 @@ static void marks_from_pytorch_come_first(void)
     check_parameters(MODEL(graph), "positions ");
     check_parameters(MODEL(graph, marked("positions", "BUFFER"), marked("heat", "PARAMETER")),
                      "heat ");
+}
+
+static void what_the_exporter_computed_follows_its_origins(void)
+{
+    blob graph = JOIN(X, weights("rows", SINGA_SHAPE(2)), weights("turned", SINGA_SHAPE(2, 2)),
+                      weights("sines", SINGA_SHAPE(2, 2)), node("a = Add x rows"),
+                      node("b = MatMul a turned"), node("y = MatMul b sines"), Y,
+                      folded("rows", "['table', 'val_0']"), folded("sines", "['arange']"),
+                      folded("turned", "['arange', 'l.weight']"));
+    check_parameters(MODEL(graph, signature()), "turned ");
+    CHECK(!*warnings);
+    check_parameters(MODEL(graph), "rows turned sines ");
+}
+
+static void a_tie_that_the_exporter_cut_is_reported(void)
+{
+    check_parameters(MODEL(X, weights("l.weight", SINGA_SHAPE(2, 2)),
+                           weights("turned", SINGA_SHAPE(2, 2)), node("h = MatMul x l.weight"),
+                           node("y = MatMul h turned"), Y, marked("l.weight", "PARAMETER"),
+                           folded("turned", "['l.weight']"), signature()),
+                     "l.weight turned ");
+    CHECK_CONTAINS(warnings, "\"turned\" from ['l.weight']");
+}
+
+static void a_clone_is_no_new_weight(void)
+{
+    blob file = MODEL(X, weights("l.weight", SINGA_SHAPE(2)), weights("table", SINGA_SHAPE(2)),
+                      node("clone = Identity l.weight"), node("clone_1 = Identity table"),
+                      node("h = Mul x clone"), node("y = Add h clone_1"), Y,
+                      marked("l.weight", "PARAMETER"), marked("table", "BUFFER"), signature());
+    check_parameters(JOIN(file, text_field(2, "pytorch")), "l.weight ");
 }
 
 static void a_tied_weight_gets_both_gradients(void)
@@ -175,7 +226,7 @@ static void a_model_that_cannot_be_recorded_still_trains(void)
 
 static blob property(const char *key, const char *value)
 {
-    return bytes_field(14, JOIN(text_field(1, key), text_field(2, value)));
+    return entry(14, key, value);
 }
 
 static void the_info_comes_from_the_metadata(void)
@@ -236,6 +287,9 @@ void test_tuning(void)
     TEST(only_weights_are_trained);
     TEST(weights_that_pytorch_merged_are_parted);
     TEST(marks_from_pytorch_come_first);
+    TEST(what_the_exporter_computed_follows_its_origins);
+    TEST(a_tie_that_the_exporter_cut_is_reported);
+    TEST(a_clone_is_no_new_weight);
     TEST(a_tied_weight_gets_both_gradients);
     TEST(batch_norm_trains_as_it_was_exported);
     TEST(a_tuned_model_is_saved_and_loads_again);
