@@ -186,7 +186,10 @@ def max_pool():
 
 
 def average_pool():
-    return pool("AveragePool", count_include_pad=flag())
+    node = pool("AveragePool", count_include_pad=flag())
+    if node.attributes.get("ceil_mode") and node.attributes["count_include_pad"]:
+        node.attributes["dilations"] = None  # the three together are refused
+    return node
 
 
 def lp_pool():

@@ -4,12 +4,14 @@ import json
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx.backend.test.case import node
+from onnx.backend.test.case.test_case import TestCase
+from onnx.reference import ReferenceEvaluator
 
 from case import Case, MismatchError
 
@@ -17,7 +19,7 @@ DEBIAN_CASES = Path("/usr/share/libonnx-testdata/data/node")
 LEAST_SHARE = 0.7  # of the cases with plain types
 
 
-def write_values(folder: Path, kind: str, values: list) -> None:
+def write_values(folder: Path, kind: str, values: Sequence) -> None:
     """Sequences and optionals are left out: the importer refuses a model that has them."""
     for index, value in enumerate(values):
         if isinstance(value, np.ndarray | np.generic):
@@ -26,26 +28,47 @@ def write_values(folder: Path, kind: str, values: list) -> None:
             onnx.save_tensor(value, folder / f"{kind}_{index}.pb")
 
 
+def write_case(folder: Path, case: TestCase, outputs: Sequence) -> None:
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True, exist_ok=True)
+    onnx.save(case.model, folder / "model.onnx")
+    (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+    write_values(data, "input", case.data_sets[0][0])
+    write_values(data, "output", outputs)
+
+
+def correction(case: TestCase) -> np.ndarray | None:
+    """What the specification gives, for a case that the suite excuses."""
+    x = next(iter(case.data_sets[0][0]), None)
+    if re.fullmatch(r"test_dft_inverse(_opset19)?", case.name):
+        exact = np.fft.ifft(x[..., 0].astype(np.float64) + 1j * x[..., 1], axis=1)
+        return np.stack([exact.real, exact.imag], -1).astype(x.dtype)
+    if re.fullmatch(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?", case.name):
+        return ReferenceEvaluator(case.model).run(None, {"x": x})[0]
+    return None
+
+
 def write_cases(root: Path) -> None:
-    """Those that Debian's older suite has too go in root/kept, and the others in root/added."""
+    """Those that Debian's older suite has too go in root/kept, and the others in root/added. The
+    excused ones go in root/corrected too, under names that have no excuse."""
     with np.errstate(all="ignore"):
         found = node.collect_testcases(None)
     for case in found:
         group = "kept" if (DEBIAN_CASES / case.name).exists() else "added"
-        data = root / group / case.name / "test_data_set_0"
-        data.mkdir(parents=True, exist_ok=True)
-        onnx.save(case.model, data.parent / "model.onnx")
-        tolerances = {"rtol": case.rtol, "atol": case.atol}
-        (data.parent / "data.json").write_text(json.dumps(tolerances))
-        inputs, outputs = case.data_sets[0]
-        write_values(data, "input", inputs)
-        write_values(data, "output", outputs)
+        outputs = case.data_sets[0][1]
+        write_case(root / group / case.name, case, outputs)
+        corrected = correction(case)
+        if corrected is None:
+            continue
+        if np.allclose(corrected, outputs[0], case.rtol, case.atol):
+            raise MismatchError(f"{case.name} is excused, but its expected output is right")
+        write_case(root / "corrected" / f"test_corrected{case.name[4:]}", case, [corrected])
 
 
 def check_suite() -> Iterator[tuple[str, float, float]]:
     with tempfile.TemporaryDirectory() as folder:
         write_cases(Path(folder))
-        for group in ("kept", "added"):
+        for group in ("kept", "added", "corrected"):
             command = ["tests/onnx/suite", "-d", folder, f"/{group}/"]
             result = subprocess.run(command, capture_output=True, text=True, check=False)
             summary = re.search(r"\*: (.* (\d+) wrong.* (\d+) of (\d+) right)", result.stdout)

@@ -121,6 +121,26 @@ static void one_message_lists_all_that_is_unsupported(void)
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "not supported");
 }
 
+static blob rounded_up_average(int64_t dilation)
+{
+    blob attributes =
+        JOIN(integers_attribute("kernel_shape", SINGA_SHAPE(2)),
+             integers_attribute("strides", SINGA_SHAPE(2)),
+             integers_attribute("dilations", SINGA_SHAPE(dilation)),
+             integer_attribute("ceil_mode", 1), integer_attribute("count_include_pad", 1));
+    return model_in_opset(19, JOIN(input("x", FLOAT, SINGA_SHAPE(1, 1, 3)),
+                                   node_with("y = AveragePool x", attributes), Y));
+}
+
+static void an_average_with_an_unsettled_divisor_is_refused(void)
+{
+    CHECK_REFUSED(rounded_up_average(2), SINGA_ERROR_UNSUPPORTED, "AveragePool with dilations");
+    singa_module *model = load(rounded_up_average(1));
+    singa_tensor *x = FLOATS(SINGA_SHAPE(1, 1, 3), 1, 2, 8);
+    CHECK_VALUES(singa_predict(scope, model, x), VALUES(1.5, 8), 0);
+    singa_module_destroy(model);
+}
+
 static blob nested_graphs(int depth)
 {
     blob graph = JOIN(node("y = Neg x"), Y);
@@ -285,6 +305,7 @@ void test_damage(void)
     TEST(wrong_sizes_are_errors);
     TEST(typed_data_loads);
     TEST(one_message_lists_all_that_is_unsupported);
+    TEST(an_average_with_an_unsettled_divisor_is_refused);
     TEST(nesting_is_bounded);
     TEST(expansion_is_bounded);
     TEST(every_truncation_is_an_error);

@@ -45,13 +45,13 @@ static const struct {
     /* The corners are not aligned: the output's length is taken to be 2.4 or 3.2. */
     {"test_resize_downsample_scales_cubic_align_corners", true},
     {"test_resize_downsample_scales_linear_align_corners", true},
-    /* The rest are in later suites. Rounding noise stands for a value that is exactly 0. */
+    /* The rest are in later suites, and tests/crosscheck/onnx_suite.py runs them again with
+     * corrected values. Rounding noise stands for a value that is exactly 0. */
     {"test_dft_inverse", false},
     {"test_dft_inverse_opset19", false},
     /* The graph's own sum must round to 1, whose logarithm is 0. */
-    {"test_logsoftmax_small_log_probability_*_expanded*", false},
-    /* Cells past the input are counted as padding, though the node has none. */
-    {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True", false},
+    {"test_logsoftmax_small_log_probability_*_expanded", false},
+    {"test_logsoftmax_small_log_probability_*_expanded_ver18", false},
 };
 
 enum verdict { RIGHT, REFUSED, WRONG, UNFOUNDED, VERDICT_COUNT };

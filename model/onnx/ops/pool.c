@@ -166,6 +166,22 @@ static void check_pool(struct onnx_problems *problems, const struct onnx_node *n
         onnx_refuse(problems, node, "p below 1");
 }
 
+/* Whether the cells that ceil_mode reaches past the padding count is unsettled: ONNX's reference
+ * says yes, and PyTorch no. We follow PyTorch, but it has no dilated average to go by. */
+#define UNSETTLED_AVERAGE "dilations, ceil_mode and count_include_pad together"
+
+static void check_average_pool(struct onnx_problems *problems, const struct onnx_node *node)
+{
+    check_window(problems, node);
+    struct onnx_integers dilations = onnx_integers(node, "dilations");
+    bool is_dilated = false;
+    for (size_t index = 0; index < dilations.count; index++)
+        is_dilated |= dilations.values[index] > 1;
+    if (is_dilated && onnx_integer(node, "ceil_mode", 0) &&
+        onnx_integer(node, "count_include_pad", 0))
+        onnx_refuse(problems, node, UNSETTLED_AVERAGE);
+}
+
 /* clang-format off */
 #define KERNEL_RULE {.name = "kernel_shape", .kind = ONNX_INTEGERS, .is_required = true}
 /* clang-format on */
@@ -202,8 +218,8 @@ const struct onnx_op onnx_pool_ops[] = {
      .run = run_average_pool,
      .inputs = "p",
      .rules = average_rules,
-     .check = check_pool,
-     .limits = WINDOW_LIMITS},
+     .check = check_average_pool,
+     .limits = WINDOW_LIMITS "; " UNSETTLED_AVERAGE},
     {.name = "GlobalAveragePool", .run = run_global_pool, .inputs = "p", .variant = AVERAGE},
     {.name = "GlobalLpPool",
      .run = run_global_pool,
