@@ -21,16 +21,31 @@ const struct onnx_op *const onnx_network_tables[] = {
     NULL,
 };
 
+__attribute__((format(printf, 2, 0))) static void report(singa_scope *scope, const char *format,
+                                                         va_list arguments)
+{
+    char message[4 * sizeof(singa_shape_text)];
+    vsnprintf(message, sizeof message, format, arguments);
+    singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s", message);
+}
+
+singa_tensor *invalid(singa_scope *scope, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(scope, format, arguments);
+    va_end(arguments);
+    return NULL;
+}
+
 bool require(singa_scope *scope, bool condition, const char *format, ...)
 {
     if (condition)
         return !failed(scope);
-    char message[4 * sizeof(singa_shape_text)];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    report(scope, format, arguments);
     va_end(arguments);
-    singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s", message);
     return false;
 }
 

@@ -33,6 +33,8 @@ extern const struct onnx_op onnx_resize_ops[];
 extern const struct onnx_op onnx_sample_ops[];
 extern const struct onnx_op onnx_softmax_ops[];
 
+/* Reports a bad argument, unless the scope has an error already. Returns NULL. */
+singa_tensor *invalid(singa_scope *scope, const char *format, ...) SINGA_PRINTF(2);
 /* Fails with SINGA_ERROR_ARGUMENT unless the condition holds. Returns whether the scope is well. */
 bool require(singa_scope *scope, bool condition, const char *format, ...) SINGA_PRINTF(3);
 /* The same for a tensor's rank, or its shape. The second accepts an absent tensor. */

@@ -1,9 +1,6 @@
 /* The tables of the elementwise, reducing and arranging ops, and what their families share. */
 #include "onnx/ops/tensor.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 const struct onnx_op *const onnx_tensor_tables[] = {onnx_elementwise_ops,
                                                     onnx_activation_ops,
                                                     onnx_view_ops,
@@ -17,17 +14,6 @@ const struct onnx_op *const onnx_tensor_tables[] = {onnx_elementwise_ops,
                                                     onnx_signal_ops,
                                                     onnx_sequence_ops,
                                                     NULL};
-
-singa_tensor *invalid(singa_scope *scope, const char *format, ...)
-{
-    char message[4 * sizeof(singa_shape_text)];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s", message);
-    return NULL;
-}
 
 struct onnx_integers listed(struct onnx_call *call, const char *name, size_t input)
 {

@@ -23,9 +23,6 @@ extern const struct onnx_op onnx_view_ops[];
 
 typedef singa_tensor *binary_function(singa_scope *scope, singa_tensor *a, singa_tensor *b);
 
-/* Reports a bad argument, unless the scope has an error already. Returns NULL. */
-singa_tensor *invalid(singa_scope *scope, const char *format, ...) SINGA_PRINTF(2);
-
 /* ---- Reading a node ---- */
 
 /* A list that early opsets give as an attribute, and later ones as that input. */
