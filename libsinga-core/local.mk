@@ -40,6 +40,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/device/elf_check.c \
 	libsinga-core/device/host_memory.c \
 	libsinga-core/device/loader.c \
+	libsinga-core/device/neighbours.c \
 	libsinga-core/device/none.c \
 	libsinga-core/device/plugin.h \
 	libsinga-core/device/search.c \

@@ -89,4 +89,11 @@ void allocator_trim(struct device *device);
 /* threads.c. Returns 0 after a failure. */
 int choose_thread_count(struct failure *failure);
 
+/* neighbours.c. A process that no launcher started is rank 0 of 1. */
+struct neighbours {
+    int rank;
+    int count;
+};
+struct neighbours find_neighbours(void);
+
 #endif

@@ -10,6 +10,9 @@
 /* Bounds the listing of a plugin that never says that it has no more. */
 enum { MOST_DEVICES = 256 };
 
+/* Where a backend is named without one. */
+enum { NO_INDEX = -1 };
+
 /* A plugin that is ready to open. */
 struct candidate {
     const struct plugin *plugin;
@@ -35,6 +38,21 @@ static int count_devices(const struct plugin *plugin)
         count++;
     plugin_take_reason();
     return count;
+}
+
+/* The ranks on a host take turns at the first device and those after it that are as fast. */
+static int device_of_this_rank(const struct plugin *plugin)
+{
+    int rank = find_neighbours().rank;
+    singa_device_info first;
+    singa_device_info info;
+    if (rank == 0 || !describe(plugin, 0, &first))
+        return 0;
+    int count = 1;
+    while (count < MOST_DEVICES && describe(plugin, count, &info) && info.speed == first.speed)
+        count++;
+    plugin_take_reason();
+    return rank % count;
 }
 
 static bool load_fallback(struct failure *failure, const struct plugin_search *search,
@@ -75,6 +93,8 @@ static bool load_candidate(struct failure *failure, const struct plugin_search *
 static struct device *open_plugin(struct failure *failure, const struct plugin *plugin, int index,
                                   const struct plugin *fallback_plugin)
 {
+    if (index == NO_INDEX)
+        index = device_of_this_rank(plugin);
     singa_device_info info;
     if (!describe(plugin, index, &info)) {
         failure_set(failure, SINGA_ERROR_BACKEND,
@@ -96,7 +116,7 @@ static bool parse_backend(struct failure *failure, const char *text, char name[P
 {
     size_t length = strcspn(text, ":/");
     const char *rest = text + length;
-    *index = 0;
+    *index = NO_INDEX;
     if (*rest == ':') {
         size_t digits = strspn(rest + 1, "0123456789");
         if (digits >= 1 && digits <= 6) {
@@ -166,7 +186,7 @@ static struct device *open_fastest(struct failure *failure, const struct plugin_
     while (!device && failure->status == SINGA_OK &&
            (candidate = fastest_of(candidates, search->file_count))) {
         struct failure cause = {0};
-        device = open_plugin(&cause, candidate->plugin, 0, candidate->fallback);
+        device = open_plugin(&cause, candidate->plugin, NO_INDEX, candidate->fallback);
         candidate->plugin = NULL;
         /* A bad setting would fail every other backend in the same way. */
         if (cause.status == SINGA_ERROR_ARGUMENT) {

@@ -71,12 +71,28 @@ static long limit_by_cgroups(long cores)
     return cores;
 }
 
+/* A launcher may have bound this rank to cores that are its own, or that it shares. So what the
+ * ranks divide is the launcher's own cores. */
+static long limit_by_neighbours(long cores)
+{
+    int ranks = find_neighbours().count;
+    if (ranks == 1)
+        return cores;
+    cpu_set_t mask;
+    long all = sched_getaffinity(getppid(), sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : cores;
+    long share = limit_by_cgroups(all > cores ? all : cores) / ranks;
+    if (share < 1)
+        return 1;
+    return share < cores ? share : cores;
+}
+
 static int available_cores(void)
 {
     cpu_set_t mask;
     long cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
                                                                : sysconf(_SC_NPROCESSORS_ONLN);
     cores = limit_by_cgroups(cores < 1 ? 1 : cores);
+    cores = limit_by_neighbours(cores);
     return cores > MOST_THREADS ? MOST_THREADS : (int)cores;
 }
 

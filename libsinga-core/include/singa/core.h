@@ -53,7 +53,7 @@ typedef void (*singa_log_callback)(void *user, singa_log_level level, const char
 SINGA_API void singa_set_log(singa_log_callback callback, void *user);
 
 /* Host threads for the devices opened from now on. 0 restores the default: SINGA_THREADS, or else
- * what the affinity mask and the cgroup's quota allow. */
+ * what the affinity mask and the cgroup's quota allow, shared among a job's ranks on this host. */
 SINGA_API void singa_set_threads(int threads);
 
 /* ---- Scopes ---- */
@@ -62,7 +62,8 @@ SINGA_API void singa_set_threads(int threads);
  * backend. "none" loads no plugin: it holds tensors, for reading and writing files, but runs no op.
  * Scopes on one device can use each other's tensors. If the backend cannot be had, the
  * scope holds the error for good. NULL is returned only when memory runs out, and every function
- * takes it for a scope with that error. */
+ * takes it for a scope with that error. Without an index, a job's ranks on a host take turns at the
+ * backend's devices. */
 SINGA_API singa_scope *singa_scope_create(const char *backend);
 SINGA_API void singa_scope_destroy(singa_scope *scope);
 
