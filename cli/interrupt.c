@@ -58,5 +58,5 @@ void interrupt_forget(void)
 
 int interrupt_leave(void)
 {
-    return die_by(caught);
+    return die_by(caught ? caught : SIGTERM); /* another rank may have had the signal */
 }

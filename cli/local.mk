@@ -88,6 +88,8 @@ cli_singa_SOURCES = \
 	cli/profile.h \
 	cli/progress.c \
 	cli/progress.h \
+	cli/ranks.c \
+	cli/ranks.h \
 	cli/reading.c \
 	cli/reading.h \
 	cli/request.c \

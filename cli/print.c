@@ -17,10 +17,18 @@ enum {
 
 /* The library's warnings may come from any thread. */
 static atomic_bool status_is_shown;
+static atomic_bool is_muted;
+
+void print_mute(bool muted)
+{
+    is_muted = muted;
+}
 
 __attribute__((format(printf, 2, 0))) static void print_line(FILE *file, const char *format,
                                                              va_list arguments)
 {
+    if (is_muted)
+        return;
     char *text = text_format_list(format, arguments);
     char *visible = text_visible(text);
     print_status("");
@@ -56,6 +64,8 @@ void print_note(const char *format, ...)
 
 void print_status(const char *text)
 {
+    if (is_muted)
+        return;
     if (atomic_exchange(&status_is_shown, *text != '\0') || *text)
         fprintf(stderr, "\r%s\033[K", text);
 }

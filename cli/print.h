@@ -9,6 +9,9 @@
 /* Of the JSON results and of a run's files. It grows when a key or a column changes meaning. */
 enum { FORMAT_VERSION = 1 };
 
+/* While muted, lines and statuses are dropped. */
+void print_mute(bool muted);
+
 /* A line of the result, on standard output. */
 void print_result(const char *format, ...) SINGA_PRINTF(1);
 /* Flushes standard output. Returns 0, or the errno of the first failure, now or earlier. */

@@ -1,6 +1,8 @@
 /* The checkpoints of singa train: when they are written, and going on from one. */
 #include "resume.h"
 
+#include "ranks.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -83,7 +85,8 @@ void checkpoint_if_due(training *run, const singa_progress *progress)
     bool is_due = every > 0 ? progress->step % every == 0
                             : clock_seconds() - state->tried >= seconds_between_checkpoints;
     /* Until an overwritten run's checkpoints are gone, --resume would go on with that run. */
-    if (!is_due && !(state->are_stale && progress->step == 1))
+    is_due |= state->are_stale && progress->step == 1;
+    if (!as_first_rank_says(run->scope, run->comm, is_due))
         return;
     char *failure = write_checkpoint(run);
     if (failure && !state->are_failing)
@@ -96,5 +99,5 @@ char *checkpoint_at_end(training *run, const singa_report *report)
 {
     /* A stop during scoring leaves a step that the callback has not seen. */
     bool has_news = !run->checkpoints.is_current || report->steps != (int64_t)run->history.count;
-    return has_news ? write_checkpoint(run) : NULL;
+    return as_first_rank_says(run->scope, run->comm, has_news) ? write_checkpoint(run) : NULL;
 }

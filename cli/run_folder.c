@@ -95,6 +95,14 @@ run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite
     return folder;
 }
 
+run_folder run_folder_name(const char *path)
+{
+    run_folder folder = {.path = path, .descriptor = -1};
+    for (run_file file = 0; file < RUN_FILE_COUNT; file++)
+        folder.files[file] = run_folder_path(path, file);
+    return folder;
+}
+
 void run_folder_release(run_folder *folder)
 {
     if (!folder->path)

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *const transfer_types[] = {"f32", "f16", "bf16", NULL};
+
 const option train_options[TRAIN_OPTION_COUNT] = {
     MODEL_OPTIONS,
     [OUT] = {"--out", "DIR", "write the model, metrics, curves and checkpoints",
@@ -43,6 +45,14 @@ const option train_options[TRAIN_OPTION_COUNT] = {
                 .kind = OPTION_TEXT, .repeats = true},
     [NO_SHUFFLE] = {"--no-shuffle", .help = "keep the samples in their stored order"},
     [NO_EVAL] = {"--no-eval", .help = "do not score the test split"},
+    [TRANSFER] = {"--transfer", "TYPE", ": how gradients travel", .kind = OPTION_CHOICE,
+                  .words = transfer_types},
+    [SPARSE_THRESHOLD] = {"--sparse-threshold", "X", "send a gradient's value once it adds up to X",
+                          .kind = OPTION_REAL},
+    [SPARSE_SHARE] = {"--sparse-share", "X", "send only this share of the values, the largest",
+                      .kind = OPTION_REAL},
+    [AVERAGE_EVERY] = {"--average-every", "N", "ranks update apart; a step averages 1/N of weights",
+                       .kind = OPTION_INTEGER, .least = 1},
     [EAGER] = {"--eager", .help = "run each op at once instead of replaying a plan"},
     [PROFILE] = {"--profile", .help = "report the time spent in each kernel"},
 };
@@ -71,6 +81,14 @@ int check_train_options(const invocation *call)
     if (values[LABEL_SMOOTHING].real > 1)
         return usage_error(call, "--label-smoothing must be at most 1, not %s",
                            values[LABEL_SMOOTHING].text);
+    if (values[SPARSE_SHARE].real >= 1)
+        return usage_error(call, "--sparse-share must be below 1, not %s",
+                           values[SPARSE_SHARE].text);
+    for (int first = TRANSFER; first < AVERAGE_EVERY; first++)
+        for (int second = first + 1; second <= AVERAGE_EVERY; second++)
+            if (values[first].given && values[second].given)
+                return usage_error(call, "give %s or %s, not both", train_options[first].name,
+                                   train_options[second].name);
     return EXIT_SUCCESS;
 }
 
@@ -113,6 +131,11 @@ singa_recipe make_recipe(singa_scope *scope, const invocation *call)
         recipe.accumulate = values[ACCUMULATE].integer;
     if (values[PRECISION].given)
         recipe.precision = values[PRECISION].text;
+    if (values[TRANSFER].given)
+        recipe.transfer = values[TRANSFER].text;
+    recipe.sparse_threshold = values[SPARSE_THRESHOLD].real;
+    recipe.sparse_share = values[SPARSE_SHARE].real;
+    recipe.average_every = values[AVERAGE_EVERY].integer;
     recipe.steps = values[STEPS].given ? values[STEPS].integer : -1;
     recipe.loss = values[LOSS].text;
     recipe.seed = values[SEED].integer;
@@ -137,6 +160,9 @@ char *describe_recipe(const singa_recipe *recipe)
         {"clip", recipe->clip},
         {"warm-up", recipe->warmup},
         {"label smoothing", recipe->loss_options->label_smoothing},
+        {"sparse threshold", recipe->sparse_threshold},
+        {"sparse share", recipe->sparse_share},
+        {"average every", (double)recipe->average_every},
     };
     char *text = text_format("%s, batch %s, lr %g, %s schedule", recipe->optimizer,
                              text_count(recipe->batch_size).text, recipe->rate, recipe->schedule);
@@ -147,5 +173,7 @@ char *describe_recipe(const singa_recipe *recipe)
         text_append(&text, ", %s batches a step", text_count(recipe->accumulate).text);
     if (strcmp(recipe->precision, SINGA_RECIPE_DEFAULTS.precision) != 0)
         text_append(&text, ", %s", recipe->precision);
+    if (strcmp(recipe->transfer, SINGA_RECIPE_DEFAULTS.transfer) != 0)
+        text_append(&text, ", sent as %s", recipe->transfer);
     return text;
 }

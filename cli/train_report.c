@@ -91,6 +91,8 @@ static void report_as_json(const training *run, const singa_report *report)
         json_put(result, "tokens_per_second", json_number(tokens_per_second(run)));
     json_put(result, "host_fallbacks",
              json_integer(singa_scope_statistic(run->scope, SINGA_HOST_FALLBACKS)));
+    json_put(result, "ranks", json_integer(report->ranks));
+    json_put(result, "bytes_sent", json_integer(report->bytes_sent));
     if (run->call->values[RESUME].given)
         json_put(result, "resumed_steps", json_integer(run->resumed_steps));
     if (report->validation)
@@ -121,6 +123,9 @@ static void report_as_text(const training *run, const singa_report *report)
             print_result("speed          %s tokens/s",
                          text_count(llround(tokens_per_second(run))).text);
     }
+    if (report->ranks > 1)
+        print_result("sent           %s bytes by the first of %d ranks",
+                     text_count(report->bytes_sent).text, report->ranks);
     if (report->steps > 0)
         print_result("last loss      %s", text_loss(report->loss).text);
     if (report->validation)

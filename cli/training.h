@@ -18,6 +18,7 @@ typedef struct checkpoint_state {
 typedef struct training {
     const invocation *call;
     singa_scope *scope;
+    singa_comm *comm;
     singa_recipe recipe;
     singa_loss_options loss_options;
     singa_dataset *data;

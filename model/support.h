@@ -39,6 +39,7 @@ extern const struct catalog optimizer_catalog;
 extern const struct catalog schedule_catalog;
 extern const struct catalog loss_catalog;
 extern const struct catalog precision_catalog;
+extern const struct catalog transfer_catalog;
 extern const struct catalog model_catalog;
 /* The layer types are in several tables. NULL past the last. */
 const char *builtin_layer_name(size_t index);

@@ -1,7 +1,7 @@
 /* singa eval: scores a model on the test split, or on all the data if it has none. */
-#include "backend.h"
 #include "match.h"
 #include "model.h"
+#include "ranks.h"
 #include "scores.h"
 
 #include <singa/extend.h>
@@ -52,7 +52,8 @@ static int run(const invocation *call)
         return EXIT_USAGE;
     request.only_scores = true;
 
-    singa_scope *scope = open_backend(call);
+    singa_comm *comm;
+    singa_scope *scope = open_ranks(call, &comm);
     model_and_data pair = open_model_and_data(scope, &request);
     if (pair.model && kind_of_model(request.name) != MODEL_SAVED && !request.weights)
         print_note("singa: warning: %s is untrained; name a saved model, or add --weights",
@@ -60,10 +61,13 @@ static int run(const invocation *call)
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.loss = request.loss ? request.loss : singa_module_info(pair.model)->loss;
+    recipe.comm = comm;
     if (values[BATCH].given)
         recipe.batch_size = values[BATCH].integer;
     else if (fixed_batch_size(pair.model) > 0)
-        recipe.batch_size = fixed_batch_size(pair.model);
+        recipe.batch_size = fixed_batch_size(pair.model) * singa_comm_size(comm);
+    else
+        recipe.batch_size *= singa_comm_size(comm);
     if (values[PRECISION].given)
         recipe.precision = values[PRECISION].text;
     bool has_test = singa_dataset_describe(pair.data)->sizes[SINGA_TEST] > 0;
@@ -73,11 +77,14 @@ static int run(const invocation *call)
                           values[CONFUSION].given};
     score_sheet sheet = {0};
     if (sheet_measure(scope, &task, &sheet)) {
-        report(scope, call, sheet);
+        if (singa_comm_rank(comm) == 0)
+            report(scope, call, sheet);
+        else
+            json_decref(sheet.confusion);
         check_finite(scope, &request, sheet.figures[0].value);
     }
     close_model_and_data(&pair);
-    return close_scope(scope);
+    return close_ranks(scope, comm);
 }
 
 const command eval_command = {

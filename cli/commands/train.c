@@ -1,8 +1,8 @@
 /* singa train: lets the library train, and reports the run. */
-#include "backend.h"
 #include "interrupt.h"
 #include "match.h"
 #include "model.h"
+#include "ranks.h"
 #include "resume.h"
 #include "scores.h"
 
@@ -92,10 +92,12 @@ static void save(training *run, const singa_report *report)
 {
     singa_scope *scope = run->scope;
     char *failure = checkpoint_at_end(run, report);
-    if (!report->stopped)
-        singa_save_model(scope, run->folder.files[RUN_MODEL], run->model);
-    save_history(run);
-    if (failure)
+    if (singa_comm_rank(run->comm) == 0) {
+        if (!report->stopped)
+            singa_save_model(scope, run->folder.files[RUN_MODEL], run->model);
+        save_history(run);
+    }
+    if (failure && singa_comm_rank(run->comm) == 0)
         singa_fail(scope, SINGA_ERROR_IO, "%s%s", failure,
                    report->stopped ? "" : "; the model is saved");
     free(failure);
@@ -109,9 +111,13 @@ static int train(const invocation *call)
         read_model_request(call, &request) != EXIT_SUCCESS)
         return EXIT_USAGE;
 
-    singa_scope *scope = open_backend(call);
-    training run = {.call = call, .scope = scope, .recipe = make_recipe(scope, call)};
-    if (values[OUT].given)
+    singa_comm *comm;
+    singa_scope *scope = open_ranks(call, &comm);
+    training run = {.call = call, .scope = scope, .comm = comm, .recipe = make_recipe(scope, call)};
+    run.recipe.comm = comm;
+    if (values[OUT].given && singa_comm_rank(comm) > 0)
+        run.folder = run_folder_name(values[OUT].text);
+    else if (values[OUT].given)
         run.folder = run_folder_claim(scope, values[OUT].text, values[OVERWRITE].given,
                                       values[RESUME].given);
     singa_seed(scope, run.recipe.seed);
@@ -133,7 +139,7 @@ static int train(const invocation *call)
     if (is_interrupted)
         print_note("singa: interrupted after step %s, and saved; go on with --resume",
                    text_count((int64_t)run.history.count).text);
-    else if (went_well)
+    else if (went_well && singa_comm_rank(comm) == 0)
         report_run(&run, report);
 
     interrupt_forget();
@@ -141,7 +147,7 @@ static int train(const invocation *call)
     close_model_and_data(&pair);
     run_folder_release(&run.folder);
     free(run.history.rows);
-    int status = close_scope(scope);
+    int status = close_ranks(scope, comm);
     return is_interrupted ? interrupt_leave() : status;
 }
 
@@ -152,7 +158,8 @@ const command train_command = {
     .details = "MODEL is mlp, cnn, resnet20, resnet18, resnet50, lstm, gpt or a net described in\n"
                "a .json file, which take their sizes from the data, or a model.safetensors that\n"
                "train wrote. Each has a recipe that the options amend.\n"
-               "With --optimizer, momentum, decay, clipping and warm-up are off unless given.",
+               "With --optimizer, momentum, decay, clipping and warm-up are off unless given.\n"
+               "Under mpirun or srun, the ranks divide each batch.",
     .example = "singa train cnn --data fashion-mnist --epochs 2 --out runs/cnn",
     .options = train_options,
     .option_count = TRAIN_OPTION_COUNT,

@@ -2,6 +2,7 @@
 #ifndef SINGA_MODEL_METRIC_H
 #define SINGA_MODEL_METRIC_H
 
+#include <singa/comm.h>
 #include <singa/metric.h>
 
 /* Two int64 scalars. */
@@ -55,6 +56,11 @@ void add_values(singa_scope *scope, singa_metrics *metrics, singa_tensor *output
 /* For AUC: logits [N, C], and their labels as in KEPT_LABELS. */
 void keep_rows(singa_scope *scope, singa_metrics *metrics, singa_tensor *logits,
                singa_tensor *labels);
+
+/* Empty metrics of the same kind. */
+singa_metrics *metrics_like(singa_scope *scope, const singa_metrics *model);
+/* Adds every rank's `own`, which it spoils, to each rank's `whole`. */
+void metrics_merge(singa_scope *scope, singa_comm *comm, singa_metrics *whole, singa_metrics *own);
 
 /* total += amount */
 void increase(singa_scope *scope, singa_tensor *total, singa_tensor *amount);

@@ -9,6 +9,11 @@
  * groups and loss options are still the caller's. */
 singa_status recipe_read(singa_scope *scope, singa_recipe *recipe, const singa_recipe *given);
 
+static inline bool sends_sparse_gradients(const singa_recipe *recipe)
+{
+    return recipe->sparse_threshold > 0 || recipe->sparse_share > 0;
+}
+
 /* The rate for a step, counted from 0, under a recipe that has been read. */
 double schedule_rate(singa_scope *scope, const singa_recipe *recipe, int64_t step);
 
@@ -44,6 +49,9 @@ void rmsprop(singa_scope *scope, const singa_recipe *recipe, struct update *upda
 /* What products compute in, under a recipe that has been read. */
 singa_dtype precision_dtype(singa_scope *scope, const singa_recipe *recipe);
 bool precision_allows_tf32(singa_scope *scope, const singa_recipe *recipe);
+
+/* What gradients travel between ranks as. */
+singa_dtype transfer_dtype(singa_scope *scope, const singa_recipe *recipe);
 
 /* Two scalars on the device, which are NULL unless the precision needs them. */
 struct scaler {

@@ -33,6 +33,20 @@ bool precision_allows_tf32(singa_scope *scope, const singa_recipe *recipe)
     return precision && precision->allows_tf32;
 }
 
+static const struct precision transfers[] = {
+    {"f32", SINGA_FLOAT32, false},
+    {"f16", SINGA_FLOAT16, false},
+    {"bf16", SINGA_BFLOAT16, false},
+};
+
+const struct catalog transfer_catalog = CATALOG("transfer type", transfers);
+
+singa_dtype transfer_dtype(singa_scope *scope, const singa_recipe *recipe)
+{
+    const struct precision *transfer = catalog_find(scope, &transfer_catalog, recipe->transfer);
+    return transfer ? transfer->dtype : SINGA_FLOAT32;
+}
+
 /* x - x is 0 for a finite x, and NaN for any other. */
 singa_tensor *is_not_finite(singa_scope *scope, singa_tensor *x)
 {

@@ -8,6 +8,9 @@
 /* Keeps the product of an epoch count and a batch count within 64 bits. */
 #define MAX_EPOCHS INT64_C(1000000000)
 
+/* Each of these steps has a plan of its own. */
+enum { MOST_STEPS_APART = 4096 };
+
 static void check_real(singa_scope *scope, const char *what, double value, double limit)
 {
     if (!(value >= 0))
@@ -49,6 +52,20 @@ static const char *own_name(singa_scope *scope, const struct catalog *catalog, c
     return row ? *row : NULL;
 }
 
+static void check_ways_to_send(singa_scope *scope, const singa_recipe *recipe)
+{
+    check_real(scope, "sparse threshold", recipe->sparse_threshold, FLT_MAX);
+    check_real(scope, "sparse share", recipe->sparse_share, 1);
+    check_count(scope, "number of steps between averages", recipe->average_every, 0,
+                MOST_STEPS_APART);
+    int ways = (transfer_dtype(scope, recipe) != SINGA_FLOAT32) + (recipe->sparse_threshold > 0) +
+               (recipe->sparse_share > 0) + (recipe->average_every > 0);
+    if (ways > 1)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "choose only one of a 16-bit transfer, a sparse threshold, a sparse share and "
+                   "averaging");
+}
+
 singa_status recipe_read(singa_scope *scope, singa_recipe *recipe, const singa_recipe *given)
 {
     *recipe = SINGA_RECIPE_DEFAULTS;
@@ -56,6 +73,7 @@ singa_status recipe_read(singa_scope *scope, singa_recipe *recipe, const singa_r
     recipe->optimizer = own_name(scope, &optimizer_catalog, recipe->optimizer);
     recipe->schedule = own_name(scope, &schedule_catalog, recipe->schedule);
     recipe->precision = own_name(scope, &precision_catalog, recipe->precision);
+    recipe->transfer = own_name(scope, &transfer_catalog, recipe->transfer);
     if (recipe->loss)
         recipe->loss = own_name(scope, &loss_catalog, recipe->loss);
 
@@ -81,5 +99,6 @@ singa_status recipe_read(singa_scope *scope, singa_recipe *recipe, const singa_r
     if (!(recipe->loss_scale >= FLT_MIN && recipe->loss_scale <= FLT_MAX))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the loss scale cannot be %g", recipe->loss_scale);
     check_groups(scope, recipe);
+    check_ways_to_send(scope, recipe);
     return singa_scope_status(scope);
 }

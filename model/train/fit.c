@@ -1,4 +1,5 @@
-/* The loops over a data set: training for some epochs, and scoring a split. */
+/* The loop over a data set: training for some epochs. */
+#include "parallel/parallel.h"
 #include "support.h"
 #include "trainer.h"
 
@@ -13,6 +14,8 @@ enum { TIMED_STEPS = 4096 };
 struct run {
     singa_trainer *trainer;
     singa_loader *train;
+    singa_loader *last; /* for each epoch's last batch, if fewer ranks must share it; or NULL */
+    int last_ranks;
     singa_loader *validation; /* NULL, like the next, if it is not to be scored */
     singa_loader *test;
     singa_progress_callback callback;
@@ -22,66 +25,6 @@ struct run {
     int64_t timed;
     double *seconds;
 };
-
-/* ---- Scoring ---- */
-
-static singa_loader *scoring_loader(singa_scope *scope, const singa_trainer *trainer,
-                                    const singa_dataset *data, singa_split split)
-{
-    singa_loader_options options = SINGA_LOADER_DEFAULTS;
-    options.batch_size = trainer->recipe.batch_size;
-    options.shuffle = false;
-    options.augment = false;
-    return singa_loader_create(scope, data, split, &options);
-}
-
-/* Fills and returns `scores`, unless there is no loader, or `stop` is given and becomes true. */
-static const singa_scores *score(singa_scope *scope, singa_trainer *trainer, singa_loader *loader,
-                                 singa_scores *scores, const atomic_bool *stop)
-{
-    if (!loader)
-        return NULL;
-    int64_t samples = 0;
-    double sums[RESULT_COUNT] = {0};
-    for (int64_t index = 0; index < singa_loader_batches(loader) && !failed(scope); index++) {
-        if (stop && *stop)
-            return NULL;
-        singa_batch batch = singa_loader_next(scope, loader);
-        struct readings readings = trainer_score(scope, trainer, batch);
-        samples += batch.size;
-        for (int result = 0; result < RESULT_COUNT; result++)
-            sums[result] += readings.at[result];
-    }
-    if (failed(scope))
-        return NULL;
-    *scores = (singa_scores){samples, sums[RESULT_LOSS] / sums[RESULT_WEIGHT],
-                             sums[RESULT_CORRECT] / sums[RESULT_COUNTED]};
-    return scores;
-}
-
-const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
-                                   const singa_dataset *data, singa_split split)
-{
-    if (!present(scope, trainer, "trainer") || !present(scope, data, "data set"))
-        return NULL;
-    singa_loader *loader = scoring_loader(scope, trainer, data, split);
-    const singa_scores *scores = score(scope, trainer, loader, &trainer->scores, NULL);
-    singa_loader_destroy(loader);
-    return scores;
-}
-
-singa_status singa_measure(singa_scope *scope, singa_trainer *trainer, const singa_dataset *data,
-                           singa_split split, singa_metrics *metrics)
-{
-    if (!present(scope, trainer, "trainer") || !present(scope, data, "data set") ||
-        !present(scope, metrics, "set of metrics"))
-        return singa_scope_status(scope);
-    singa_loader *loader = scoring_loader(scope, trainer, data, split);
-    for (int64_t index = 0; !failed(scope) && index < singa_loader_batches(loader); index++)
-        trainer_measure(scope, trainer, singa_loader_next(scope, loader), metrics);
-    singa_loader_destroy(loader);
-    return singa_sync(scope);
-}
 
 /* ---- The training split's batches ---- */
 
@@ -109,15 +52,21 @@ static bool can_train_on(singa_scope *scope, const singa_module *model,
     return status != SINGA_ERROR_ARGUMENT;
 }
 
-/* Batch norm over [N, C] cannot train on one sample. Rather than fail at the end of the first
- * epoch, such a last batch is left out. */
+/* As batch norm over [N, C] does. */
+static bool needs_two_samples(singa_scope *scope, const singa_trainer *trainer,
+                              const singa_dataset_info *info)
+{
+    return !can_train_on(scope, trainer->model, info, 1) &&
+           can_train_on(scope, trainer->model, info, 2);
+}
+
+/* Rather than fail at the end of the first epoch, a last batch that is too small is left out. */
 static bool must_drop_last(singa_scope *scope, const singa_trainer *trainer,
                            const singa_dataset_info *info)
 {
     int64_t samples = info->sizes[SINGA_TRAIN];
     bool drop = samples > 1 && samples % samples_in_a_step(trainer) == 1 &&
-                !can_train_on(scope, trainer->model, info, 1) &&
-                can_train_on(scope, trainer->model, info, 2);
+                needs_two_samples(scope, trainer, info);
     if (drop)
         singa_log_message(SINGA_LOG_WARNING,
                           "each epoch's last batch has one sample, which this model "
@@ -125,22 +74,49 @@ static bool must_drop_last(singa_scope *scope, const singa_trainer *trainer,
     return drop;
 }
 
-static singa_loader *training_loader(singa_scope *scope, const singa_trainer *trainer,
-                                     const singa_dataset *data)
+/* Fewer than all, if a share would otherwise be too small for the model. */
+static int ranks_for_last_batch(singa_scope *scope, const singa_trainer *trainer,
+                                const singa_dataset_info *info)
 {
+    int64_t size = info->sizes[SINGA_TRAIN] % samples_in_a_step(trainer);
+    bool is_thin = size > 1 && size / 2 < trainer->ranks;
+    return is_thin && needs_two_samples(scope, trainer, info) ? (int)(size / 2) : trainer->ranks;
+}
+
+static void open_training_split(singa_scope *scope, struct run *run, const singa_dataset *data)
+{
+    const singa_trainer *trainer = run->trainer;
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.batch_size = samples_in_a_step(trainer);
     options.seed = trainer->recipe.seed;
     options.shuffle = trainer->recipe.shuffle;
     options.drop_last = must_drop_last(scope, trainer, singa_dataset_describe(data));
-    singa_loader *loader = singa_loader_create(scope, data, SINGA_TRAIN, &options);
-    if (loader) {
-        int64_t batches = singa_loader_batches(loader);
+    options.rank = trainer->rank;
+    options.ranks = trainer->ranks;
+    run->train = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+    if (run->train) {
+        int64_t batches = singa_loader_batches(run->train);
         int64_t steps = trainer->place.steps;
         singa_loader_position position = {steps / batches, steps % batches};
-        singa_loader_seek(scope, loader, position);
+        singa_loader_seek(scope, run->train, position);
     }
-    return loader;
+    run->last_ranks = ranks_for_last_batch(scope, trainer, singa_dataset_describe(data));
+    options.ranks = run->last_ranks;
+    options.workers = 0;
+    if (run->last_ranks < trainer->ranks && trainer->rank < run->last_ranks)
+        run->last = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+}
+
+static singa_batch next_batch(singa_scope *scope, const struct run *run)
+{
+    singa_loader_position position = singa_loader_tell(run->train);
+    singa_batch batch = singa_loader_next(scope, run->train);
+    if (run->last_ranks == run->trainer->ranks || batch.total == samples_in_a_step(run->trainer))
+        return batch;
+    if (!run->last)
+        return (singa_batch){.total = batch.total};
+    singa_loader_seek(scope, run->last, position);
+    return singa_loader_next(scope, run->last);
 }
 
 /* ---- Timing ---- */
@@ -178,10 +154,11 @@ static bool is_done(const struct run *run)
 static bool score_splits(singa_scope *scope, struct run *run)
 {
     singa_trainer *trainer = run->trainer;
+    replica_settle(scope, trainer->replica);
     const singa_scores *validation =
-        score(scope, trainer, run->validation, &trainer->validation, &trainer->must_stop);
+        score_split(scope, trainer, run->validation, &trainer->validation, &trainer->must_stop);
     const singa_scores *test =
-        score(scope, trainer, run->test, &trainer->test, &trainer->must_stop);
+        score_split(scope, trainer, run->test, &trainer->test, &trainer->must_stop);
     bool is_whole = (validation || !run->validation) && (test || !run->test);
     run->report.validation = is_whole ? validation : NULL;
     run->report.test = is_whole ? test : NULL;
@@ -217,8 +194,8 @@ static void report_step(singa_scope *scope, struct run *run, double seconds)
         best_consider(scope, trainer, progress.epoch, progress.validation->loss);
     progress.best_epoch = place->best_epoch;
     progress.run_ended = is_done(run);
-    if (run->callback && !failed(scope))
-        run->report.stopped = !run->callback(run->user, &progress);
+    bool stops = run->callback && !failed(scope) && !run->callback(run->user, &progress);
+    run->report.stopped = replica_any(scope, trainer->replica, stops);
 }
 
 static void advance(singa_scope *scope, struct run *run)
@@ -226,7 +203,7 @@ static void advance(singa_scope *scope, struct run *run)
     run->report.validation = NULL;
     run->report.test = NULL;
     double start = now();
-    trainer_step(scope, run->trainer, singa_loader_next(scope, run->train), run->steps);
+    trainer_step(scope, run->trainer, next_batch(scope, run), run->steps);
     double seconds = now() - start;
     run->seconds[run->timed++ % TIMED_STEPS] = seconds;
     if (!failed(scope))
@@ -240,6 +217,8 @@ static void conclude(singa_scope *scope, struct run *run)
     singa_report *report = &run->report;
     if (trainer->unchecked_use)
         trainer_check_update(scope, trainer);
+    if (trainer->replica)
+        team_share_error(scope, &trainer->replica->team);
     best_enter(scope, trainer);
     bool are_current =
         trainer->best ? report->validation && report->validation->loss == trainer->place.best_loss
@@ -261,10 +240,12 @@ static void train(singa_scope *scope, struct run *run)
                           "the run is at step %" PRId64 ", past its length of %" PRId64,
                           trainer->place.steps, run->steps);
 
+    singa_comm *comm = trainer->replica ? trainer->replica->team.comm : NULL;
+    int64_t sent_before = singa_comm_bytes_sent(comm);
     if (trainer->place.is_unreported)
         report_step(scope, run, 0);
     while (!is_done(run) && !report->stopped && !failed(scope)) {
-        report->stopped = trainer->must_stop;
+        report->stopped = replica_any(scope, trainer->replica, trainer->must_stop);
         if (!report->stopped)
             advance(scope, run);
     }
@@ -277,6 +258,8 @@ static void train(singa_scope *scope, struct run *run)
     report->loss = trainer->place.loss;
     report->best_epoch = trainer->place.best_epoch;
     report->step_seconds = median_seconds(run);
+    report->ranks = trainer->ranks;
+    report->bytes_sent = singa_comm_bytes_sent(comm) - sent_before;
     trainer->report = *report;
 }
 
@@ -290,7 +273,9 @@ const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const 
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s needs data with a validation split",
                    trainer->recipe.keep_best ? "keeping the best epoch" : "patience");
     struct run run = {.trainer = trainer, .callback = callback, .user = user};
-    run.train = training_loader(scope, trainer, data);
+    if (trainer->replica)
+        agree_on_data(scope, &trainer->replica->team, data);
+    open_training_split(scope, &run, data);
     if (sizes[SINGA_VALIDATION] > 0)
         run.validation = scoring_loader(scope, trainer, data, SINGA_VALIDATION);
     if (trainer->recipe.evaluate && sizes[SINGA_TEST] > 0)
@@ -301,6 +286,7 @@ const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const 
     free(run.seconds);
     singa_loader_destroy(run.test);
     singa_loader_destroy(run.validation);
+    singa_loader_destroy(run.last);
     singa_loader_destroy(run.train);
     return failed(scope) ? NULL : &trainer->report;
 }

@@ -14,6 +14,7 @@ model_libsinga_model_la_SOURCES += \
 	model/metric/accuracy.c \
 	model/metric/auc.c \
 	model/metric/classes.c \
+	model/metric/merge.c \
 	model/metric/metric.h \
 	model/metric/metrics.c \
 	model/metric/regression.c \
@@ -29,12 +30,21 @@ model_libsinga_model_la_SOURCES += \
 	model/train/checkpoint/checkpoint.c \
 	model/train/checkpoint/checkpoint.h \
 	model/train/checkpoint/files.c \
+	model/train/checkpoint/ranks.c \
 	model/train/checkpoint/settings.c \
 	model/train/checkpoint/tensors.c \
 	model/train/fit.c \
 	model/train/health.c \
+	model/train/parallel/agreement.c \
+	model/train/parallel/averaging.c \
+	model/train/parallel/buckets.c \
+	model/train/parallel/parallel.h \
+	model/train/parallel/replica.c \
+	model/train/parallel/sparse.c \
+	model/train/parallel/team.c \
 	model/train/passes.c \
+	model/train/scoring.c \
 	model/train/trainer.c \
 	model/train/trainer.h
 
-EXTRA_DIST += docs/checkpoints.md
+EXTRA_DIST += docs/checkpoints.md docs/distributed.md

@@ -2,6 +2,7 @@
 #include "loss/loss.h"
 #include "metric/metric.h"
 #include "optim/optim.h"
+#include "parallel/parallel.h"
 #include "support.h"
 #include "trainer.h"
 
@@ -19,6 +20,26 @@ static singa_tensor *forward(singa_scope *scope, const singa_trainer *trainer,
 
 /* ---- Training ---- */
 
+/* The most samples that go through the model at once. */
+static int64_t part_size(const singa_trainer *trainer, const struct pass *pass)
+{
+    int64_t size = singa_tensor_size(pass->samples, 0);
+    int64_t share = (trainer->recipe.batch_size - 1) / trainer->ranks + 1;
+    return trainer->recipe.accumulate > 1 && size > share ? share : size;
+}
+
+/* That of the whole step, over all its parts and ranks. */
+static singa_tensor *denominator_of(singa_scope *scope, const singa_trainer *trainer,
+                                    const struct pass *pass, enum meaning meaning, bool is_first)
+{
+    if (!trainer->replica)
+        return loss_denominator(scope, &trainer->recipe, meaning, pass->targets);
+    if (is_first)
+        sum_denominators(scope, trainer->replica,
+                         loss_denominator(scope, &trainer->recipe, meaning, pass->targets));
+    return trainer->replica->denominator.values;
+}
+
 /* What a part of the batch adds to the loss of the whole. */
 static singa_tensor *loss_of_part(singa_scope *scope, const singa_trainer *trainer,
                                   const struct pass *pass, int64_t start, int64_t stop)
@@ -31,7 +52,15 @@ static singa_tensor *loss_of_part(singa_scope *scope, const singa_trainer *train
         return loss_compute(scope, recipe, output, targets);
     enum meaning meaning = loss_meaning(scope, recipe, output, targets);
     singa_tensor *numerator = loss_numerator(scope, recipe, output, targets);
-    return singa_div(scope, numerator, loss_denominator(scope, recipe, meaning, pass->targets));
+    return singa_div(scope, numerator, denominator_of(scope, trainer, pass, meaning, start == 0));
+}
+
+/* Where weights are averaged, the mean of the ranks' gradients must be the whole, not their sum. */
+static void backward_of_part(singa_scope *scope, singa_trainer *trainer, singa_tensor *loss)
+{
+    if (trainer->replica && trainer->replica->averaging)
+        loss = singa_mul(scope, loss, singa_scalar(scope, trainer->ranks));
+    singa_optimizer_backward(scope, trainer->optimizer, loss);
 }
 
 /* Each part's activations die before the next part's are made, in a plan too. */
@@ -39,10 +68,10 @@ static singa_tensor *backward_in_parts(singa_scope *scope, singa_trainer *traine
                                        const struct pass *pass)
 {
     int64_t size = singa_tensor_size(pass->samples, 0);
-    int64_t part = trainer->recipe.batch_size;
+    int64_t part = part_size(trainer, pass);
     if (singa_tensor_size(pass->targets, 0) != size)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "to accumulate, the samples %s and the targets %s need the same first axis",
+                   "to divide a batch, the samples %s and the targets %s need the same first axis",
                    singa_format_shape(singa_tensor_shape(pass->samples)).text,
                    singa_format_shape(singa_tensor_shape(pass->targets)).text);
     singa_mark mark = singa_scope_mark(scope);
@@ -51,7 +80,7 @@ static singa_tensor *backward_in_parts(singa_scope *scope, singa_trainer *traine
         /* Batch norm may be unable to train on a lone last sample, so it joins the part before. */
         stop = part > 1 && size - start == part + 1 ? size : start + part;
         singa_tensor *loss = loss_of_part(scope, trainer, pass, start, stop);
-        singa_optimizer_backward(scope, trainer->optimizer, loss);
+        backward_of_part(scope, trainer, loss);
         total = singa_add(scope, total, singa_detach(scope, loss));
         total = singa_scope_unwind(scope, mark, total);
     }
@@ -67,19 +96,45 @@ static singa_tensor *backward_at_once(singa_scope *scope, singa_trainer *trainer
     return singa_detach(scope, loss);
 }
 
-static struct results train(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
+static void begin_step(singa_scope *scope, singa_trainer *trainer)
 {
     if (trainer->optimizer->count == 0)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "there is nothing to train: the model has no parameters, or all are frozen");
     /* A failed step, or the program itself, may have left gradients behind. */
     singa_optimizer_clear_gradients(scope, trainer->optimizer);
-    bool in_parts = trainer->recipe.accumulate > 1 &&
-                    singa_tensor_size(pass->samples, 0) > trainer->recipe.batch_size;
+}
+
+/* Returns the loss of all ranks. */
+static singa_tensor *end_step(singa_scope *scope, singa_trainer *trainer, singa_tensor *loss)
+{
+    if (trainer->replica) {
+        bool enabled = singa_set_grad_enabled(scope, false);
+        loss = sum_gradients(scope, trainer->replica, loss);
+        singa_set_grad_enabled(scope, enabled);
+    }
+    optimizer_step_unless(scope, trainer->optimizer, is_not_finite(scope, loss));
+    return loss;
+}
+
+static struct results train(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
+{
+    begin_step(scope, trainer);
+    bool in_parts =
+        trainer->replica || part_size(trainer, pass) < singa_tensor_size(pass->samples, 0);
     singa_tensor *loss =
         in_parts ? backward_in_parts(scope, trainer, pass) : backward_at_once(scope, trainer, pass);
-    optimizer_step_unless(scope, trainer->optimizer, is_not_finite(scope, loss));
-    return (struct results){.at[RESULT_LOSS] = loss};
+    return (struct results){.at[RESULT_LOSS] = end_step(scope, trainer, loss)};
+}
+
+singa_tensor *pass_without_samples(singa_scope *scope, singa_trainer *trainer)
+{
+    singa_tensor *nothing = singa_scalar(scope, 0);
+    begin_step(scope, trainer);
+    if (trainer->recipe.loss_options->reduction != SINGA_LOSS_SUM)
+        sum_denominators(scope, trainer->replica, nothing);
+    trainer->optimizer->is_scaled = true; /* by the other ranks */
+    return end_step(scope, trainer, nothing);
 }
 
 double pass_try(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
@@ -87,9 +142,10 @@ double pass_try(singa_scope *scope, singa_trainer *trainer, const struct pass *p
     const singa_recipe *recipe = &trainer->recipe;
     singa_tensor *samples = pass->samples;
     singa_tensor *targets = pass->targets;
-    if (recipe->accumulate > 1 && singa_tensor_size(samples, 0) > recipe->batch_size) {
-        samples = singa_slice(scope, samples, 0, 0, recipe->batch_size, 1);
-        targets = singa_slice(scope, targets, 0, 0, recipe->batch_size, 1);
+    int64_t part = part_size(trainer, pass);
+    if (part < singa_tensor_size(samples, 0)) {
+        samples = singa_slice(scope, samples, 0, 0, part, 1);
+        targets = singa_slice(scope, targets, 0, 0, part, 1);
     }
     bool enabled = singa_set_grad_enabled(scope, false);
     singa_tensor *output = forward(scope, trainer, samples, SINGA_TRAINING);

@@ -2,6 +2,7 @@
 #include "trainer.h"
 #include "loss/loss.h"
 #include "optim/optim.h"
+#include "parallel/parallel.h"
 #include "support.h"
 
 #include <inttypes.h>
@@ -111,6 +112,17 @@ struct readings trainer_score(singa_scope *scope, singa_trainer *trainer, singa_
     return run(scope, trainer, batch, SINGA_EVALUATION);
 }
 
+static double train_on(singa_scope *scope, singa_trainer *trainer, singa_batch batch)
+{
+    if (batch.size > 0 || !trainer->replica)
+        return run(scope, trainer, batch, SINGA_TRAINING).at[RESULT_LOSS];
+    trainer->uses++;
+    singa_mark mark = singa_scope_mark(scope);
+    double loss = singa_item(scope, pass_without_samples(scope, trainer));
+    singa_scope_unwind(scope, mark, NULL);
+    return loss;
+}
+
 double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch, int64_t length)
 {
     if (failed(scope))
@@ -120,7 +132,8 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
     recipe.steps = length;
     double rate = schedule_rate(scope, &recipe, trainer->place.steps);
     singa_optimizer_set_rate(scope, trainer->optimizer, rate);
-    double loss = run(scope, trainer, batch, SINGA_TRAINING).at[RESULT_LOSS];
+    replica_begin_step(scope, trainer->replica, trainer->place.steps);
+    double loss = train_on(scope, trainer, batch);
     if (!isfinite(loss)) {
         singa_fail(scope, SINGA_ERROR_NUMERIC,
                    "the loss is %s; try a lower learning rate or clipping, and check the data for "
@@ -129,10 +142,11 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
         singa_fail_context(scope, "step %" PRId64, trainer->place.steps + 1);
         return NAN;
     }
+    replica_end_step(scope, trainer->replica, trainer->place.steps);
     trainer->place.steps++;
     trainer->place.loss = loss;
     trainer->place.rate = rate;
-    trainer->place.batch_size = batch.size;
+    trainer->place.batch_size = batch.total;
     trainer->place.is_unreported = false;
     trainer->unchecked_use = trainer->uses;
     return loss;
@@ -146,7 +160,7 @@ double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor
         return NAN;
     int64_t size = singa_tensor_size(samples, 0);
     singa_batch batch = {samples, targets, size, size};
-    if (singa_tensor_count(samples) == 0)
+    if (singa_tensor_count(samples) == 0 && !(trainer->replica && size == 0))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the batch is empty");
     return trainer_step(scope, trainer, batch, trainer->recipe.steps);
 }
@@ -186,7 +200,10 @@ singa_trainer *singa_trainer_create(singa_scope *scope, singa_module *model,
     recipe_read(scope, &trainer->recipe, recipe);
     keep_loss_options(scope, trainer);
     trainer->optimizer = singa_optimizer_create(scope, model, recipe);
-    if (trainer->optimizer)
+    trainer->replica = trainer->optimizer ? replica_create(scope, trainer) : NULL;
+    trainer->rank = trainer->replica ? trainer->replica->team.rank : 0;
+    trainer->ranks = trainer->replica ? trainer->replica->team.size : 1;
+    if (!failed(scope))
         return trainer;
     singa_trainer_destroy(trainer);
     return NULL;
@@ -200,6 +217,7 @@ void singa_trainer_destroy(singa_trainer *trainer)
         forget(&trainer->passes[index]);
     copies_destroy(trainer->model, trainer->best);
     copies_destroy(trainer->model, trainer->latest);
+    replica_destroy(trainer->replica);
     singa_optimizer_destroy(trainer->optimizer);
     singa_release(trainer->loss_options.weight);
     singa_release(trainer->loss_options.positive_weight);

@@ -1,5 +1,6 @@
-/* The inside of a trainer: passes.c has the ops for one batch, trainer.c runs them, fit.c loops
- * over data sets, best.c follows the validation loss, and health.c checks the last update. */
+/* The inside of a trainer: passes.c has the ops for one batch, trainer.c runs them, fit.c and
+ * scoring.c loop over data sets, best.c follows the validation loss, health.c checks the last
+ * update, and parallel/ joins the ranks of a job. */
 #ifndef SINGA_MODEL_TRAINER_H
 #define SINGA_MODEL_TRAINER_H
 
@@ -51,6 +52,9 @@ struct singa_trainer {
     singa_recipe recipe;
     singa_loss_options loss_options; /* the recipe points here */
     singa_optimizer *optimizer;
+    struct replica *replica; /* NULL in a single process */
+    int rank;
+    int ranks;
     struct pass passes[MAX_PASSES];
     bool has_lost_plan; /* so that it is said once */
     uint64_t uses;
@@ -68,6 +72,8 @@ struct singa_trainer {
 };
 
 struct results pass_issue(singa_scope *scope, singa_trainer *trainer, const struct pass *pass);
+/* The step of a rank that has no samples. It still sums and updates with the others. */
+singa_tensor *pass_without_samples(singa_scope *scope, singa_trainer *trainer);
 /* A training pass without gradients or an update. Returns the numerator of its loss. */
 double pass_try(singa_scope *scope, singa_trainer *trainer, const struct pass *pass);
 
@@ -76,6 +82,13 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
 struct readings trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch);
 void trainer_measure(singa_scope *scope, const singa_trainer *trainer, singa_batch batch,
                      singa_metrics *metrics);
+/* For this rank's share of each batch. */
+singa_loader *scoring_loader(singa_scope *scope, const singa_trainer *trainer,
+                             const singa_dataset *data, singa_split split);
+/* Fills and returns `scores`, unless there is no loader, or `stop` is given and becomes true. */
+const singa_scores *score_split(singa_scope *scope, singa_trainer *trainer, singa_loader *loader,
+                                singa_scores *scores, const atomic_bool *stop);
+
 /* Puts the trainer where a checkpoint was. Takes over `best`, which may be NULL. */
 void trainer_move(singa_trainer *trainer, struct place place, singa_tensor **best);
 

@@ -1,5 +1,6 @@
 /* Checkpoints: all that a run needs to go on with the same bits. docs/checkpoints.md has the
- * details. */
+ * details. With a trainer on several ranks, all of them save and load, but only rank 0 uses the
+ * file. */
 #ifndef SINGA_CHECKPOINT_H
 #define SINGA_CHECKPOINT_H
 

@@ -2,6 +2,7 @@
 #ifndef SINGA_OPTIM_H
 #define SINGA_OPTIM_H
 
+#include <singa/comm.h>
 #include <singa/loss.h>
 #include <singa/module.h>
 
@@ -73,6 +74,15 @@ typedef struct singa_recipe {
     /* By the loss on the validation split, which these need. */
     int64_t patience; /* end the run after so many epochs without a new lowest; 0 for never */
     bool keep_best;   /* end with the weights of the best epoch */
+
+    /* Several ranks, which only a trainer uses; see docs/distributed.md. */
+    bool alone;       /* train in this process only, even under a launcher */
+    singa_comm *comm; /* must outlive the trainer; NULL for the whole job of mpirun or srun */
+    /* At most one of the ways to send less. */
+    const char *transfer;    /* gradients travel as "f32", "f16" or "bf16" */
+    double sparse_threshold; /* send a value once its unsent sum is this large */
+    double sparse_share;     /* send this share of the unsent sums, the largest */
+    int64_t average_every;   /* update locally, and average each weight once in so many steps */
 } singa_recipe;
 /* clang-format off */
 #define SINGA_RECIPE_DEFAULTS                                                                      \
@@ -83,7 +93,8 @@ typedef struct singa_recipe {
                   NULL, NULL, NULL, NULL,                                                          \
                   "f32", 65536, 2000,                                                              \
                   false, false,                                                                    \
-                  0, false)
+                  0, false,                                                                        \
+                  false, NULL, "f32", 0, 0, 0)
 /* clang-format on */
 
 /* The names that a recipe, the zoo and a description know, then NULL. */

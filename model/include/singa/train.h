@@ -1,4 +1,5 @@
-/* The trainer. */
+/* The trainer. Under mpirun or srun it trains on all ranks, and each must make the same calls, with
+ * the exception of singa_trainer_stop; see docs/distributed.md. */
 #ifndef SINGA_TRAIN_H
 #define SINGA_TRAIN_H
 
@@ -51,6 +52,8 @@ typedef struct singa_report {
     const singa_scores *validation; /* the same */
     int64_t best_epoch;             /* the one with the lowest validation loss, or 0 */
     bool out_of_patience;           /* which ended the run short of its length */
+    int ranks;
+    int64_t bytes_sent; /* by this rank, during this call */
 } singa_report;
 
 /* ---- The trainer ---- */
@@ -64,7 +67,8 @@ SINGA_API void singa_trainer_destroy(singa_trainer *trainer);
 /* Forward, backward and update at the scheduled rate; returns the loss, or NaN after an error.
  * A loss that is not finite is SINGA_ERROR_NUMERIC, and leaves the parameters as they were.
  * A schedule that depends on the run's length needs the recipe's `steps`. If the recipe
- * accumulates, the batch is the whole step's, and goes through the model `batch_size` at a time. */
+ * accumulates, the batch is the whole step's, and goes through the model `batch_size` at a time.
+ * Each of several ranks passes its share, which may be empty, and gets the loss of the whole. */
 SINGA_API double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor *samples,
                                   singa_tensor *targets);
 
@@ -77,8 +81,8 @@ SINGA_API const singa_report *singa_fit(singa_scope *scope, singa_trainer *train
  * once. Safe in a signal handler and on any thread, and takes NULL. */
 SINGA_API void singa_trainer_stop(singa_trainer *trainer);
 
-/* Scores a split, and writes to no module. Returns NULL after an error.
- * Reports and scores are the trainer's, and are valid until its next call. */
+/* Scores a split, and writes to no module, except that several ranks first make theirs the same.
+ * Returns NULL after an error. Reports and scores are the trainer's until its next call. */
 SINGA_API const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
                                              const singa_dataset *data, singa_split split);
 /* Adds the model's predictions for a split to the metrics. */

@@ -1,6 +1,7 @@
 /* Saving the state of a run, and restoring it. */
 #include "checkpoint.h"
 #include "optim/optim.h"
+#include "train/parallel/parallel.h"
 
 #include <math.h>
 #include <singa/autograd.h>
@@ -137,13 +138,23 @@ singa_status singa_checkpoint_save(singa_scope *scope, const char *path,
     else
         check_weights(scope, parts.model, parts.optimizers, parts.optimizer_count);
 
+    struct team *team = trainer && trainer->replica ? &trainer->replica->team : NULL;
+    if (team && !team_share_error(scope, team))
+        return singa_scope_status(scope);
+
+    singa_mark mark = singa_scope_mark(scope);
     struct inventory inventory = inventory_create(scope, &parts, trainer ? trainer->latest : NULL,
                                                   trainer ? trainer->best : NULL);
     json_t *metadata = make_metadata(scope, &parts);
-    if (!failed(scope))
+    if (team)
+        ranks_collect(scope, &parts, &inventory, metadata);
+    if (!failed(scope) && !(team && team->rank > 0))
         files_write(scope, path, &inventory, metadata);
     json_decref(metadata);
     inventory_free(&inventory);
+    singa_scope_unwind(scope, mark, NULL);
+    if (team)
+        team_share_error(scope, team);
     return singa_scope_status(scope);
 }
 
@@ -219,14 +230,21 @@ bool singa_checkpoint_load(singa_scope *scope, const char *path, const singa_che
     singa_checkpoint parts;
     if (!present(scope, path, "checkpoint's path") || !read_parts(scope, &parts, checkpoint))
         return false;
-    struct checkpoint_file file = files_open(scope, path);
-    if (!file.archive)
-        return false;
+    bool has_ranks = parts.trainer && parts.trainer->replica;
+    struct checkpoint_file file = {0};
+    if (!has_ranks || parts.trainer->rank == 0)
+        file = files_open(scope, path);
     struct list changes = {0};
-    settings_compare(scope, &parts, file.archive, &changes);
-    restore(scope, &parts, file.archive);
+    if (file.archive) {
+        settings_compare(scope, &parts, file.archive, &changes);
+        ranks_compare(scope, &parts, file.archive, &changes);
+        restore(scope, &parts, file.archive);
+        singa_fail_context(scope, "%s%s", path, file.ending);
+    }
+    bool is_restored =
+        has_ranks ? ranks_hand_out(scope, &parts, file.archive) : file.archive && !failed(scope);
     singa_archive_close(file.archive);
-    if (singa_fail_context(scope, "%s%s", path, file.ending) != SINGA_OK)
+    if (!is_restored)
         return false;
     if (changes.length)
         singa_log_message(SINGA_LOG_WARNING, "the run goes on with other settings: %s",

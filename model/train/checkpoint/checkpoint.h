@@ -1,5 +1,6 @@
 /* The inside of checkpoints: tensors.c lists what is saved, settings.c says which run it belongs
- * to, files.c keeps it safe on the disk, and checkpoint.c joins them. */
+ * to, files.c keeps it safe on the disk, ranks.c serves several ranks, and checkpoint.c joins
+ * them. */
 #ifndef SINGA_MODEL_CHECKPOINT_H
 #define SINGA_MODEL_CHECKPOINT_H
 
@@ -20,8 +21,18 @@ struct inventory {
  * program's own come last. */
 struct inventory inventory_create(singa_scope *scope, const singa_checkpoint *parts,
                                   singa_tensor *const *weights, singa_tensor *const *best);
+void inventory_add(singa_scope *scope, struct inventory *inventory, singa_tensor *tensor,
+                   const char *format, ...) SINGA_PRINTF(4);
 void inventory_free(struct inventory *inventory);
 
+/* All of them, as one object of strings. */
+json_t *settings_of(singa_scope *scope, const singa_checkpoint *parts);
+/* For "the KEY was FIRST and is now SECOND". */
+struct wording {
+    const char *before_first;
+    const char *before_second;
+};
+void list_differences(struct list *list, json_t *first, json_t *second, struct wording wording);
 void settings_store(singa_scope *scope, const singa_checkpoint *parts, json_t *metadata);
 /* Fails, naming the differences, unless the archive is from this run. Lists in `changes` those
  * that a run may make. */
@@ -44,5 +55,15 @@ struct checkpoint_file {
 };
 /* The newest whose checksums hold. */
 struct checkpoint_file files_open(singa_scope *scope, const char *path);
+
+/* For a trainer on several ranks, each of which calls these. Collecting adds to rank 0's inventory
+ * and metadata, with tensors that the scope owns. Handing out follows rank 0's restoring; `archive`
+ * is NULL elsewhere, or if there is no checkpoint. It returns whether there is one. */
+void ranks_collect(singa_scope *scope, const singa_checkpoint *parts, struct inventory *inventory,
+                   json_t *metadata);
+bool ranks_hand_out(singa_scope *scope, const singa_checkpoint *parts, singa_archive *archive);
+/* Lists what the archive has of its ranks that this run cannot use. */
+void ranks_compare(singa_scope *scope, const singa_checkpoint *parts, const singa_archive *archive,
+                   struct list *changes);
 
 #endif

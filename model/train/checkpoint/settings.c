@@ -82,6 +82,21 @@ static void describe_optimizer(singa_scope *scope, struct settings settings,
                   rows[row].value);
 }
 
+/* Only those in use, so that a single process's checkpoint has none. */
+static void describe_sending(singa_scope *scope, json_t *adjustable, const singa_recipe *recipe)
+{
+    if (transfer_dtype(scope, recipe) != SINGA_FLOAT32)
+        put(scope, adjustable, "transfer type", recipe->transfer);
+    if (recipe->sparse_threshold > 0)
+        put_under(scope, adjustable, json_string("sparse threshold"),
+                  text_of_real(recipe->sparse_threshold));
+    if (recipe->sparse_share > 0)
+        put_under(scope, adjustable, json_string("sparse share"),
+                  text_of_real(recipe->sparse_share));
+    if (recipe->average_every > 0)
+        put_count(scope, adjustable, "number of steps between averages", recipe->average_every);
+}
+
 static void describe_run(singa_scope *scope, struct settings settings, const singa_recipe *recipe)
 {
     put_count(scope, settings.fixed, "batch size", recipe->batch_size);
@@ -102,6 +117,7 @@ static void describe_run(singa_scope *scope, struct settings settings, const sin
     put_under(scope, settings.adjustable, json_string("decay"), text_of_real(recipe->decay));
     put_under(scope, settings.adjustable, json_string("label smoothing"),
               text_of_real(recipe->loss_options->label_smoothing));
+    describe_sending(scope, settings.adjustable, recipe);
 }
 
 static void describe_data(singa_scope *scope, struct settings settings,
@@ -171,6 +187,14 @@ static struct settings describe(singa_scope *scope, const singa_checkpoint *part
     return settings;
 }
 
+json_t *settings_of(singa_scope *scope, const singa_checkpoint *parts)
+{
+    struct settings settings = describe(scope, parts);
+    if (json_object_update_new(settings.fixed, settings.adjustable) != 0)
+        out_of_memory(scope);
+    return settings.fixed;
+}
+
 void settings_store(singa_scope *scope, const singa_checkpoint *parts, json_t *metadata)
 {
     struct settings settings = describe(scope, parts);
@@ -180,7 +204,8 @@ void settings_store(singa_scope *scope, const singa_checkpoint *parts, json_t *m
 
 /* ---- Comparing ---- */
 
-static void list_difference(struct list *list, const char *key, json_t *saved, json_t *wanted)
+static void list_difference(struct list *list, const char *key, json_t *saved, json_t *wanted,
+                            struct wording wording)
 {
     const char *before = json_string_value(json_object_get(saved, key));
     const char *now = json_string_value(json_object_get(wanted, key));
@@ -191,7 +216,17 @@ static void list_difference(struct list *list, const char *key, json_t *saved, j
     if (strlen(before) > LONGEST_SHOWN || strlen(now) > LONGEST_SHOWN)
         list_add(list, "the %s differs", key);
     else
-        list_add(list, "the %s was %s and is now %s", key, before, now);
+        list_add(list, "the %s %s %s %s %s", key, wording.before_first, before,
+                 wording.before_second, now);
+}
+
+void list_differences(struct list *list, json_t *first, json_t *second, struct wording wording)
+{
+    for (void *at = json_object_iter(first); at; at = json_object_iter_next(first, at))
+        list_difference(list, json_object_iter_key(at), first, second, wording);
+    for (void *at = json_object_iter(second); at; at = json_object_iter_next(second, at))
+        if (!json_object_get(first, json_object_iter_key(at)))
+            list_difference(list, json_object_iter_key(at), first, second, wording);
 }
 
 /* Takes over `wanted`. */
@@ -199,11 +234,7 @@ static void compare(singa_scope *scope, const singa_archive *archive, const char
                     json_t *wanted, struct list *list)
 {
     json_t *saved = stored_json(scope, archive, key);
-    for (void *at = json_object_iter(saved); at; at = json_object_iter_next(saved, at))
-        list_difference(list, json_object_iter_key(at), saved, wanted);
-    for (void *at = json_object_iter(wanted); at; at = json_object_iter_next(wanted, at))
-        if (!json_object_get(saved, json_object_iter_key(at)))
-            list_difference(list, json_object_iter_key(at), saved, wanted);
+    list_differences(list, saved, wanted, (struct wording){"was", "and is now"});
     json_decref(saved);
     json_decref(wanted);
 }

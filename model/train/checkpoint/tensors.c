@@ -23,9 +23,8 @@ static bool make_room(singa_scope *scope, struct inventory *inventory)
     return true;
 }
 
-SINGA_PRINTF(4)
-static void add(singa_scope *scope, struct inventory *inventory, singa_tensor *tensor,
-                const char *format, ...)
+void inventory_add(singa_scope *scope, struct inventory *inventory, singa_tensor *tensor,
+                   const char *format, ...)
 {
     if (failed(scope) || !make_room(scope, inventory))
         return;
@@ -45,8 +44,8 @@ static void add_model(singa_scope *scope, struct inventory *inventory, const sin
     singa_member member;
     for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
         if (member.role != SINGA_CONSTANT)
-            add(scope, inventory, copies ? copies[index] : member.tensor, "%s%s", prefix,
-                member.name);
+            inventory_add(scope, inventory, copies ? copies[index] : member.tensor, "%s%s", prefix,
+                          member.name);
 }
 
 static const char *name_in(const singa_module *model, const singa_tensor *tensor)
@@ -70,8 +69,8 @@ static void add_optimizer(singa_scope *scope, struct inventory *inventory,
     };
     for (size_t index = 0; index < COUNT_OF(scalars); index++)
         if (scalars[index].tensor)
-            add(scope, inventory, scalars[index].tensor, CHECKPOINT_PREFIX "optimizer%zu.%s",
-                number, scalars[index].name);
+            inventory_add(scope, inventory, scalars[index].tensor,
+                          CHECKPOINT_PREFIX "optimizer%zu.%s", number, scalars[index].name);
 
     for (size_t index = 0; index < optimizer->count; index++) {
         singa_tensor *const *tensors = optimizer->states[index].tensors;
@@ -79,11 +78,12 @@ static void add_optimizer(singa_scope *scope, struct inventory *inventory,
         char position[sizeof "#18446744073709551615"];
         snprintf(position, sizeof position, "#%zu", index);
         if (!name)
-            add(scope, inventory, tensors[0], CHECKPOINT_PREFIX "optimizer%zu.weight.%s", number,
-                position);
+            inventory_add(scope, inventory, tensors[0], CHECKPOINT_PREFIX "optimizer%zu.weight.%s",
+                          number, position);
         for (int moment = 1; moment <= optimizer->moments; moment++)
-            add(scope, inventory, tensors[moment], CHECKPOINT_PREFIX "optimizer%zu.moment%d.%s",
-                number, moment, name ? name : position);
+            inventory_add(scope, inventory, tensors[moment],
+                          CHECKPOINT_PREFIX "optimizer%zu.moment%d.%s", number, moment,
+                          name ? name : position);
     }
 }
 
@@ -96,10 +96,10 @@ struct inventory inventory_create(singa_scope *scope, const singa_checkpoint *pa
         add_model(scope, &inventory, parts->model, best, CHECKPOINT_PREFIX "best.");
     for (size_t index = 0; index < parts->optimizer_count; index++)
         add_optimizer(scope, &inventory, parts->optimizers[index], index, parts->model);
-    add(scope, &inventory, singa_random_state(scope), CHECKPOINT_PREFIX "random");
+    inventory_add(scope, &inventory, singa_random_state(scope), CHECKPOINT_PREFIX "random");
     for (size_t index = 0; index < parts->tensor_count; index++)
-        add(scope, &inventory, parts->tensors[index].tensor, CHECKPOINT_PREFIX "own.%s",
-            parts->tensors[index].name);
+        inventory_add(scope, &inventory, parts->tensors[index].tensor, CHECKPOINT_PREFIX "own.%s",
+                      parts->tensors[index].name);
     return inventory;
 }
 

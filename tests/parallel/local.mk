@@ -1,0 +1,15 @@
+# Training on several ranks. training.sh launches the program.
+check_PROGRAMS += tests/parallel/library
+tests_parallel_library_SOURCES = \
+	tests/parallel/job.c \
+	tests/parallel/job.h \
+	tests/parallel/modes.c \
+	tests/parallel/plain.c \
+	tests/parallel/resuming.c
+tests_parallel_library_LDADD = tests/support/libtap.la model/libsinga-model.la io/libsinga-io.la \
+	libsinga-core/libsinga-core.la -lm
+tests_parallel_library_LDFLAGS = $(TEST_LINK_FLAGS)
+
+PARALLEL_TESTS = tests/parallel/failures.sh tests/parallel/training.sh
+TESTS += $(PARALLEL_TESTS)
+EXTRA_DIST += $(PARALLEL_TESTS) tests/parallel/common.sh
