@@ -15,6 +15,13 @@ static bool is_in_place(const collective *call)
     return call->kind == KIND_BROADCAST || call->kind == KIND_ALL_REDUCE;
 }
 
+static operand_use output_use(const singa_comm *comm, const collective *call)
+{
+    if (call->kind == KIND_BROADCAST && call->root == comm->rank)
+        return USE_READ;
+    return call->kind == KIND_ALL_REDUCE ? USE_BOTH : USE_WRITE;
+}
+
 static void check_counts(singa_scope *scope, const singa_comm *comm, const collective *call)
 {
     int64_t input = singa_tensor_count(call->input);
@@ -64,6 +71,9 @@ static bool check(singa_scope *scope, const singa_comm *comm, const collective *
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "there is no reduction %d", (int)call->reduction);
     if (reduces && dtype == SINGA_BOOL && call->reduction < SINGA_REDUCE_MIN)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "bools have only a minimum and a maximum");
+    /* What several ranks would refuse, a world of one refuses too. */
+    if (output_use(comm, call) & USE_WRITE)
+        singa_tensor_place(scope, call->output, true, &(singa_place){.size = sizeof(singa_place)});
     if (call->input) {
         if (singa_tensor_dtype(call->input) != dtype)
             singa_fail(scope, SINGA_ERROR_ARGUMENT, "the input is %s, but the output %s",
@@ -74,21 +84,26 @@ static bool check(singa_scope *scope, const singa_comm *comm, const collective *
     return singa_scope_status(scope) == SINGA_OK;
 }
 
-static operand_use output_use(const singa_comm *comm, const collective *call)
-{
-    if (call->kind == KIND_BROADCAST && call->root == comm->rank)
-        return USE_READ;
-    return call->kind == KIND_ALL_REDUCE ? USE_BOTH : USE_WRITE;
-}
-
-static void bind(singa_scope *scope, singa_transfer *transfer, const collective *call)
+static void plan(singa_scope *scope, singa_transfer *transfer, const collective *call,
+                 bool on_device)
 {
     const singa_comm *comm = transfer->comm;
-    if (comm->size == 1 && is_in_place(call))
-        return;
+    wire_call wire = {.kind = call->kind, .reduction = call->reduction, .root = call->root};
+    if (call->output) {
+        wire.dtype = singa_tensor_dtype(call->output);
+        wire.count =
+            singa_tensor_count(call->kind == KIND_REDUCE_SCATTER ? call->input : call->output);
+    }
+    void (*bind)(singa_scope *, operand *, singa_tensor *, operand_use) =
+        on_device ? devices_bind : operand_bind;
     if (call->input)
-        operand_bind(scope, &transfer->input, call->input, USE_READ);
-    operand_bind(scope, &transfer->output, call->output, output_use(comm, call));
+        bind(scope, &transfer->input, call->input, USE_READ);
+    if (call->output && !(comm->size == 1 && is_in_place(call)))
+        bind(scope, &transfer->output, call->output, output_use(comm, call));
+    if (on_device)
+        devices_plan(scope, transfer, wire);
+    else
+        collective_plan(scope, transfer, wire);
 }
 
 static singa_status begin(singa_scope *scope, singa_comm *comm, collective call,
@@ -97,20 +112,14 @@ static singa_status begin(singa_scope *scope, singa_comm *comm, collective call,
     const char *name = collective_name(call.kind);
     if (!comm_is_ready(scope, comm, name, handle))
         return singa_scope_status(scope);
-    if (call.kind != KIND_BARRIER && !check(scope, comm, &call))
+    bool on_device = call.kind != KIND_BARRIER && check(scope, comm, &call) &&
+                     devices_serve(scope, comm, call.output);
+    if (singa_scope_status(scope) != SINGA_OK)
         return singa_fail_context(scope, "%s", name);
     singa_transfer *transfer = transfer_acquire(scope, comm, name);
     if (!transfer)
         return singa_scope_status(scope);
-
-    wire_call wire = {.kind = call.kind, .reduction = call.reduction, .root = call.root};
-    if (call.kind != KIND_BARRIER) {
-        wire.dtype = singa_tensor_dtype(call.output);
-        wire.count =
-            singa_tensor_count(call.kind == KIND_REDUCE_SCATTER ? call.input : call.output);
-        bind(scope, transfer, &call);
-    }
-    collective_plan(scope, transfer, wire);
+    plan(scope, transfer, &call, on_device);
     return transfer_launch(scope, transfer, handle);
 }
 

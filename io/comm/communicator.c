@@ -159,6 +159,7 @@ singa_status singa_comm_close(singa_scope *scope, singa_comm *comm)
         return singa_scope_status(scope);
     helper_stop(comm);
     bool clean = take_leave(scope, comm);
+    devices_close(comm);
     bool is_abandoned = comm->mpi && (comm->problem.status || first_in_use(comm));
     if (comm->mpi) {
         pthread_mutex_lock(&mpi_lock);
@@ -179,6 +180,7 @@ singa_status singa_comm_close(singa_scope *scope, singa_comm *comm)
         comm->transfers = transfer->next;
         transfer_free(transfer);
     }
+    free(comm->devices.offers);
     free(comm->hosts);
     free(comm);
     return singa_scope_status(scope);

@@ -21,13 +21,15 @@ typedef struct room {
     size_t capacity;
 } room;
 
-/* A tensor as row-major bytes on the host. */
+/* A tensor as row-major bytes: on the host, or for devices.c on its device. */
 typedef struct operand {
     singa_tensor *tensor; /* retained */
     char *data;           /* the tensor's own memory, or the copy */
     size_t bytes;
     bool write_back;
     room copy;
+    singa_tensor *dense; /* retained: the copy on the device */
+    singa_buffer buffer;
 } operand;
 
 /* One MPI message. */
@@ -49,6 +51,8 @@ struct singa_transfer {
 
     /* Posts a round, or sets `done`. Runs on any thread, with the lock held. */
     void (*next_round)(singa_transfer *transfer);
+    /* A round may set this, and then ends only once it returns true. */
+    bool (*awaited)(singa_transfer *transfer);
     /* Runs in the wait, after a success. May be NULL. */
     void (*finish)(singa_scope *scope, singa_transfer *transfer);
 
@@ -64,11 +68,25 @@ struct singa_transfer {
     room scratch;
 
     wire_call *calls; /* of a collective: what each rank asked for */
+    int64_t turn;     /* of one between devices, with the next */
+    void *event;
 
     int peer; /* of a message, with the next two */
     singa_message *message;
     wire_header header;
 };
+
+/* The backend's group, on the first device that a collective meets. */
+typedef struct device_group {
+    bool is_decided;
+    singa_tensor *anchor; /* keeps the device open; NULL if the ranks could not form a group */
+    singa_place place;
+    wire_offer *offers; /* of each rank */
+    void *group;
+    void *queue;
+    int64_t turns_given;
+    int64_t turns_taken;
+} device_group;
 
 struct singa_comm {
     singa_comm *next_abandoned;
@@ -88,6 +106,8 @@ struct singa_comm {
     int64_t sends_begun;
     singa_transfer *transfers; /* in use or not */
     problem problem;           /* once set, nothing more is posted or polled */
+
+    device_group devices;
 
     bool has_helper;
     bool helper_must_end;
@@ -120,7 +140,7 @@ typedef enum operand_use { USE_READ = 1, USE_WRITE = 2, USE_BOTH = 3 } operand_u
 
 /* The contents are lost if it has to grow. */
 bool room_reserve(room *self, size_t bytes);
-bool operand_bind(singa_scope *scope, operand *self, singa_tensor *tensor, operand_use use);
+void operand_bind(singa_scope *scope, operand *self, singa_tensor *tensor, operand_use use);
 void operand_write_back(singa_scope *scope, operand *self);
 size_t tensor_bytes(const singa_tensor *tensor);
 
@@ -131,15 +151,42 @@ singa_status transfer_launch(singa_scope *scope, singa_transfer *transfer, singa
 bool helper_start(singa_scope *scope, singa_comm *comm);
 void helper_stop(singa_comm *comm);
 
-/* ---- rounds.c ---- */
+/* ---- calls.c ---- */
 
 const char *collective_name(unsigned kind);
+/* Gives the transfer its place in the order of collectives. Nothing may fail after this. */
+void calls_begin(singa_transfer *transfer, wire_call call);
+/* A round, and the check that follows it. */
+void calls_post(singa_transfer *transfer);
+bool calls_agree(singa_transfer *transfer);
+
+/* Each rank starts with its own neighbour, so that they do not all send to rank 0 at once. */
+static inline int peer_at(const singa_comm *comm, int distance)
+{
+    return (comm->rank + distance) % comm->size;
+}
+
+/* ---- rounds.c ---- */
+
 /* Makes the transfer that collective, on its operands. Those of a call in place are `output`. */
-bool collective_plan(singa_scope *scope, singa_transfer *transfer, wire_call call);
+void collective_plan(singa_scope *scope, singa_transfer *transfer, wire_call call);
 /* A blocking all-gather for our own use. `all` has `bytes` for each rank, with this one's filled
  * in, and must live as long as the communicator. */
 bool collective_share(singa_scope *scope, singa_comm *comm, collective_kind kind, void *all,
                       size_t bytes);
+/* What this rank sends of the elements, on the host's path. */
+int64_t collective_bytes_to_send(const singa_transfer *transfer);
+
+/* ---- devices.c ---- */
+
+/* Whether the backend will move this tensor. The first such call waits for all the ranks. */
+bool devices_serve(singa_scope *scope, singa_comm *comm, singa_tensor *tensor);
+/* As operand_bind and collective_plan. */
+void devices_bind(singa_scope *scope, operand *self, singa_tensor *tensor, operand_use use);
+void devices_plan(singa_scope *scope, singa_transfer *transfer, wire_call call);
+/* After the communicator has failed: frees the device of work that may never end. */
+void devices_leave(singa_comm *comm);
+void devices_close(singa_comm *comm);
 
 /* ---- reduce.c ---- */
 

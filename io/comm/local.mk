@@ -1,9 +1,11 @@
 # Messages and collectives. Only the module links to MPI.
 pkginclude_HEADERS += io/include/singa/comm.h
 io_libsinga_io_la_SOURCES += \
+	io/comm/calls.c \
 	io/comm/collectives.c \
 	io/comm/communicator.c \
 	io/comm/communicator.h \
+	io/comm/devices.c \
 	io/comm/launcher.c \
 	io/comm/messages.c \
 	io/comm/module.h \

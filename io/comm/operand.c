@@ -18,26 +18,27 @@ bool room_reserve(room *self, size_t bytes)
     return self->data != NULL;
 }
 
-bool operand_bind(singa_scope *scope, operand *self, singa_tensor *tensor, operand_use use)
+void operand_bind(singa_scope *scope, operand *self, singa_tensor *tensor, operand_use use)
 {
     singa_place place = {.size = sizeof place};
     if (singa_tensor_place(scope, tensor, use & USE_WRITE, &place) != SINGA_OK)
-        return false;
+        return;
     self->tensor = singa_retain(tensor);
     self->bytes = tensor_bytes(tensor);
     if (self->bytes == 0)
-        return true;
+        return;
     if (place.in_host_memory && place.is_row_major) {
         self->data = (char *)place.handle + place.offset;
-        return true;
+        return;
     }
     if (!room_reserve(&self->copy, self->bytes)) {
         singa_fail(scope, SINGA_ERROR_MEMORY, "no room on the host for %zu bytes", self->bytes);
-        return false;
+        return;
     }
     self->data = self->copy.data;
     self->write_back = use & USE_WRITE;
-    return !(use & USE_READ) || singa_read(scope, tensor, self->data, self->bytes) == SINGA_OK;
+    if (use & USE_READ)
+        singa_read(scope, tensor, self->data, self->bytes);
 }
 
 void operand_write_back(singa_scope *scope, operand *self)

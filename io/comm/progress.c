@@ -9,7 +9,11 @@
 static void advance(singa_transfer *transfer)
 {
     while (!transfer->done && !transfer->comm->problem.status) {
-        if (transfer->completed == transfer->posted) {
+        if (transfer->awaited) {
+            if (!transfer->awaited(transfer))
+                return;
+            transfer->awaited = NULL;
+        } else if (transfer->completed == transfer->posted) {
             transfer->posted = 0;
             transfer->completed = 0;
             transfer->next_round(transfer);
@@ -128,7 +132,7 @@ static void name_laggards(singa_transfer *transfer, char *text, size_t capacity)
     if (count > most_named)
         snprintf(text + used, capacity - used, " and %d more", count - most_named);
     else if (count == 0)
-        snprintf(text, capacity, "any rank");
+        snprintf(text, capacity, "%s", transfer->awaited ? "the devices" : "any rank");
 }
 
 static void time_out(singa_transfer *transfer)
@@ -159,6 +163,8 @@ static bool await(singa_transfer *transfer)
         patient = patience_pause(&waiting, moved, comm->options.timeout_seconds);
         pthread_mutex_lock(&mpi_lock);
     }
+    if (comm->problem.status)
+        devices_leave(comm);
     pthread_mutex_unlock(&mpi_lock);
     return transfer->done;
 }

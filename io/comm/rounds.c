@@ -1,4 +1,4 @@
-/* The rounds of a collective. The ranks first compare their calls. The elements are then cut into a
+/* The rounds of a collective on the host. Once the calls agree, the elements are cut into a
  * part for each rank, and travel piece by piece in two kinds of round: a scatter takes part r to
  * rank r, and a gather takes it from there to all. An all-reduce is both, with a sum in between.
  *
@@ -6,103 +6,26 @@
  * few polls; it sums in rank order, and it knows which rank is late. */
 #include "comm/communicator.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static const struct recipe {
-    const char *name;
     bool scatters;
     bool reduces;
     bool gathers;
 } recipes[KIND_COUNT] = {
-    [KIND_OPEN] = {"open", .gathers = true},
-    [KIND_CLOSE] = {"close"},
-    [KIND_BARRIER] = {"barrier"},
-    [KIND_BROADCAST] = {"broadcast", .scatters = true, .gathers = true},
-    [KIND_ALL_REDUCE] = {"all_reduce", .scatters = true, .reduces = true, .gathers = true},
-    [KIND_REDUCE_SCATTER] = {"reduce_scatter", .scatters = true, .reduces = true},
-    [KIND_ALL_GATHER] = {"all_gather", .gathers = true},
-    [KIND_ALL_TO_ALL] = {"all_to_all", .scatters = true},
-    [KIND_JOIN_DEVICES] = {"a first collective between devices", .gathers = true},
+    [KIND_OPEN] = {.gathers = true},
+    [KIND_BROADCAST] = {.scatters = true, .gathers = true},
+    [KIND_ALL_REDUCE] = {.scatters = true, .reduces = true, .gathers = true},
+    [KIND_REDUCE_SCATTER] = {.scatters = true, .reduces = true},
+    [KIND_ALL_GATHER] = {.gathers = true},
+    [KIND_ALL_TO_ALL] = {.scatters = true},
+    [KIND_JOIN_DEVICES] = {.gathers = true},
 };
-
-const char *collective_name(unsigned kind)
-{
-    return kind < KIND_COUNT ? recipes[kind].name : "an unknown collective";
-}
 
 static const wire_call *call_of(const singa_transfer *transfer)
 {
     return &transfer->calls[transfer->comm->rank];
 }
-
-/* ---- Comparing calls ---- */
-
-typedef struct call_text {
-    char text[160];
-} call_text;
-
-static call_text describe(const wire_call *call)
-{
-    static const char *const reductions[] = {"sum", "product", "minimum", "maximum"};
-    call_text result;
-    char detail[32] = "";
-    if (call->kind < KIND_BROADCAST || call->kind > KIND_ALL_TO_ALL) {
-        snprintf(result.text, sizeof result.text, "%s", collective_name(call->kind));
-        return result;
-    }
-    if (call->kind == KIND_BROADCAST)
-        snprintf(detail, sizeof detail, " from rank %d", call->root);
-    else if (recipes[call->kind].reduces && call->reduction <= SINGA_REDUCE_MAX)
-        snprintf(detail, sizeof detail, " to their %s", reductions[call->reduction]);
-    snprintf(result.text, sizeof result.text, "%s of %lld %s elements%s%s",
-             collective_name(call->kind), (long long)call->count,
-             singa_dtype_name((singa_dtype)call->dtype), detail,
-             call->on_device ? " between devices" : "");
-    return result;
-}
-
-/* Every rank sees every call, so all of them give up together and the communicator survives. */
-static bool calls_agree(singa_transfer *transfer)
-{
-    const wire_call *own = call_of(transfer);
-    for (int peer = 0; peer < transfer->comm->size; peer++) {
-        const wire_call *other = &transfer->calls[peer];
-        if (memcmp(other, own, sizeof *own) == 0)
-            continue;
-        if (other->version != own->version)
-            problem_set(&transfer->problem, SINGA_ERROR_FORMAT,
-                        "rank %d speaks version %u, and this rank %u; run one singa on all", peer,
-                        other->version, own->version);
-        else if (other->piece_bytes != own->piece_bytes)
-            problem_set(&transfer->problem, SINGA_ERROR_ARGUMENT,
-                        "piece_bytes is %d on rank %d, but %d on rank %d", other->piece_bytes, peer,
-                        own->piece_bytes, transfer->comm->rank);
-        else
-            problem_set(&transfer->problem, SINGA_ERROR_ARGUMENT,
-                        "rank %d called %s, but rank %d called %s", peer, describe(other).text,
-                        transfer->comm->rank, describe(own).text);
-        return false;
-    }
-    return true;
-}
-
-/* Each rank starts with its own neighbour, so that they do not all send to rank 0 at once. */
-static int peer_at(const singa_comm *comm, int distance)
-{
-    return (comm->rank + distance) % comm->size;
-}
-
-static void post_calls(singa_transfer *transfer)
-{
-    for (int distance = 1; distance < transfer->comm->size; distance++) {
-        int peer = peer_at(transfer->comm, distance);
-        post_receive(transfer, peer, transfer->tag, &transfer->calls[peer], sizeof(wire_call));
-        post_send(transfer, peer, transfer->tag, call_of(transfer), sizeof(wire_call));
-    }
-}
-
-/* ---- Moving elements ---- */
 
 typedef struct span {
     size_t start;
@@ -213,7 +136,7 @@ static void post_gather(singa_transfer *transfer, size_t piece)
 static void next_round(singa_transfer *transfer)
 {
     if (transfer->round == 0) {
-        post_calls(transfer);
+        calls_post(transfer);
         return;
     }
     const struct recipe *recipe = &recipes[call_of(transfer)->kind];
@@ -236,26 +159,32 @@ static void finish(singa_scope *scope, singa_transfer *transfer)
     operand_write_back(scope, &transfer->output);
 }
 
-bool collective_plan(singa_scope *scope, singa_transfer *transfer, wire_call call)
+void collective_plan(singa_scope *scope, singa_transfer *transfer, wire_call call)
 {
     singa_comm *comm = transfer->comm;
-    if (singa_scope_status(scope) != SINGA_OK)
-        return false;
-    call.version = WIRE_VERSION;
     call.piece_bytes = (int32_t)comm->options.piece_bytes;
     transfer->calls[comm->rank] = call;
+    size_t scratch = (size_t)comm->size * piece_bytes(transfer);
+    if (recipes[call.kind].reduces && comm->size > 1 && !room_reserve(&transfer->scratch, scratch))
+        singa_fail(scope, SINGA_ERROR_MEMORY, "no room on the host for %zu bytes", scratch);
+    if (singa_scope_status(scope) != SINGA_OK)
+        return;
+    calls_begin(transfer, call);
     transfer->next_round = next_round;
     transfer->finish = finish;
-    if (comm->size == 1)
-        return true;
-    size_t scratch = (size_t)comm->size * piece_bytes(transfer);
-    if (recipes[call.kind].reduces && !call.on_device &&
-        !room_reserve(&transfer->scratch, scratch)) {
-        singa_fail(scope, SINGA_ERROR_MEMORY, "no room on the host for %zu bytes", scratch);
-        return false;
-    }
-    transfer->tag = 1 + 2 * (int)(comm->collectives_begun++ % (comm->highest_tag / 2));
-    return true;
+}
+
+int64_t collective_bytes_to_send(const singa_transfer *transfer)
+{
+    const singa_comm *comm = transfer->comm;
+    const wire_call *call = call_of(transfer);
+    size_t whole = (size_t)call->count * singa_dtype_size((singa_dtype)call->dtype);
+    size_t start = smaller((size_t)comm->rank * part_bytes(transfer), whole);
+    size_t own = smaller(part_bytes(transfer), whole - start);
+    if (call->kind == KIND_BROADCAST && call->root != comm->rank)
+        return (int64_t)own * (comm->size - 2);
+    return (int64_t)((recipes[call->kind].scatters ? whole - own : 0) +
+                     (recipes[call->kind].gathers ? own * (size_t)(comm->size - 1) : 0));
 }
 
 bool collective_share(singa_scope *scope, singa_comm *comm, collective_kind kind, void *all,

@@ -102,6 +102,7 @@ static void room_trim(room *self)
 static void operand_release(operand *self)
 {
     singa_release(self->tensor);
+    singa_release(self->dense);
     room_trim(&self->copy);
     *self = (operand){.copy = self->copy};
 }

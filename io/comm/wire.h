@@ -3,6 +3,7 @@
 #define SINGA_IO_COMM_WIRE_H
 
 #include <singa/comm.h>
+#include <singa/plugin.h>
 
 /* Covers these structs, the tags and the order of the rounds. */
 enum { WIRE_VERSION = 1 };
@@ -40,6 +41,12 @@ typedef struct wire_call {
 typedef struct wire_host {
     char name[72];
 } wire_host;
+
+/* Gathered by KIND_JOIN_DEVICES. Only rank 0's has an invitation. */
+typedef struct wire_offer {
+    uint8_t is_able;
+    char invitation[SINGA_INVITATION_BYTES];
+} wire_offer;
 
 /* Starts a message, and is cut after the metadata's closing zero. */
 typedef struct wire_header {

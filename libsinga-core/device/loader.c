@@ -47,7 +47,25 @@ static void widen(void *ours, size_t our_size, const void *theirs)
     }
 }
 
-/* Both of these return what the tables lack, or NULL. */
+/* These three return what the tables lack, or NULL. */
+static const char *adopt_collectives(struct plugin *plugin, const singa_plugin *offer)
+{
+    singa_queues_extension *queues = &plugin->queues;
+    singa_collectives_extension *collectives = &plugin->collectives;
+    widen(queues, sizeof *queues, offer->extension(SINGA_QUEUES_EXTENSION));
+    widen(collectives, sizeof *collectives, offer->extension(SINGA_COLLECTIVES_EXTENSION));
+    if (queues->size &&
+        !(queues->create && queues->destroy && queues->create_event && queues->destroy_event &&
+          queues->record && queues->await && queues->query))
+        return "a slot of " SINGA_QUEUES_EXTENSION;
+    if (collectives->size && !(collectives->probe && collectives->invite && collectives->join &&
+                               collectives->poll && collectives->run && collectives->leave))
+        return "a slot of " SINGA_COLLECTIVES_EXTENSION;
+    if (collectives->size && !queues->size)
+        return SINGA_QUEUES_EXTENSION ", which " SINGA_COLLECTIVES_EXTENSION " needs";
+    return NULL;
+}
+
 static const char *adopt_extensions(struct plugin *plugin, const singa_plugin *offer)
 {
     if (!offer->extension)
@@ -63,7 +81,7 @@ static const char *adopt_extensions(struct plugin *plugin, const singa_plugin *o
         return "a slot of " SINGA_TIMER_EXTENSION;
     if (capture->size && !(capture->begin && capture->end && capture->launch && capture->release))
         return "a slot of " SINGA_CAPTURE_EXTENSION;
-    return NULL;
+    return adopt_collectives(plugin, offer);
 }
 
 static const char *adopt_tables(struct plugin *plugin, const singa_plugin *offer)

@@ -41,6 +41,8 @@ struct plugin {
     singa_packing_extension packing;
     singa_timer_extension timer;
     singa_capture_extension capture;
+    singa_queues_extension queues;
+    singa_collectives_extension collectives;
 };
 
 struct plugin_file {

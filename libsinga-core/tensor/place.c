@@ -21,7 +21,11 @@ singa_status singa_tensor_place(singa_scope *scope, singa_tensor *tensor, bool w
                            .handle = buffer.handle,
                            .offset = buffer.offset,
                            .in_host_memory = plugin->host_memory,
-                           .is_row_major = view_same_layout(view, &row_major)};
+                           .is_row_major = view_same_layout(view, &row_major),
+                           .device = scope->device->handle,
+                           .queues = plugin->queues.size ? &plugin->queues : NULL,
+                           .collectives = plugin->collectives.size ? &plugin->collectives : NULL,
+                           .take_reason = plugin_take_reason};
     if (will_write)
         view->storage->version++;
     return SINGA_OK;

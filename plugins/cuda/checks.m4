@@ -1,5 +1,6 @@
-dnl What the cuda plugin needs: the toolkit's headers, and optionally cuDNN's headers and nvcc.
-dnl Sets the conditionals HAVE_CUDA, HAVE_CUDNN and HAVE_CUB, and CUDA_CPPFLAGS and CUDA_LIBDIR.
+dnl What the cuda plugin needs: the toolkit's headers, and optionally cuDNN's, NCCL's and nvcc.
+dnl Sets the conditionals HAVE_CUDA, HAVE_CUDNN, HAVE_NCCL and HAVE_CUB, and
+dnl CUDA_CPPFLAGS and CUDA_LIBDIR.
 
 AC_ARG_WITH([cuda],
             [AS_HELP_STRING([--with-cuda@<:@=PREFIX@:>@],
@@ -26,6 +27,7 @@ AC_MSG_RESULT([${cuda_prefix:-no}])
 
 have_cuda=no
 have_cudnn=no
+have_nccl=no
 have_cub=no
 CUDA_CPPFLAGS=
 CUDA_LIBDIR=
@@ -49,6 +51,11 @@ AS_IF([test -n "$cuda_prefix"], [
                                        [[_Static_assert(CUDNN_MAJOR == 9, "another version");]])],
                       [have_cudnn=$have_cuda])
     AC_MSG_RESULT([$have_cudnn])
+    AC_MSG_CHECKING([for the header of NCCL 2.14 or later])
+    AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <nccl.h>]],
+                                       [[_Static_assert(NCCL_VERSION_CODE >= 21400, "too old");]])],
+                      [have_nccl=$have_cuda])
+    AC_MSG_RESULT([$have_nccl])
     CPPFLAGS=$singa_saved_CPPFLAGS])
 AS_IF([test "$have_cuda" = no && test "$with_cuda" != no && test "$with_cuda" != auto],
       [AC_MSG_ERROR([no CUDA toolkit of version 12.4 or later, with cuBLASLt and NVRTC, is in: $cuda_prefixes])])
@@ -80,6 +87,7 @@ AS_IF([test "$have_cub" = no && test "$with_cub" != no && test "$with_cub" != au
       [AC_MSG_ERROR([CUB needs the CUDA toolkit and an nvcc that targets $cub_architectures; see config.log])])
 
 AS_IF([test "$have_cudnn" = yes], [AC_DEFINE([HAVE_CUDNN], [1], [Whether cuDNN's headers are there.])])
+AS_IF([test "$have_nccl" = yes], [AC_DEFINE([HAVE_NCCL], [1], [Whether NCCL's header is there.])])
 AS_IF([test "$have_cub" = yes], [AC_DEFINE([HAVE_CUB], [1], [Whether CUB's kernels are built.])])
 AC_SUBST([CUDA_INCLUDEDIR], [$cuda_prefix/include])
 AC_SUBST([CUDA_CPPFLAGS])
@@ -87,12 +95,15 @@ AC_SUBST([CUDA_LIBDIR])
 AC_SUBST([CUB_ARCHITECTURE_FLAGS])
 AM_CONDITIONAL([HAVE_CUDA], [test "$have_cuda" = yes])
 AM_CONDITIONAL([HAVE_CUDNN], [test "$have_cudnn" = yes])
+AM_CONDITIONAL([HAVE_NCCL], [test "$have_nccl" = yes])
 AM_CONDITIONAL([HAVE_CUB], [test "$have_cub" = yes])
 
 cudnn_summary="no cuDNN (its version 9 headers were not found)"
 AS_IF([test "$have_cudnn" = yes], [cudnn_summary=cuDNN])
+nccl_summary="no NCCL (its header, 2.14 or later, was not found)"
+AS_IF([test "$have_nccl" = yes], [nccl_summary=NCCL])
 cub_summary="no CUB ($cub_absence)"
 AS_IF([test "$have_cub" = yes], [cub_summary="CUB for $cub_architectures"])
-AS_IF([test "$have_cuda" = yes], [cuda_summary="yes, from $cuda_prefix; $cudnn_summary; $cub_summary"],
+AS_IF([test "$have_cuda" = yes], [cuda_summary="yes, from $cuda_prefix; $cudnn_summary; $nccl_summary; $cub_summary"],
       [test "$with_cuda" = no], [cuda_summary=no],
       [cuda_summary="no (name a CUDA toolkit, 12.4 or later, with --with-cuda=PREFIX)"])

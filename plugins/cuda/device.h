@@ -82,8 +82,10 @@ void libraries_before_capture(const cuda_device *device);
 void libraries_after_capture(const cuda_device *device);
 singa_math_vtable cuda_math(void);
 
-/* timer.c and capture.c */
+/* The extensions, each in the file of its name. */
 extern const singa_timer_extension cuda_timer;
 extern const singa_capture_extension cuda_capture;
+extern const singa_queues_extension cuda_queues;
+extern const singa_collectives_extension cuda_collectives;
 
 #endif

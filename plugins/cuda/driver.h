@@ -19,6 +19,7 @@
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy)                                                                              \
     X(cuEventElapsedTime)                                                                          \
+    X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuEventSynchronize)                                                                          \
     X(cuFuncGetParamInfo)                                                                          \

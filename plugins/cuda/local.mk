@@ -18,8 +18,12 @@ plugins_singa_cuda_la_SOURCES = \
 	plugins/cuda/memory.c \
 	plugins/cuda/modules.c \
 	plugins/cuda/plugin.c \
+	plugins/cuda/queues.c \
 	plugins/cuda/timer.c \
 	plugins/cuda/upload.c
+if HAVE_NCCL
+plugins_singa_cuda_la_SOURCES += plugins/cuda/collectives.c
+endif
 plugins_singa_cuda_la_CPPFLAGS = $(KERNELS_CPPFLAGS) $(CUDA_CPPFLAGS)
 plugins_singa_cuda_la_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_singa_cuda_la_LIBADD = plugins/cuda/libraries/liblibraries.la \

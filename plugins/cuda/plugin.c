@@ -1,4 +1,6 @@
 /* The plugin's entry, and the listing, opening and closing of a GPU. */
+#include "config.h"
+
 #include "device.h"
 
 #include <stdlib.h>
@@ -130,6 +132,12 @@ static const void *find_extension(const char *name)
 {
     if (strcmp(name, SINGA_TIMER_EXTENSION) == 0)
         return &cuda_timer;
+    if (strcmp(name, SINGA_QUEUES_EXTENSION) == 0)
+        return &cuda_queues;
+#ifdef HAVE_NCCL
+    if (strcmp(name, SINGA_COLLECTIVES_EXTENSION) == 0)
+        return &cuda_collectives;
+#endif
     return strcmp(name, SINGA_CAPTURE_EXTENSION) == 0 ? &cuda_capture : NULL;
 }
 

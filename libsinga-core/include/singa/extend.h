@@ -48,6 +48,12 @@ typedef struct singa_place {
     size_t offset;
     bool in_host_memory;
     bool is_row_major;
+    /* For calling the plugin: its device, its extensions or NULL, and the reason why a slot has
+     * just failed on this thread. */
+    void *device;
+    const struct singa_queues_extension *queues;
+    const struct singa_collectives_extension *collectives;
+    const char *(*take_reason)(void);
 } singa_place;
 
 /* Does not wait for the device. `will_write` counts as a write, so ask again for each one. */

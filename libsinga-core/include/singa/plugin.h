@@ -13,7 +13,7 @@
 SINGA_BEGIN_DECLARATIONS
 
 #define SINGA_ABI_MAJOR 1
-#define SINGA_ABI_MINOR 1
+#define SINGA_ABI_MINOR 2
 
 /* Allocations, scratch and saved state all start on a multiple of this many bytes. */
 #define SINGA_ALIGNMENT 256
@@ -203,6 +203,66 @@ typedef struct singa_capture_extension {
     /* Must let queued launches finish. The graph's kernels outlive it; its buffers may not. */
     void (*release)(void *device, void *graph);
 } singa_capture_extension;
+
+/* Since 1.2. Queues that run beside the default one, and events that order them. No slot waits
+ * but `destroy`. A queue's user keeps its buffers alive until their work is done. */
+#define SINGA_QUEUES_EXTENSION "queues.1"
+typedef struct singa_queues_extension {
+    size_t size;
+    singa_status (*create)(void *device, void **queue);
+    /* Lets its work finish first. */
+    void (*destroy)(void *device, void *queue);
+    singa_status (*create_event)(void *device, void **event);
+    void (*destroy_event)(void *device, void *event);
+    /* The event now stands for the work that is on the queue. Earlier awaits keep their meaning. */
+    singa_status (*record)(void *device, void *queue, void *event);
+    /* What the queue gets next starts after the event's work. */
+    singa_status (*await)(void *device, void *queue, void *event);
+    singa_status (*query)(void *device, void *event, bool *done);
+} singa_queues_extension;
+
+typedef enum singa_collective_kind {
+    SINGA_COLLECTIVE_BROADCAST = 0,
+    SINGA_COLLECTIVE_ALL_REDUCE = 1,
+    SINGA_COLLECTIVE_REDUCE_SCATTER = 2,
+    SINGA_COLLECTIVE_ALL_GATHER = 3,
+    SINGA_COLLECTIVE_ALL_TO_ALL = 4
+} singa_collective_kind;
+
+/* A call of <singa/comm.h> on dense buffers, which every rank is known to have made alike. Input
+ * and output are the same for the first two kinds, and otherwise do not overlap. */
+typedef struct singa_collective {
+    size_t size;
+    singa_collective_kind kind;
+    singa_dtype dtype;
+    singa_reduction reduction;
+    int32_t root;
+    int64_t count; /* of the larger buffer's elements; never 0 */
+    singa_buffer input;
+    singa_buffer output;
+} singa_collective;
+
+#define SINGA_INVITATION_BYTES 128
+
+/* Since 1.2, and needs the queues extension. Collectives between the devices of several processes.
+ * No slot waits for another rank. A group is used by one thread at a time. */
+#define SINGA_COLLECTIVES_EXTENSION "collectives.1"
+typedef struct singa_collectives_extension {
+    size_t size;
+    /* Comes first. If it, `invite` or joining fails on any rank, all go through the host. */
+    singa_status (*probe)(void *device);
+    /* On rank 0. Writes up to SINGA_INVITATION_BYTES, which every rank's `join` gets. */
+    singa_status (*invite)(void *device, void *invitation);
+    singa_status (*join)(void *device, const void *invitation, int32_t rank, int32_t size,
+                         void **group);
+    /* Whether the last `join` is complete, or the last `run` is on its queue; until then, neither
+     * the group nor that queue gets more work. Also reports a failure of queued work. */
+    singa_status (*poll)(void *device, void *group, bool *ready);
+    /* Every rank must get the same bits. Fails for an enum value that it does not know. */
+    singa_status (*run)(void *device, void *queue, void *group, const singa_collective *call);
+    /* Frees the group, and cuts short any of its work that is still queued. */
+    void (*leave)(void *device, void *group);
+} singa_collectives_extension;
 
 /* ---- The plugin ---- */
 

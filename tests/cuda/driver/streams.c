@@ -16,6 +16,7 @@ typedef struct moment {
 struct CUevent_st {
     object header;
     bool times;
+    bool was_queried;
     moment recorded;
 };
 
@@ -170,7 +171,21 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
     check_object(hStream, STREAM);
     REQUIRE(!hStream->capture);
     hEvent->recorded = (moment){hStream, hStream->queued_count};
+    hEvent->was_queried = false;
     return outcome;
+}
+
+/* The work is never done at the first asking. */
+CUresult cuEventQuery(CUevent hEvent)
+{
+    BEGIN(IN_CONTEXT);
+    check_object(hEvent, EVENT);
+    if (!hEvent->was_queried) {
+        hEvent->was_queried = true;
+        return CUDA_ERROR_NOT_READY;
+    }
+    reach(&hEvent->recorded);
+    return current_context()->lasting_error;
 }
 
 CUresult cuEventSynchronize(CUevent hEvent)
