@@ -95,6 +95,7 @@ static int release(mpi_handle group)
     return MPI_Comm_free(&copy);
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): `test` completes these requests. */
 static int start_send(mpi_handle group, const void *data, int bytes, int destination, int tag,
                       mpi_handle *request)
 {
@@ -108,6 +109,7 @@ static int start_receive(mpi_handle group, void *data, int bytes, int source, in
     return MPI_Irecv(data, bytes, MPI_BYTE, source < 0 ? MPI_ANY_SOURCE : source, tag,
                      group_of(group), &((handle *)request)->request);
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static int test(mpi_handle *request, mpi_arrival *arrival)
 {
