@@ -89,7 +89,7 @@ typedef struct singa_dataset_options {
                   NULL, 0, NULL,                                                                   \
                   0,                                                                               \
                   NULL, SINGA_LABEL_BY_CONTENT, SINGA_MISSING_FILL, NULL, NULL, 0,                 \
-                  0, 0, false, NULL, NULL, false)
+                  0, 0, false, false, NULL, NULL)
 /* clang-format on */
 
 /* Opens any kind of data set, known by its content. `options` may be NULL, and nothing that they
