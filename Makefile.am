@@ -64,7 +64,7 @@ uninstall-local:
 # Everything that can be compiled. The linter reads each file's flags from this.
 everything: all-am $(check_LTLIBRARIES) $(check_PROGRAMS) $(EXTRA_PROGRAMS)
 
-lint:
+lint: $(BUILT_SOURCES)
 	$(srcdir)/.ci/lint
 
 format:

@@ -225,7 +225,7 @@ batch_queue *queue_create(singa_scope *scope, queue_layout layout)
         made->batch.samples = allocate_zeroed(scope, layout.batch_size, layout.sample_bytes);
         made->batch.targets = allocate_zeroed(scope, layout.batch_size, layout.target_bytes);
     }
-    if (failed(scope)) {
+    if (!queue->readers || failed(scope)) {
         queue_destroy(queue);
         return NULL;
     }

@@ -18,7 +18,7 @@ struct singa_plan {
 
     struct step *steps;
     size_t step_count;
-    singa_hook *hooks; /* NULL, or one for each step, which counts where that has no kernel */
+    singa_hook *hooks;     /* NULL, or one for each step, which counts where that has no kernel */
     singa_buffer *buffers; /* every step's inputs and outputs */
     struct kept_storage *kept;
     size_t kept_count;
