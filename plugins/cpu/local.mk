@@ -57,3 +57,5 @@ plugins_generic16_singa_cpu_la_CPPFLAGS = $(CPU_CPPFLAGS) -DISA_GENERIC16
 plugins_generic16_singa_cpu_la_CFLAGS = $(CPU_CFLAGS) -Wno-psabi
 plugins_generic16_singa_cpu_la_LDFLAGS = $(CPU_LDFLAGS) -rpath $(plugindir)
 plugins_generic16_singa_cpu_la_LIBADD = plugins/cpu/libcommon.la $(CPU_LIBS)
+# At -O2, GCC takes seven times as long over vectors that are wider than the processor's.
+$(plugins_generic16_singa_cpu_la_OBJECTS): override CFLAGS += -O1
