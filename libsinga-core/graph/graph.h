@@ -17,6 +17,7 @@ struct value {
     size_t first_node;
     size_t last_node;
 
+    bool feeds_hook; /* only while hooks.c moves one */
     size_t arena_offset;
 };
 

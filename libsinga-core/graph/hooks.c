@@ -96,17 +96,36 @@ static void move_up(struct recording *recording, size_t position)
     nodes[position] = node;
 }
 
-/* The copies and casts that fill the hook's tensor go up first, or they would hold it back. */
+static bool is_light_feeder(const struct recording *recording, struct node *node)
+{
+    bool is_light = node->op == SINGA_OP_COPY || node->op == SINGA_OP_POINTWISE ||
+                    node->op == SINGA_OP_REDUCE || node->op == SINGA_OP_GATHER ||
+                    node->op == SINGA_OP_FILL;
+    int value = node_output(node, 0)->value;
+    return is_light && value != NO_VALUE && recording->values[value].feeds_hook;
+}
+
+/* The light kernels that fill the hook's tensor go up first, or they would hold it back. */
 static void start_early(struct recording *recording, size_t hook_position)
 {
-    int value = node_output(recording->nodes[hook_position], 0)->value;
-    for (size_t position = 0; position < hook_position; position++) {
+    /* A larger temporary would cost memory by living longer. */
+    const size_t most_bytes = 256 << 10;
+    recording->values[node_output(recording->nodes[hook_position], 0)->value].feeds_hook = true;
+    for (size_t position = hook_position; position-- > 0;) {
         struct node *node = recording->nodes[position];
-        if ((node->op == SINGA_OP_COPY || node->op == SINGA_OP_POINTWISE) &&
-            node_output(node, 0)->value == value)
-            move_up(recording, position);
+        for (int slot = 0; slot < node->input_count && is_light_feeder(recording, node); slot++) {
+            if (node->operands[slot].value == NO_VALUE)
+                continue;
+            struct value *input = &recording->values[node->operands[slot].value];
+            input->feeds_hook |= input->temporary && input->storage->bytes <= most_bytes;
+        }
     }
+    for (size_t position = 0; position < hook_position; position++)
+        if (is_light_feeder(recording, recording->nodes[position]))
+            move_up(recording, position);
     move_up(recording, hook_position);
+    for (size_t index = 0; index < recording->value_count; index++)
+        recording->values[index].feeds_hook = false;
 }
 
 void arrange_hooks(struct recording *recording)

@@ -88,6 +88,28 @@ static void an_early_hook_runs_once_its_tensor_is_free(void)
     CHECK_EQUAL(polls_in_a_replay(true) - polls_in_a_replay(false), 1);
 }
 
+/* Its count is taken after the products, but needs none of them. */
+static void light_work_for_an_early_hook_goes_first(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(SIDE, SIDE), 1);
+    struct witness witness = {.bucket = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(2 * PART))};
+    singa_record_begin(scope);
+    singa_tensor *cube = singa_retain(singa_matmul(scope, singa_matmul(scope, x, x), x));
+    singa_tensor *positive = singa_gt(scope, x, singa_scalar(scope, 0));
+    singa_assign(scope, witness.bucket, singa_sum(scope, positive, SINGA_ALL_AXES, false));
+    singa_hook hook = {sizeof hook, double_bucket, count_poll, &witness, true};
+    singa_run_hook(scope, &hook, witness.bucket);
+    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_replay(scope, plan);
+    CHECK_NEAR(witness.seen[0], PART, 0);
+    CHECK_EQUAL(witness.polls, 2);
+    CHECK_OK(scope);
+    singa_release(cube);
+    singa_plan_destroy(plan);
+    singa_scope_destroy(scope);
+}
+
 static void a_copy_stays_if_its_place_is_still_in_use(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
@@ -132,6 +154,7 @@ static void a_failed_hook_ends_the_replay(void)
 int main(void)
 {
     RUN(an_early_hook_runs_once_its_tensor_is_free);
+    RUN(light_work_for_an_early_hook_goes_first);
     RUN(a_copy_stays_if_its_place_is_still_in_use);
     RUN(a_failed_hook_ends_the_replay);
     return tap_finish();

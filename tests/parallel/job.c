@@ -119,6 +119,7 @@ int main(void)
     rank = singa_comm_rank(world);
     ranks = singa_comm_size(world);
     test_plain();
+    test_overlap();
     test_modes();
     test_resuming();
     singa_comm_close(scope, world);

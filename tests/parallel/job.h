@@ -39,6 +39,7 @@ bool is_shared(singa_tensor *tensor);
 bool is_shared_model(const singa_module *model);
 
 void test_plain(void);
+void test_overlap(void);
 void test_modes(void);
 void test_resuming(void);
 

@@ -4,6 +4,7 @@ tests_parallel_library_SOURCES = \
 	tests/parallel/job.c \
 	tests/parallel/job.h \
 	tests/parallel/modes.c \
+	tests/parallel/overlap.c \
 	tests/parallel/plain.c \
 	tests/parallel/resuming.c
 tests_parallel_library_LDADD = tests/support/libtap.la model/libsinga-model.la io/libsinga-io.la \
