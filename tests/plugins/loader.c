@@ -265,6 +265,20 @@ static void an_index_chooses_the_device(void)
     singa_scope_destroy(first);
 }
 
+static void ranks_on_a_host_take_turns_at_the_devices(void)
+{
+    puppet *trio = add_puppet("trio", EXAMPLE_PLUGIN);
+    trio->device_count = 3;
+    setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "6", true);
+    setenv("OMPI_COMM_WORLD_LOCAL_RANK", "5", true);
+    singa_scope_destroy(open_scope("trio"));
+    CHECK_EQUAL(trio->opened_index, 2);
+    singa_scope_destroy(open_scope("trio:0"));
+    CHECK_EQUAL(trio->opened_index, 0);
+    unsetenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    unsetenv("OMPI_COMM_WORLD_LOCAL_RANK");
+}
+
 static void refuses_malformed_names(void)
 {
     static const char *const names[] = {
@@ -390,6 +404,7 @@ int main(void)
     RUN_ALONE(never_loads_from_the_working_directory);
     RUN_ALONE(the_first_file_of_a_name_wins);
     RUN_ALONE(an_index_chooses_the_device);
+    RUN_ALONE(ranks_on_a_host_take_turns_at_the_devices);
     RUN_ALONE(refuses_malformed_names);
     RUN_ALONE(an_unknown_name_gives_the_paths_tried);
     RUN_ALONE(the_environment_names_the_backend_unless_the_call_does);
