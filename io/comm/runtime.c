@@ -1,6 +1,6 @@
-/* Starts and stops MPI. Starting waits for every rank and takes no timeout, so a keeper thread does
- * it while the caller watches the clock. MPI wants the same thread to stop it. That is left until
- * the process exits, because MPI cannot start twice. */
+/* Starts and stops MPI. Both wait for every rank and take no timeout, so a keeper thread does them
+ * while the caller watches the clock. Stopping is left until the process exits, because MPI cannot
+ * start twice. */
 #include "comm/runtime.h"
 
 #include <semaphore.h>
@@ -19,7 +19,11 @@ static struct {
     atomic_bool started; /* publishes the next two */
     int code;
     bool threads;
+    atomic_bool stopped;
+    _Atomic double longest_timeout; /* of any communicator */
 } runtime;
+
+static const double nap_seconds = 0.001;
 
 static void *keep(void *unused)
 {
@@ -30,17 +34,32 @@ static void *keep(void *unused)
         continue;
     if (runtime.module->state() != STATE_ENDED)
         runtime.module->stop();
+    runtime.stopped = true;
     return NULL;
 }
 
-/* This waits for as long as other ranks work on. Giving up would make the launcher kill them, and
- * any that is waiting for this one has a timeout of its own. */
+static bool await_flag(const atomic_bool *flag, double timeout)
+{
+    patience waiting = {0};
+    while (!*flag && patience_pause(&waiting, false, timeout))
+        sleep_for(nap_seconds);
+    return *flag;
+}
+
+/* The launcher takes an exit without MPI's stop for a failure, and ends the other ranks. */
 static void stop_at_exit(void)
 {
     if (runtime.process != getpid() || !runtime.started || runtime.code || runtime.unfinished)
         return;
     sem_post(&runtime.stop);
-    pthread_join(runtime.keeper, NULL);
+    double timeout = runtime.longest_timeout;
+    if (await_flag(&runtime.stopped, timeout))
+        pthread_join(runtime.keeper, NULL);
+    else
+        singa_log_message(SINGA_LOG_WARNING,
+                          "timed out after %g s, waiting for the other ranks to exit; if one is "
+                          "meant to work on alone, raise SINGA_COMM_TIMEOUT",
+                          timeout);
 }
 
 static bool start_keeper(singa_scope *scope)
@@ -54,11 +73,7 @@ static bool start_keeper(singa_scope *scope)
 
 static bool await_keeper(singa_scope *scope, double timeout)
 {
-    const double nap_seconds = 0.001;
-    patience waiting = {0};
-    while (!runtime.started && patience_pause(&waiting, false, timeout))
-        sleep_for(nap_seconds);
-    if (!runtime.started)
+    if (!await_flag(&runtime.started, timeout))
         singa_fail(scope, SINGA_ERROR_IO,
                    "MPI did not start within %g s; every process of the job must open the "
                    "communicator",
@@ -104,6 +119,8 @@ const mpi_module *runtime_enter(singa_scope *scope, bool must_be_running, double
     pthread_mutex_lock(&mpi_lock);
     bool entered = enter(scope, must_be_running, timeout, threads);
     runtime.unfinished += entered;
+    if (entered && timeout > runtime.longest_timeout)
+        runtime.longest_timeout = timeout;
     pthread_mutex_unlock(&mpi_lock);
     return entered ? runtime.module : NULL;
 }

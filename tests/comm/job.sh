@@ -55,6 +55,13 @@ a_rank_never_opens() {
         launch 1 "$built/scene" open : -np 1 sleep 300
 }
 
+a_rank_never_exits() {
+    need_mpi
+    only_when_long
+    SINGA_COMM_TIMEOUT=5 fails 1 'waiting for the other ranks to exit' \
+        launch 2 "$built/scene" linger
+}
+
 payloads_pass_two_gibibytes() {
     need_mpi
     only_when_long
@@ -93,6 +100,7 @@ run inside_a_program_that_uses_mpi
 run between_devices_on_standins
 run a_rank_ends_the_job
 run a_rank_never_opens
+run a_rank_never_exits
 run payloads_pass_two_gibibytes
 run a_launcher_of_another_mpi_is_noticed
 run the_module_is_absent_or_unfit

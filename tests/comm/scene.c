@@ -1,10 +1,18 @@
-/* scene open|end|large: jobs that a script judges by their output and exit status. */
+/* scene open|end|large|linger: jobs that a script judges by their output and exit status. */
 #include <singa/comm.h>
 #include <singa/extend.h>
 #include <singa/ops.h>
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+static void show(void *user, singa_log_level level, const char *message)
+{
+    (void)user;
+    if (level == SINGA_LOG_WARNING)
+        fprintf(stderr, "%s\n", message);
+}
 
 static void end(singa_scope *scope, singa_comm *comm)
 {
@@ -57,15 +65,19 @@ static void large(singa_scope *scope, singa_comm *comm)
 
 int main(int count, char **arguments)
 {
+    singa_set_log(show, NULL);
     singa_scope *scope = singa_scope_create("none");
     singa_comm *comm = singa_comm_open(scope, NULL);
     if (count > 1 && strcmp(arguments[1], "end") == 0)
         end(scope, comm);
     if (count > 1 && strcmp(arguments[1], "large") == 0)
         large(scope, comm);
+    bool lingers = count > 1 && strcmp(arguments[1], "linger") == 0 && singa_comm_rank(comm) == 1;
     bool failed = singa_comm_close(scope, comm) != SINGA_OK;
     if (failed)
         fprintf(stderr, "%s\n", singa_scope_error(scope));
     singa_scope_destroy(scope);
+    if (lingers)
+        pause();
     return failed;
 }

@@ -42,7 +42,8 @@ typedef struct singa_comm_options {
  *
  * Closing takes NULL, and always frees. It waits for the other ranks, unless the scope or the
  * communicator has failed. If opening started MPI, it is finalised when the process exits, but
- * only if every close succeeded; otherwise the launcher takes the exit for a failure. */
+ * only if every close succeeded and the other ranks exit within the timeout; otherwise the launcher
+ * takes the exit for a failure. */
 SINGA_API singa_comm *singa_comm_open(singa_scope *scope, const singa_comm_options *options);
 SINGA_API singa_status singa_comm_close(singa_scope *scope, singa_comm *comm);
 

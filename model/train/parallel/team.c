@@ -35,8 +35,9 @@ bool team_join(singa_scope *scope, struct team *team, const singa_recipe *recipe
 
 void team_leave(struct team *team)
 {
-    if (!team->is_lent)
-        singa_comm_close(team->host, team->comm);
+    /* Destroying a trainer returns nothing, yet this is where a late rank shows. */
+    if (!team->is_lent && singa_comm_close(team->host, team->comm) != SINGA_OK)
+        singa_log_message(SINGA_LOG_WARNING, "%s", singa_scope_error(team->host));
     singa_scope_destroy(team->host);
 }
 
@@ -55,8 +56,7 @@ void team_sum(singa_scope *scope, struct team *team, double *values, size_t coun
     conclude(scope, team, singa_scope_mark(team->host));
 }
 
-/* A transfer that timed out may still write to its tensor, so it is never lent a caller's memory.
- */
+/* A transfer that timed out may still write to its tensor, so it gets no caller's memory. */
 static singa_tensor *copy_of(struct team *team, const void *data, size_t bytes)
 {
     return singa_tensor_from(team->host, SINGA_UINT8, SINGA_SHAPE((int64_t)bytes), data);
