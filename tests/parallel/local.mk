@@ -11,6 +11,6 @@ tests_parallel_library_LDADD = tests/support/libtap.la model/libsinga-model.la i
 	libsinga-core/libsinga-core.la -lm
 tests_parallel_library_LDFLAGS = $(TEST_LINK_FLAGS)
 
-PARALLEL_TESTS = tests/parallel/failures.sh tests/parallel/training.sh
+PARALLEL_TESTS = tests/parallel/failures.sh tests/parallel/kinds.sh tests/parallel/training.sh
 TESTS += $(PARALLEL_TESTS)
 EXTRA_DIST += $(PARALLEL_TESTS) tests/parallel/common.sh
