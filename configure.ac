@@ -61,6 +61,8 @@ singa $PACKAGE_VERSION
   JPEG images         $JPEG_summary
   PNG images          $PNG_summary
   LMDB                $LMDB_summary
+  pool                $POOL_summary
+  persistent memory   $PMEM2_summary
   Unicode accents     $UTF8PROC_summary
   ONNX, SINGA's files $PROTOBUF_summary
   MPI                 $MPI_summary

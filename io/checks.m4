@@ -25,6 +25,14 @@ SINGA_OPTIONAL([PNG], [libpng], [libpng-dev])
 SINGA_OPTIONAL([LMDB], [lmdb], [liblmdb-dev])
 SINGA_OPTIONAL([UTF8PROC], [libutf8proc], [libutf8proc-dev])
 
+SINGA_OPTIONAL([XXHASH], [libxxhash >= 0.8], [libxxhash-dev])
+SINGA_OPTIONAL([PMEM2], [libpmem2], [libpmem2-dev])
+AS_IF([test "$have_LMDB $have_XXHASH" = "yes yes"],
+      [AC_DEFINE([HAVE_POOL], [1], [Define if the pool is built.])
+       POOL_summary=yes],
+      [POOL_summary="no (on Debian, install liblmdb-dev and libxxhash-dev)"])
+AM_CONDITIONAL([HAVE_POOL], [test "$POOL_summary" = yes])
+
 dnl MPI_CFLAGS and MPI_LIBS choose another MPI.
 SINGA_OPTIONAL([MPI], [ompi-c], [libopenmpi-dev])
 

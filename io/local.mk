@@ -43,5 +43,6 @@ io_libsinga_io_la_LIBADD = libsinga-core/libsinga-core.la \
 
 include io/comm/local.mk
 include io/image/local.mk
+include io/pool/local.mk
 include io/records/local.mk
 include io/table/local.mk

@@ -47,6 +47,7 @@ include tests/cuda/local.mk
 include tests/io/local.mk
 include tests/comm/local.mk
 include tests/records/local.mk
+include tests/pool/local.mk
 include tests/table/local.mk
 include tests/image/local.mk
 include tests/tensor/local.mk

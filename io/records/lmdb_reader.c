@@ -1,6 +1,7 @@
 /* Reading the B-tree of an LMDB file, in the layout of 64-bit machines, checking every offset. */
 #include "element.h"
 #include "lmdb_file.h"
+#include "lmdb_layout.h"
 #include "reader.h"
 
 #include <inttypes.h>
@@ -10,54 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const uint32_t magic = 0xBEEFC0DE;
-
-enum {
-    DATA_VERSION = 1,
-    SMALLEST_PAGE = 512,
-    LARGEST_PAGE = 64 * 1024,
-    MAX_DEPTH = 32, /* liblmdb's own limit */
-    SLOT_BITS = 16  /* a reader's position is a leaf's place in the list, and then a slot */
-};
-enum { FREE_TREE, MAIN_TREE, TREE_COUNT };
-enum { BRANCH_PAGE = 1, LEAF_PAGE = 2 };
-enum { VALUE_ON_OWN_PAGES = 1 };
-
-typedef struct page_header {
-    uint64_t number;
-    uint16_t padding;
-    uint16_t kind;
-    uint16_t slots_end; /* the offsets of the nodes follow the header, up to here */
-    uint16_t nodes_start;
-} page_header;
-
-typedef struct tree_header {
-    uint32_t page_bytes; /* in the free tree only */
-    uint16_t flags;
-    uint16_t depth;
-    uint64_t page_counts[3];
-    uint64_t entries;
-    uint64_t root;
-} tree_header;
-
-/* The first two pages. Commits write them in turn. */
-typedef struct meta_page {
-    page_header page;
-    uint32_t magic;
-    uint32_t version;
-    uint64_t address;
-    uint64_t map_bytes;
-    tree_header trees[TREE_COUNT];
-    uint64_t last_page;
-    uint64_t transaction;
-} meta_page;
-
-/* The key follows, and in a leaf then the value, or the number of its first page. */
-typedef struct node_header {
-    uint32_t size;  /* of the value; in a branch, the low bits of the child's number */
-    uint16_t flags; /* in a branch, its high bits */
-    uint16_t key_bytes;
-} node_header;
+enum { SLOT_BITS = 16 }; /* a reader's position is a leaf's place in the list, and then a slot */
 
 typedef struct database {
     lmdb_pin *pin;
@@ -73,7 +27,7 @@ typedef struct database {
 bool lmdb_begins(const uint8_t *head, size_t bytes)
 {
     return bytes >= LMDB_HEAD_BYTES &&
-           read_little_endian(head + sizeof(page_header), sizeof magic) == magic;
+           read_little_endian(head + sizeof(page_header), sizeof lmdb_magic) == lmdb_magic;
 }
 
 bool is_lmdb_folder(const char *path)
@@ -178,7 +132,7 @@ static void read_meta(singa_scope *scope, singa_reader *reader)
         if (!read_at(scope, reader, index * base->page_bytes, meta, sizeof *meta))
             return;
         uint32_t bytes = base->page_bytes = meta->trees[FREE_TREE].page_bytes;
-        if (meta->magic != magic)
+        if (meta->magic != lmdb_magic)
             singa_fail(scope, SINGA_ERROR_FORMAT, "not an LMDB file of a 64-bit machine");
         else if (meta->version != DATA_VERSION)
             singa_fail(scope, SINGA_ERROR_UNSUPPORTED,

@@ -16,6 +16,7 @@ io_libsinga_io_la_SOURCES += \
 	io/records/libsvm.h \
 	io/records/lines.c \
 	io/records/lmdb_file.h \
+	io/records/lmdb_layout.h \
 	io/records/lmdb_reader.c \
 	io/records/reader.c \
 	io/records/reader.h \

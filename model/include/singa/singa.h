@@ -20,6 +20,7 @@
 #include <singa/onnx.h>
 #include <singa/ops.h>
 #include <singa/optim.h>
+#include <singa/pool.h>
 #include <singa/records.h>
 #include <singa/sequence.h>
 #include <singa/sparse.h>

@@ -1,0 +1,343 @@
+/* Locking, mapping and syncing the files of the two tiers. */
+#include "tiers.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#endif
+
+typedef struct block_name {
+    char text[sizeof "0123456789abcdef"];
+} block_name;
+
+static block_name name_of(uint64_t id)
+{
+    block_name name;
+    snprintf(name.text, sizeof name.text, "%016" PRIx64, id);
+    return name;
+}
+
+/* ---- Mappings ---- */
+
+int reserve_blocks(int descriptor, int64_t bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)bytes > limit.rlim_cur)
+        return EFBIG; /* the kernel's answer would be a fatal signal */
+    int code;
+    do
+        code = posix_fallocate(descriptor, 0, bytes);
+    while (code == EINTR);
+    return code;
+}
+
+static mapping map_range(singa_scope *scope, int descriptor, int64_t offset, int64_t bytes,
+                         int protection, int flags)
+{
+    if (failed(scope))
+        return (mapping){0};
+    int64_t lead = offset % sysconf(_SC_PAGESIZE);
+    uint8_t *pages = mmap(NULL, lead + bytes, protection, flags, descriptor, offset - lead);
+    if (pages != MAP_FAILED)
+        return (mapping){pages + lead, pages, lead + bytes};
+    fail_to(scope, errno == ENOMEM ? "map one more object (see vm.max_map_count)" : "map an object",
+            errno);
+    return (mapping){0};
+}
+
+void mapping_release(mapping *map)
+{
+    if (map->pages)
+        munmap(map->pages, map->page_bytes);
+    *map = (mapping){0};
+}
+
+void mapping_prepare(singa_scope *scope, const mapping *map)
+{
+    if (!map->pages || madvise(map->pages, map->page_bytes, MADV_POPULATE_WRITE) == 0)
+        return;
+    if (errno == EFAULT || errno == EHWPOISON)
+        singa_fail(scope, SINGA_ERROR_MEMORY, "cannot reserve room: the disk is full or failing");
+}
+
+static bool lock_range(int descriptor, short type, int64_t offset, int64_t bytes)
+{
+    struct flock lock = {.l_type = type, .l_start = offset, .l_len = footprint(bytes)};
+    return fcntl(descriptor, F_OFD_SETLK, &lock) == 0;
+}
+
+/* Reading a mapping past the end of its file is a SIGBUS. */
+static bool reaches(int descriptor, int64_t end)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && status.st_size >= end;
+}
+
+mapping map_for_reading(singa_scope *scope, const singa_pool *pool, const record *entry)
+{
+    int64_t bytes = entry->object.bytes;
+    if (bytes == 0 || failed(scope))
+        return (mapping){0};
+    bool is_block = entry->object.tier == SINGA_POOL_BLOCK_TIER;
+    int64_t offset = is_block ? 0 : entry->offset;
+    int descriptor = is_block ? openat(pool->blocks, name_of(entry->id).text, O_RDONLY | O_CLOEXEC)
+                              : openat(pool->folder, BYTE_FILE, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 && errno != ENOENT)
+        fail_to(scope, "open an object's file", errno);
+    else if (descriptor < 0 || !reaches(descriptor, offset + bytes))
+        singa_fail(scope, SINGA_ERROR_FORMAT, "\"%s\" is damaged: its file is missing or truncated",
+                   entry->object.name);
+    else if (!is_block && !lock_range(descriptor, F_RDLCK, offset, bytes))
+        fail_to(scope, "lock the byte tier", errno);
+    mapping map =
+        map_range(scope, descriptor, offset, bytes, PROT_READ, MAP_PRIVATE | MAP_NORESERVE);
+    if (descriptor >= 0)
+        close(descriptor);
+    return map;
+}
+
+static void sync_pages(singa_scope *scope, const mapping *map, const char *action)
+{
+    if (!failed(scope) && msync(map->pages, map->page_bytes, MS_SYNC) != 0)
+        fail_to(scope, action, errno);
+}
+
+/* ---- The byte tier ---- */
+
+int bytes_open(singa_scope *scope, const singa_pool *pool)
+{
+    if (failed(scope))
+        return -1;
+    int descriptor = openat(pool->folder, BYTE_FILE, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0) {
+        fail_to(scope, "open the byte tier's file", errno);
+    } else if (!reaches(descriptor, byte_tier_end(pool))) {
+        singa_fail(scope, SINGA_ERROR_FORMAT, "the byte tier's file is truncated");
+        close(descriptor);
+        return -1;
+    }
+    return descriptor;
+}
+
+/* Linux does, but a sandbox that imitates it may not, and readers would see their room reused. */
+static bool mappings_keep_locks(singa_scope *scope, const singa_pool *pool, int descriptor)
+{
+    record first = {.object = {.name = BYTE_FILE, .bytes = GRAIN}};
+    mapping map = map_for_reading(scope, pool, &first);
+    struct flock lock = {.l_type = F_WRLCK, .l_len = GRAIN};
+    bool is_kept = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    mapping_release(&map);
+    return is_kept;
+}
+
+void tiers_open(singa_scope *scope, singa_pool *pool)
+{
+    pool->blocks = openat(pool->folder, BLOCK_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (pool->blocks < 0)
+        fail_to(scope, "open the block tier's folder", errno);
+    int descriptor = bytes_open(scope, pool);
+    if (descriptor < 0)
+        return;
+    pool_header copy;
+    if (pread(descriptor, &copy, sizeof copy, 0) != sizeof copy ||
+        memcmp(&copy, &pool->header, sizeof copy) != 0)
+        singa_fail(scope, SINGA_ERROR_FORMAT,
+                   "the byte tier's file has a damaged header, or belongs to another pool");
+    else if (!mappings_keep_locks(scope, pool, descriptor))
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                   "the byte tier's file system does not keep a lock for as long as a mapping");
+    else
+        persistent_open(pool, descriptor);
+    close(descriptor);
+}
+
+/* Gives some lock that meets the range, from the range's start at the earliest. */
+static bool find_lock(singa_scope *scope, int descriptor, span range, span *found)
+{
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_start = range.start, .l_len = range.end - range.start};
+    if (fcntl(descriptor, F_OFD_GETLK, &lock) != 0)
+        fail_to(scope, "lock the byte tier", errno);
+    found->start = MAX(lock.l_start, range.start);
+    found->end = range.end; /* for a stranger's lock on the whole file */
+    if (lock.l_len > 0 && lock.l_len <= MAX_BYTES)
+        found->end = footprint(lock.l_start + lock.l_len);
+    return lock.l_type != F_UNLCK && !failed(scope);
+}
+
+int64_t bytes_claim(singa_scope *scope, int descriptor, span gap, int64_t bytes)
+{
+    int64_t offset = gap.start;
+    while (offset + bytes <= gap.end && !failed(scope)) {
+        /* Once it is ours it is shared, so that readers can come as soon as it is committed. */
+        if (lock_range(descriptor, F_WRLCK, offset, bytes) &&
+            lock_range(descriptor, F_RDLCK, offset, bytes))
+            return offset;
+        span other;
+        if (errno != EAGAIN && errno != EACCES)
+            fail_to(scope, "lock the byte tier", errno);
+        else if (find_lock(scope, descriptor, (span){offset, offset + footprint(bytes)}, &other))
+            offset = other.end;
+    }
+    return -1;
+}
+
+mapping bytes_map_claimed(singa_scope *scope, const singa_pool *pool, int descriptor,
+                          const record *entry)
+{
+    int flags = pool->flush_lines ? pool->line_map_flags : MAP_SHARED;
+    return map_range(scope, descriptor, entry->offset, entry->object.bytes, PROT_READ | PROT_WRITE,
+                     flags);
+}
+
+size_t bytes_held(singa_scope *scope, const singa_pool *pool, byte_buffer *held)
+{
+    int descriptor = bytes_open(scope, pool);
+    if (descriptor < 0)
+        return 0;
+    size_t count = 0;
+    span rest = {FIRST_OFFSET, byte_tier_end(pool)};
+    span first;
+    while (rest.start < rest.end && find_lock(scope, descriptor, rest, &first)) {
+        /* The kernel answers with any lock in the range, not the lowest. */
+        span lower;
+        while (first.start > rest.start &&
+               find_lock(scope, descriptor, (span){rest.start, first.start}, &lower))
+            first = lower;
+        span *spans = buffer_reserve(scope, held, (count + 1) * sizeof *spans);
+        if (spans)
+            spans[count++] = first;
+        rest.start = first.end;
+    }
+    close(descriptor);
+    return count;
+}
+
+/* Linux syncs a range of the file, whichever mapping dirtied it. */
+void bytes_sync(singa_scope *scope, int descriptor, span written)
+{
+    mapping map = map_range(scope, descriptor, written.start, written.end - written.start,
+                            PROT_READ, MAP_SHARED);
+    sync_pages(scope, &map, "sync the byte tier");
+    mapping_release(&map);
+}
+
+/* ---- The block tier ---- */
+
+/* Returns a new, locked file; or -1, with no error if a sweep took it before the lock did. */
+static int create_locked(singa_scope *scope, const singa_pool *pool, uint64_t id)
+{
+    int descriptor = openat(pool->blocks, name_of(id).text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                            pool->header.mode);
+    if (descriptor < 0) {
+        fail_to(scope, "make a file in the block tier", errno);
+        return -1;
+    }
+    struct stat status;
+    if (flock(descriptor, LOCK_SH | LOCK_NB) == 0 && fstat(descriptor, &status) == 0) {
+        if (status.st_nlink > 0)
+            return descriptor;
+    } else if (errno != EWOULDBLOCK) {
+        fail_to(scope, "lock a file in the block tier", errno);
+    }
+    close(descriptor);
+    block_remove(pool, id);
+    return -1;
+}
+
+mapping block_create(singa_scope *scope, const singa_pool *pool, record *entry)
+{
+    int descriptor = -1;
+    while (descriptor < 0 && !failed(scope)) {
+        entry->id = random_id(scope);
+        descriptor = create_locked(scope, pool, entry->id);
+    }
+    if (descriptor < 0)
+        return (mapping){0};
+    fchmod(descriptor, pool->header.mode); /* against the umask */
+    int code = reserve_blocks(descriptor, entry->object.bytes);
+    if (code != 0)
+        fail_to(scope, "reserve room in the block tier", code);
+    mapping map =
+        map_range(scope, descriptor, 0, entry->object.bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
+    close(descriptor);
+    mapping_prepare(scope, &map);
+    if (failed(scope)) {
+        mapping_release(&map);
+        block_remove(pool, entry->id);
+    }
+    return map;
+}
+
+/* Only a hint: it lets the disk work on all the files of a batch at once. */
+void block_start_writing(const singa_pool *pool, uint64_t id)
+{
+    int descriptor = openat(pool->blocks, name_of(id).text, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    close(descriptor);
+}
+
+void block_sync(singa_scope *scope, const mapping *map)
+{
+    sync_pages(scope, map, "sync the block tier");
+}
+
+void blocks_sync_names(singa_scope *scope, const singa_pool *pool)
+{
+    if (!failed(scope) && fsync(pool->blocks) != 0 && errno != EINVAL)
+        fail_to(scope, "sync the block tier's folder", errno);
+}
+
+/* If this fails or is lost, a later sweep does it. */
+void block_remove(const singa_pool *pool, uint64_t id)
+{
+    unlinkat(pool->blocks, name_of(id).text, 0);
+}
+
+static int compare_ids(const void *first, const void *second)
+{
+    uint64_t a = *(const uint64_t *)first;
+    uint64_t b = *(const uint64_t *)second;
+    return (a > b) - (a < b);
+}
+
+void blocks_sweep(const singa_pool *pool, uint64_t *ids, size_t count)
+{
+    int folder = openat(pool->blocks, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+    if (!listing) {
+        if (folder >= 0)
+            close(folder);
+        return;
+    }
+    if (count > 0)
+        qsort(ids, count, sizeof *ids, compare_ids);
+    for (const struct dirent *file; (file = readdir(listing));) {
+        uint64_t id = strtoull(file->d_name, NULL, 16);
+        if (strcmp(file->d_name, name_of(id).text) != 0 ||
+            (count > 0 && bsearch(&id, ids, count, sizeof *ids, compare_ids)))
+            continue;
+        int descriptor = openat(folder, file->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        if (descriptor < 0)
+            continue;
+        if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+            block_remove(pool, id);
+        close(descriptor);
+    }
+    closedir(listing);
+}

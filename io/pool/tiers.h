@@ -1,0 +1,65 @@
+/* The files of the two tiers.
+ *
+ * Whoever maps part of the byte tier first locks that range, on a file description of its own. The
+ * mapping keeps the description, and so the lock, until it is unmapped or its process dies. Room is
+ * free when the index has no object there and nobody has a lock on it. */
+#ifndef SINGA_IO_POOL_TIERS_H
+#define SINGA_IO_POOL_TIERS_H
+
+#include "pool.h"
+
+/* It starts as zeros, and stays so for an empty object. */
+typedef struct mapping {
+    uint8_t *data;
+    void *pages;
+    size_t page_bytes;
+} mapping;
+void mapping_release(mapping *map);
+
+void tiers_open(singa_scope *scope, singa_pool *pool);
+
+/* Gives a file real blocks up to this size, since a write to a mapped hole on a full disk is a
+ * SIGBUS. Returns 0 or an errno. */
+int reserve_blocks(int descriptor, int64_t bytes);
+
+/* Needs the transaction that found the record. The pages are private, so no write reaches a file.
+ */
+mapping map_for_reading(singa_scope *scope, const singa_pool *pool, const record *entry);
+
+/* Faults the pages of a writable mapping in, which turns what would be a SIGBUS into an error. */
+void mapping_prepare(singa_scope *scope, const mapping *map);
+
+/* ---- The byte tier ---- */
+
+typedef struct span {
+    int64_t start;
+    int64_t end;
+} span;
+
+/* A new description, or -1 after an error. */
+int bytes_open(singa_scope *scope, const singa_pool *pool);
+
+/* Locks the first room of this size in a gap of the index, and returns its offset; or -1. */
+int64_t bytes_claim(singa_scope *scope, int descriptor, span gap, int64_t bytes);
+mapping bytes_map_claimed(singa_scope *scope, const singa_pool *pool, int descriptor,
+                          const record *entry);
+
+/* Gives the locked parts of the tier, in order, as spans in `held`. Returns how many. */
+size_t bytes_held(singa_scope *scope, const singa_pool *pool, byte_buffer *held);
+
+void bytes_sync(singa_scope *scope, int descriptor, span written);
+
+/* ---- The block tier ---- */
+
+/* Makes the file of a record, and sets its id. The mapping keeps it from being swept. */
+mapping block_create(singa_scope *scope, const singa_pool *pool, record *entry);
+void block_start_writing(const singa_pool *pool, uint64_t id);
+void block_sync(singa_scope *scope, const mapping *map);
+void blocks_sync_names(singa_scope *scope, const singa_pool *pool);
+void block_remove(const singa_pool *pool, uint64_t id);
+
+/* Removes the files that neither have these ids, which it sorts, nor are being written. It needs
+ * the transaction that gave the ids. */
+void blocks_sweep(const singa_pool *pool, uint64_t *ids, size_t count);
+
+#endif
