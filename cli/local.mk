@@ -19,6 +19,7 @@ cli_libconform_la_SOURCES = \
 	cli/conform/layer_norm.c \
 	cli/conform/layout.c \
 	cli/conform/matmul.c \
+	cli/conform/mttkrp.c \
 	cli/conform/norm.c \
 	cli/conform/number.c \
 	cli/conform/number.h \

@@ -86,6 +86,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/ops/matmul.c \
 	libsinga-core/ops/op.h \
 	libsinga-core/ops/optimizer_step.c \
+	libsinga-core/ops/mttkrp.c \
 	libsinga-core/ops/pointwise.c \
 	libsinga-core/ops/pool.c \
 	libsinga-core/ops/program.h \

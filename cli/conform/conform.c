@@ -41,6 +41,7 @@ static const struct {
     {{SINGA_OP_RESPONSE_NORM_GRADIENT, 32}, check_response_norm_gradient},
     {{SINGA_OP_TOP_K, 32}, check_top_k},
     {{SINGA_OP_ACTIVATION_GRADIENT, 48}, check_activation_gradient},
+    {{SINGA_OP_MTTKRP, 96}, check_mttkrp},
 };
 
 const char *conform_name(singa_op op)

@@ -234,6 +234,7 @@ void check_attention_gradient(conform_trial *trial);
 void check_recurrent(conform_trial *trial);
 void check_recurrent_gradient(conform_trial *trial);
 void check_sparse_matmul(conform_trial *trial);
+void check_mttkrp(conform_trial *trial);
 void check_response_norm(conform_trial *trial);
 void check_response_norm_gradient(conform_trial *trial);
 

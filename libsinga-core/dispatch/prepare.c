@@ -51,7 +51,7 @@ struct signature_text signature_describe(const struct signature *signature)
 /* A plugin must never ignore, in silence, an option that is newer than it is. */
 static bool plugin_understands(const struct plugin *plugin, const struct signature *signature)
 {
-    _Static_assert(SINGA_ABI_MINOR == 2,
+    _Static_assert(SINGA_ABI_MINOR == 3,
                    "refuse here each dtype and enum value that is later than plugin->abi_minor");
     const singa_known_op *known = plugin->known_ops[signature->op];
     return known &&

@@ -33,6 +33,7 @@ union parameters {
     singa_attention_parameters attention;
     singa_recurrent_parameters recurrent;
     singa_sparse_matmul_parameters sparse_matmul;
+    singa_mttkrp_parameters mttkrp;
     singa_response_norm_parameters response_norm;
     singa_concat_parameters concat;
     singa_map_parameters map;
@@ -98,8 +99,8 @@ extern const struct op_definition op_copy, op_fill, op_random, op_pointwise, op_
     op_batch_norm_gradient, op_softmax, op_softmax_gradient, op_cross_entropy,
     op_cross_entropy_gradient, op_sgd_step, op_adam_step, op_layer_norm, op_layer_norm_gradient,
     op_attention, op_attention_gradient, op_recurrent, op_recurrent_gradient, op_sparse_matmul,
-    op_response_norm, op_response_norm_gradient, op_top_k, op_activation_gradient, op_concat,
-    op_map, op_reshape, op_permute, op_slice, op_expand;
+    op_response_norm, op_response_norm_gradient, op_top_k, op_activation_gradient, op_mttkrp,
+    op_concat, op_map, op_reshape, op_permute, op_slice, op_expand;
 
 /* ---- dispatch/ ---- */
 

@@ -38,6 +38,7 @@ static const struct op_definition *const definitions[OP_LIMIT] = {
     [SINGA_OP_RESPONSE_NORM_GRADIENT] = &op_response_norm_gradient,
     [SINGA_OP_TOP_K] = &op_top_k,
     [SINGA_OP_ACTIVATION_GRADIENT] = &op_activation_gradient,
+    [SINGA_OP_MTTKRP] = &op_mttkrp,
 
     [SINGA_OP_MAP] = &op_map,
     [SINGA_OP_RESHAPE] = &op_reshape,

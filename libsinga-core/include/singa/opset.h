@@ -51,6 +51,7 @@ typedef enum singa_op {
     SINGA_OP_RESPONSE_NORM_GRADIENT = 53,
     SINGA_OP_TOP_K = 54,
     SINGA_OP_ACTIVATION_GRADIENT = 55,
+    SINGA_OP_MTTKRP = 56,
 
     /* Handled by the core (see <singa/extend.h>); a plugin never sees these. */
     SINGA_OP_MAP = 224,
@@ -368,6 +369,33 @@ typedef struct singa_sparse_matmul_parameters {
     int64_t column_count;
     int64_t transposed;
 } singa_sparse_matmul_parameters;
+
+/* MTTKRP (since 1.3): a sparse tensor times the Khatri-Rao product of K dense factors.
+ *     int32 rows [F], int32 offsets [F + 1], values [Z], addend? [I, R],
+ *     int32 indices 0, factor 0 [I0, R], int32 indices 1, factor 1 [I1, R], ... -> y [I, R]
+ * The Z nonzeros lie in F fibres. Fibre f has those from offsets[f] up to offsets[f + 1], which
+ * share the row rows[f] of y and their rows of the first `shared_count` factors. So those factors
+ * have indices [F], and the others, of which there is at least one, have indices [Z]:
+ *     y[rows[f]] += (the product of the shared factor k [indices k [f]]) *
+ *                   (the sum of values[z] * the product of the other factor k [indices k [z]])
+ * elementwise, starting from the addend, which may be y itself, or else from 0. Floats are float32
+ * or float64. Rows may repeat, and a fibre may be empty. It is a fault if the rows fall, if the
+ * offsets do not rise from 0 to Z, or if a row or an index is outside its matrix. */
+enum {
+    SINGA_MTTKRP_ROWS = 0,
+    SINGA_MTTKRP_OFFSETS = 1,
+    SINGA_MTTKRP_VALUES = 2,
+    SINGA_MTTKRP_ADDEND = 3,
+    SINGA_MTTKRP_INDICES = 4, /* + 2 k */
+    SINGA_MTTKRP_FACTOR = 5   /* + 2 k */
+};
+#define SINGA_MAX_MTTKRP_FACTORS 7
+typedef struct singa_mttkrp_parameters {
+    int64_t row_count;    /* I */
+    int32_t factor_count; /* K */
+    int32_t shared_count;
+    int64_t piece_size; /* a hint: the nonzeros in one unit of parallel work; 0 leaves it open */
+} singa_mttkrp_parameters;
 
 /* ACTIVATION_GRADIENT: dy, x -> dx, all of one shape
  * dx = dy f'(x) for a finite x, where f is SILU, GELU or GELU_TANH. */

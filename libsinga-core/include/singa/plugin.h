@@ -13,7 +13,7 @@
 SINGA_BEGIN_DECLARATIONS
 
 #define SINGA_ABI_MAJOR 1
-#define SINGA_ABI_MINOR 2
+#define SINGA_ABI_MINOR 3
 
 /* Allocations, scratch and saved state all start on a multiple of this many bytes. */
 #define SINGA_ALIGNMENT 256

@@ -9,6 +9,9 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/sequence/dots.h \
 	plugins/cpu/sequence/gate_math.h \
 	plugins/cpu/sequence/layer_norm.c \
+	plugins/cpu/sequence/mttkrp.c \
+	plugins/cpu/sequence/mttkrp.h \
+	plugins/cpu/sequence/mttkrp_walk.c \
 	plugins/cpu/sequence/panel.h \
 	plugins/cpu/sequence/panel_copy.c \
 	plugins/cpu/sequence/panel_product.c \

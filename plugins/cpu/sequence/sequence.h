@@ -11,6 +11,7 @@ cpu_prepare ISA(prepare_attention_gradient);
 cpu_prepare ISA(prepare_recurrent);
 cpu_prepare ISA(prepare_recurrent_gradient);
 cpu_prepare ISA(prepare_sparse_matmul);
+cpu_prepare ISA(prepare_mttkrp);
 
 enum { MOST_INPUTS = SINGA_RECURRENT_DC + 1, MOST_OUTPUTS = SINGA_RECURRENT_C + 1, MOST_AXES = 4 };
 enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };

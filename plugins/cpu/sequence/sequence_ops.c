@@ -11,5 +11,6 @@ const cpu_op ISA(sequence_ops)[] = {
     {SINGA_OP_RECURRENT_GRADIENT, sizeof(singa_recurrent_parameters),
      ISA(prepare_recurrent_gradient)},
     {SINGA_OP_SPARSE_MATMUL, sizeof(singa_sparse_matmul_parameters), ISA(prepare_sparse_matmul)},
+    {SINGA_OP_MTTKRP, sizeof(singa_mttkrp_parameters), ISA(prepare_mttkrp)},
     {0},
 };
