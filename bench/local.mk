@@ -17,12 +17,14 @@ bench: all bench/machine$(EXEEXT)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-linear)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-csv)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-images)
+	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-mttkrp)
 	@command -v $(PYTHON) >/dev/null || \
 		{ echo "make bench needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-onnx)
 	@$(PYTHON) -B $(srcdir)/bench/compare.py --build $(builddir) $(BENCH_FLAGS)
 
 include bench/linear.mk
+include bench/mttkrp.mk
 include bench/onnx.mk
 include bench/prim.mk
 include bench/product.mk

@@ -51,6 +51,7 @@ model_libsinga_model_la_LIBADD = io/libsinga-io.la libsinga-core/libsinga-core.l
 EXTRA_DIST += docs/training.md
 
 include model/autograd/local.mk
+include model/decomp/fibres/local.mk
 include model/onnx/local.mk
 include model/sequence/local.mk
 include model/train/local.mk

@@ -54,6 +54,7 @@ include tests/tensor/local.mk
 include tests/layers/local.mk
 include tests/sequence/local.mk
 include tests/model/local.mk
+include tests/fibres/local.mk
 include tests/resume/local.mk
 include tests/parallel/local.mk
 include tests/onnx/local.mk
