@@ -45,4 +45,5 @@ include io/comm/local.mk
 include io/image/local.mk
 include io/pool/local.mk
 include io/records/local.mk
+include io/sparse/local.mk
 include io/table/local.mk

@@ -22,6 +22,7 @@ struct singa_output {
     char *temporary; /* NULL unless it exists and is ours */
     FILE *file;
     locale_t locale;
+    off_t syncing_bytes;
 };
 
 static void fail_system(singa_scope *scope, const singa_output *output)
@@ -154,6 +155,18 @@ void output_overwrite(singa_scope *scope, singa_output *output, uint64_t offset,
     if (!failed(scope) && (fflush(output->file) != 0 ||
                            pwrite(fileno(output->file), data, bytes, offset) != (ssize_t)bytes))
         fail_system(scope, output);
+}
+
+void output_start_sync(singa_output *output)
+{
+    enum { STEP_BYTES = 8 << 20 };
+    /* Whole steps, so that no page is on its way while it is still being filled. */
+    if (ftello(output->file) - output->syncing_bytes < STEP_BYTES + BUFSIZ)
+        return;
+    /* Only a hint: the end's sync reports any failure. */
+    (void)sync_file_range(fileno(output->file), output->syncing_bytes, STEP_BYTES,
+                          SYNC_FILE_RANGE_WRITE);
+    output->syncing_bytes += STEP_BYTES;
 }
 
 static void finish(singa_scope *scope, const singa_output *output)

@@ -49,6 +49,7 @@ include tests/comm/local.mk
 include tests/records/local.mk
 include tests/pool/local.mk
 include tests/table/local.mk
+include tests/sparse/local.mk
 include tests/image/local.mk
 include tests/tensor/local.mk
 include tests/layers/local.mk

@@ -128,6 +128,15 @@ static int64_t find_asked(singa_scope *scope, const column_finder *finder, text_
     return NOT_FOUND;
 }
 
+int64_t layout_column(singa_scope *scope, const table_layout *layout, text_span name,
+                      const char *option)
+{
+    column_finder finder = finder_create(scope, layout);
+    int64_t place = find_asked(scope, &finder, name, option);
+    dictionary_free(&finder.folded);
+    return place;
+}
+
 static int64_t find_label(singa_scope *scope, const column_finder *finder, const char *label)
 {
     static const char option[] = "`label` (--label)";
@@ -144,8 +153,7 @@ static int64_t find_label(singa_scope *scope, const column_finder *finder, const
 
 /* ---- A file's own schema ---- */
 
-/* Takes the first name off a list with commas. */
-static text_span next_listed(const char **list)
+text_span next_listed(const char **list)
 {
     text_span name = {*list, strcspn(*list, ",")};
     *list += name.length + (name.text[name.length] == ',');

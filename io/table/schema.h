@@ -87,6 +87,13 @@ header_hints schema_hints(singa_scope *scope, const table_schema *schema,
 void schema_bind(singa_scope *scope, table_schema *schema, const table_layout *layout,
                  const singa_dataset_options *options);
 
+/* The place of the column with that name or number, which `option` asks for; negative after an
+ * error. */
+int64_t layout_column(singa_scope *scope, const table_layout *layout, text_span name,
+                      const char *option);
+/* Takes the first name off a list with commas. */
+text_span next_listed(const char **list);
+
 /* ---- survey.c ---- */
 
 /* Settles the open types and the style of numbers by the first `row_limit` rows. `decimal_mark` may
