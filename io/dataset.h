@@ -66,8 +66,8 @@ struct singa_dataset {
     singa_dataset_info info;       /* owns its class names and its preparation, from malloc */
     singa_dataset_options options; /* with the memory limit settled; pointers last while opening */
     sample_source sources[STORED_SPLITS];
-    /* Set by a format whose samples overlap: how many at the end of the training source are for
-     * validation. Otherwise they are spread over it. */
+    /* Set by a format whose samples overlap, or by leaving some out: how many at the end of the
+     * training source are for validation. Otherwise they are spread over it. */
     int64_t validation_tail;
 };
 
@@ -97,6 +97,11 @@ void dataset_name_classes(singa_scope *scope, singa_dataset *dataset, const char
 bool dataset_wants_training(const singa_dataset *dataset);
 
 /* ---- For opening and for the loader ---- */
+
+/* For a source that serves only `kept`, a rising list, of its `stored` samples: counts the others,
+ * and orders the list so that each sample stays in the split that it would have had among all. */
+void dataset_leave_out(singa_scope *scope, singa_dataset *dataset, singa_split split,
+                       int64_t stored, int64_t *kept, int64_t kept_count);
 
 /* Sets the info's sizes from the sources. */
 void dataset_count_splits(singa_scope *scope, singa_dataset *dataset);

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* The share is rounded to parts of this, so that all else is exact. */
@@ -43,6 +45,33 @@ static int64_t count_held_out(const singa_dataset *dataset, int64_t stored)
         return dataset->validation_tail;
     int64_t whole_runs = stored * parts / WHOLE;
     return whole_runs + (pick_of_run(dataset, whole_runs) < stored);
+}
+
+/* Or else a run that is resumed without a damaged image would be scored on what it has learnt. */
+void dataset_leave_out(singa_scope *scope, singa_dataset *dataset, singa_split split,
+                       int64_t stored, int64_t *kept, int64_t kept_count)
+{
+    int64_t held_out = split == SINGA_TRAIN ? count_held_out(dataset, stored) : 0;
+    dataset->info.left_out[split] = stored - kept_count;
+    if (held_out == 0 || kept_count == stored)
+        return;
+    int64_t *tail = allocate_zeroed(scope, held_out, sizeof *tail);
+    if (!tail)
+        return;
+    int64_t tail_count = 0;
+    for (int64_t place = 0; place < kept_count; place++) {
+        if (dataset_holds_out(dataset, kept[place]))
+            tail[tail_count++] = kept[place];
+        else
+            kept[place - tail_count] = kept[place];
+    }
+    memcpy(kept + kept_count - tail_count, tail, tail_count * sizeof *tail);
+    free(tail);
+    if (tail_count == 0)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "none of the images for validation can be read");
+    dataset->validation_tail = tail_count;
+    dataset->info.left_out[SINGA_VALIDATION] = held_out - tail_count;
+    dataset->info.left_out[SINGA_TRAIN] -= held_out - tail_count;
 }
 
 void dataset_count_splits(singa_scope *scope, singa_dataset *dataset)

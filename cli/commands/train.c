@@ -103,6 +103,31 @@ static void save(training *run, const singa_report *report)
     free(failure);
 }
 
+/* So that a corrupt sample costs none of the steps before it. */
+static void save_before_failing(training *run)
+{
+    singa_scope *scope = run->scope;
+    const singa_report *report = singa_trainer_report(run->trainer);
+    if (!report->failed_between_steps || report->steps == 0)
+        return;
+    singa_status status = singa_scope_status(scope);
+    char *error = text_format("%s", singa_scope_error(scope));
+    singa_scope_clear_error(scope);
+    char *failure = checkpoint_at_end(run, report);
+    if (failure || singa_scope_status(scope) != SINGA_OK)
+        print_note("singa: warning: no checkpoint was saved: %s",
+                   failure ? failure : singa_scope_error(scope));
+    else
+        print_note("singa: saved after step %s; go on with --resume once this is put right:",
+                   text_count(report->steps).text);
+    if (singa_comm_rank(run->comm) == 0)
+        save_history(run);
+    singa_scope_clear_error(scope);
+    singa_fail(scope, status, "%s", error);
+    free(failure);
+    free(error);
+}
+
 static int train(const invocation *call)
 {
     const option_value *values = call->values;
@@ -134,6 +159,8 @@ static int train(const invocation *call)
     const singa_report *report = singa_scope_status(scope) == SINGA_OK ? fit(&run) : NULL;
     if (report && run.folder.path)
         save(&run, report);
+    else if (run.folder.path)
+        save_before_failing(&run);
     bool went_well = report && singa_scope_status(scope) == SINGA_OK;
     bool is_interrupted = went_well && report->stopped;
     if (is_interrupted)

@@ -182,9 +182,10 @@ static bool set_up(singa_scope *scope, const singa_dataset *dataset, sample_sour
     return false;
 }
 
-static void wrap(singa_scope *scope, const singa_dataset *dataset, sample_source *source,
-                 const char *path, size_summary *sizes)
+static void wrap(singa_scope *scope, singa_dataset *dataset, singa_split split, const char *path,
+                 size_summary *sizes)
 {
+    sample_source *source = &dataset->sources[split];
     image_source *self = source->count > 0 ? allocate_zeroed(scope, 1, sizeof *self) : NULL;
     if (!self)
         return;
@@ -202,6 +203,9 @@ static void wrap(singa_scope *scope, const singa_dataset *dataset, sample_source
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "%s: none of a split's %" PRId64 " images can be read", path,
                    self->stored.count);
+    if (self->survey.kept && !failed(scope))
+        dataset_leave_out(scope, dataset, split, self->stored.count, self->survey.kept,
+                          source->count);
 }
 
 static bool holds_files(const singa_dataset *dataset)
@@ -241,7 +245,7 @@ void dataset_serve_images(singa_scope *scope, singa_dataset *dataset, const char
     check_image_size(scope, dataset->options.image_size);
     size_summary sizes = {0};
     for (int split = 0; split < STORED_SPLITS; split++)
-        wrap(scope, dataset, &dataset->sources[split], path, &sizes);
+        wrap(scope, dataset, split, path, &sizes);
     if (failed(scope))
         return;
 

@@ -155,6 +155,7 @@ static bool score_splits(singa_scope *scope, struct run *run)
 {
     singa_trainer *trainer = run->trainer;
     replica_settle(scope, trainer->replica);
+    bool was_sound = !failed(scope);
     const singa_scores *validation =
         score_split(scope, trainer, run->validation, &trainer->validation, &trainer->must_stop);
     const singa_scores *test =
@@ -162,7 +163,8 @@ static bool score_splits(singa_scope *scope, struct run *run)
     bool is_whole = (validation || !run->validation) && (test || !run->test);
     run->report.validation = is_whole ? validation : NULL;
     run->report.test = is_whole ? test : NULL;
-    run->report.stopped |= !is_whole;
+    run->report.stopped |= !is_whole && !failed(scope);
+    run->report.failed_between_steps = was_sound && failed(scope);
     return is_whole;
 }
 
@@ -198,12 +200,33 @@ static void report_step(singa_scope *scope, struct run *run, double seconds)
     run->report.stopped = replica_any(scope, trainer->replica, stops);
 }
 
+/* Whether any rank must stop or has an error, which all then get. Usually one message tells. */
+static bool must_pause(singa_scope *scope, singa_trainer *trainer)
+{
+    bool own = trainer->must_stop || failed(scope);
+    if (!trainer->replica)
+        return own;
+    singa_scope *speaker = failed(scope) ? singa_scope_create("none") : scope;
+    bool any = replica_any(speaker, trainer->replica, own);
+    if (speaker != scope)
+        singa_scope_destroy(speaker);
+    if (any)
+        team_share_error(scope, &trainer->replica->team);
+    return any;
+}
+
 static void advance(singa_scope *scope, struct run *run)
 {
+    double start = now();
+    singa_batch batch = run->trainer->must_stop ? (singa_batch){0} : next_batch(scope, run);
+    if (must_pause(scope, run->trainer)) {
+        run->report.failed_between_steps = failed(scope);
+        run->report.stopped = !failed(scope);
+        return;
+    }
     run->report.validation = NULL;
     run->report.test = NULL;
-    double start = now();
-    trainer_step(scope, run->trainer, next_batch(scope, run), run->steps);
+    trainer_step(scope, run->trainer, batch, run->steps);
     double seconds = now() - start;
     run->seconds[run->timed++ % TIMED_STEPS] = seconds;
     if (!failed(scope))
@@ -244,11 +267,8 @@ static void train(singa_scope *scope, struct run *run)
     int64_t sent_before = singa_comm_bytes_sent(comm);
     if (trainer->place.is_unreported)
         report_step(scope, run, 0);
-    while (!is_done(run) && !report->stopped && !failed(scope)) {
-        report->stopped = replica_any(scope, trainer->replica, trainer->must_stop);
-        if (!report->stopped)
-            advance(scope, run);
-    }
+    while (!is_done(run) && !report->stopped && !failed(scope))
+        advance(scope, run);
     if (is_done(run) && !trainer->place.is_unreported && !failed(scope))
         conclude(scope, run);
 
@@ -268,6 +288,7 @@ const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const 
 {
     if (!present(scope, trainer, "trainer") || !present(scope, data, "data set"))
         return NULL;
+    trainer->report = (singa_report){.steps = trainer->place.steps, .loss = trainer->place.loss};
     const int64_t *sizes = singa_dataset_describe(data)->sizes;
     if ((trainer->recipe.keep_best || trainer->recipe.patience > 0) && sizes[SINGA_VALIDATION] == 0)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s needs data with a validation split",
@@ -289,6 +310,12 @@ const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const 
     singa_loader_destroy(run.last);
     singa_loader_destroy(run.train);
     return failed(scope) ? NULL : &trainer->report;
+}
+
+const singa_report *singa_trainer_report(const singa_trainer *trainer)
+{
+    static const singa_report nothing;
+    return trainer ? &trainer->report : &nothing;
 }
 
 void singa_trainer_stop(singa_trainer *trainer)

@@ -235,6 +235,42 @@ static void a_bad_image_is_named_or_left_out(void)
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "none of a split's 1 images can be read");
 }
 
+/* The marks of a split's samples, as bits. */
+static unsigned marks_in(singa_split split)
+{
+    singa_batch batch = first_batch(split);
+    unsigned marks = 0;
+    for (int64_t index = 0; index < batch.size; index++)
+        marks |= 1U << (sample_of(batch, index).data[0] - 'a');
+    return marks;
+}
+
+static void leaving_out_moves_nothing_between_splits(void)
+{
+    enum { COUNT = 16 };
+    begin();
+    char paths[COUNT][32];
+    for (int index = 0; index < COUNT; index++) {
+        snprintf(paths[index], sizeof paths[index], "data/%d/%02d.png", index / 8, index);
+        put_marked(paths[index], (char)('a' + index));
+    }
+    options.validation = 0.25;
+    options.skip_unreadable = true;
+    open_data("data");
+    unsigned training = marks_in(SINGA_TRAIN);
+    unsigned validation = marks_in(SINGA_VALIDATION);
+    for (int index = 0; index < COUNT; index++) {
+        put(paths[index], BYTES("no"));
+        const singa_dataset_info *info = open_data("data");
+        CHECK_EQUAL(marks_in(SINGA_TRAIN), training & ~(1U << index));
+        CHECK_EQUAL(marks_in(SINGA_VALIDATION), validation & ~(1U << index));
+        CHECK_EQUAL(info->left_out[SINGA_TRAIN], training >> index & 1);
+        CHECK_EQUAL(info->left_out[SINGA_VALIDATION], validation >> index & 1);
+        put_marked(paths[index], (char)('a' + index));
+    }
+    CHECK_OK(scope);
+}
+
 /* ---- Transforms ---- */
 
 static void check_form(const char *path, singa_shape shape, const char *steps)
@@ -384,6 +420,7 @@ void run_folder_tests(void)
     RUN(accents_match_however_they_are_spelt);
     RUN(a_lone_class_gets_a_warning);
     RUN(a_bad_image_is_named_or_left_out);
+    RUN(leaving_out_moves_nothing_between_splits);
     RUN(defaults_follow_the_images);
     RUN(options_override_only_what_they_give);
     RUN(variations_depend_on_the_seed_and_the_epoch_alone);

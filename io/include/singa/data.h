@@ -33,7 +33,8 @@ typedef struct singa_dataset_info {
     const char *preparation;
     double target_mean; /* a table's number is served as (number - mean) / deviation */
     double target_deviation;
-    bool streamed; /* samples are read from the disk when they are asked for */
+    bool streamed;       /* samples are read from the disk when they are asked for */
+    int64_t left_out[3]; /* by split, the images that `skip_unreadable` took from `sizes` */
 } singa_dataset_info;
 
 /* What a table's label column holds. */

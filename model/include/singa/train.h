@@ -54,6 +54,9 @@ typedef struct singa_report {
     bool out_of_patience;           /* which ended the run short of its length */
     int ranks;
     int64_t bytes_sent; /* by this rank, during this call */
+    /* An error, such as a corrupt sample, came while a batch was loaded or a split was scored. All
+     * ranks have it and no step is half done, so once it is cleared a checkpoint may be saved. */
+    bool failed_between_steps;
 } singa_report;
 
 /* ---- The trainer ---- */
@@ -77,6 +80,8 @@ SINGA_API double singa_train_step(singa_scope *scope, singa_trainer *trainer, si
 SINGA_API const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer,
                                         const singa_dataset *data, singa_progress_callback callback,
                                         void *user);
+/* The report of the last singa_fit, even if that failed. */
+SINGA_API const singa_report *singa_trainer_report(const singa_trainer *trainer);
 /* Makes singa_fit return after its present batch, even while it scores; or the next singa_fit at
  * once. Safe in a signal handler and on any thread, and takes NULL. */
 SINGA_API void singa_trainer_stop(singa_trainer *trainer);

@@ -124,9 +124,16 @@ static void describe_data(singa_scope *scope, struct settings settings,
                           const singa_dataset_info *info)
 {
     json_t *fixed = settings.fixed;
-    put_count(scope, fixed, "number of training samples", info->sizes[SINGA_TRAIN]);
-    put_count(scope, fixed, "number of validation samples", info->sizes[SINGA_VALIDATION]);
-    /* No weight depends on them, and one that proves corrupt must not cost the run. */
+    /* An image that proves corrupt must not cost the run, so those that are skipped count too. */
+    const int64_t *left_out = info->left_out;
+    put_count(scope, fixed, "number of training samples",
+              info->sizes[SINGA_TRAIN] + left_out[SINGA_TRAIN]);
+    put_count(scope, fixed, "number of validation samples",
+              info->sizes[SINGA_VALIDATION] + left_out[SINGA_VALIDATION]);
+    if (left_out[SINGA_TRAIN] + left_out[SINGA_VALIDATION] > 0)
+        put_count(scope, settings.adjustable, "number of images that are left out",
+                  left_out[SINGA_TRAIN] + left_out[SINGA_VALIDATION]);
+    /* No weight depends on them. */
     put_count(scope, settings.adjustable, "number of test samples", info->sizes[SINGA_TEST]);
     put_count(scope, fixed, "number of classes", info->classes);
     put(scope, fixed, "sample shape", singa_format_shape(info->sample_shape).text);
@@ -139,7 +146,8 @@ static void describe_data(singa_scope *scope, struct settings settings,
                   json_string(info->class_names[index]));
 }
 
-/* Tells apart data of equal sizes. It may change, since another decoder may round otherwise. */
+/* Tells apart data of equal sizes. It may change, since another decoder may round otherwise.
+ * Samples that can no longer be read have none, so that the run that they end can be saved. */
 static void describe_samples(singa_scope *scope, json_t *adjustable, const singa_dataset *data)
 {
     if (singa_dataset_describe(data)->sizes[SINGA_TRAIN] == 0)
@@ -149,12 +157,17 @@ static void describe_samples(singa_scope *scope, json_t *adjustable, const singa
     options.shuffle = false;
     options.augment = false;
     options.workers = 0;
-    singa_loader *loader = singa_loader_create(scope, data, SINGA_TRAIN, &options);
-    singa_batch batch = singa_loader_next(scope, loader);
-    uint32_t sum = checksum_of_tensor(scope, "samples", batch.samples) +
-                   checksum_of_tensor(scope, "targets", batch.targets);
-    put_count(scope, adjustable, "checksum of the data's first samples", sum);
+    singa_scope *host = singa_scope_create("none");
+    singa_loader *loader = singa_loader_create(host, data, SINGA_TRAIN, &options);
+    singa_batch batch = singa_loader_next(host, loader);
+    uint32_t sum = checksum_of_tensor(host, "samples", batch.samples) +
+                   checksum_of_tensor(host, "targets", batch.targets);
+    if (singa_scope_status(host) == SINGA_ERROR_MEMORY)
+        out_of_memory(scope);
+    else if (!failed(host))
+        put_count(scope, adjustable, "checksum of the data's first samples", sum);
     singa_loader_destroy(loader);
+    singa_scope_destroy(host);
 }
 
 static void describe_frozen(singa_scope *scope, json_t *fixed, const singa_module *model)
