@@ -134,6 +134,9 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
     singa_optimizer_set_rate(scope, trainer->optimizer, rate);
     replica_begin_step(scope, trainer->replica, trainer->place.steps);
     double loss = train_on(scope, trainer, batch);
+    /* The shapes in such an error are a share's, which the user never chose. */
+    if (trainer->replica && singa_scope_status(scope) == SINGA_ERROR_ARGUMENT)
+        singa_fail_context(scope, "on a share of the batch, which %d ranks divide", trainer->ranks);
     if (!isfinite(loss)) {
         singa_fail(scope, SINGA_ERROR_NUMERIC,
                    "the loss is %s; try a lower learning rate or clipping, and check the data for "

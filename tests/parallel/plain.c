@@ -182,6 +182,19 @@ static void batch_norm_loses_no_sample(void)
     singa_dataset_destroy(data);
 }
 
+static void a_share_that_is_too_small_is_explained(void)
+{
+    singa_dataset *data = make_data(4 * ranks, true);
+    singa_recipe recipe = job_recipe();
+    recipe.batch_size = ranks;
+    struct run run = run_begin(noisy_net, recipe);
+    singa_fit(scope, run.trainer, data, NULL, NULL);
+    CHECK_CONTAINS(singa_scope_error(scope), "batch_norm");
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "step 1: on a share of the batch");
+    run_end(run);
+    singa_dataset_destroy(data);
+}
+
 static singa_tensor *keep_output(singa_scope *own, singa_tensor *output, singa_tensor *targets,
                                  void *user)
 {
@@ -263,6 +276,7 @@ void test_plain(void)
     RUN(all_ranks_scale_the_loss_and_skip_an_overflow);
     RUN(metrics_cover_all_ranks);
     RUN(batch_norm_loses_no_sample);
+    RUN(a_share_that_is_too_small_is_explained);
     RUN(dropout_differs_by_rank_and_step);
     RUN(one_rank_stops_all);
     RUN(another_job_is_refused_on_all_ranks);
