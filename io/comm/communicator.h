@@ -190,8 +190,8 @@ void devices_close(singa_comm *comm);
 
 /* ---- reduce.c ---- */
 
-/* Reduces `count` elements from each rank, in rank order. Rank r's are at `parts + r * stride`,
- * except for this rank's, which are at `own` and may be the result's. */
+/* Reduces `count` elements from each of two or more ranks, in rank order. Rank r's are at
+ * `parts + r * stride`, except for this rank's, which are at `own` and may be the result's. */
 typedef struct reduction_job {
     singa_dtype dtype;
     singa_reduction reduction;

@@ -140,11 +140,32 @@ static const char *part_of(const reduction_job *job, int rank)
     return rank == job->rank ? job->own : job->parts + (size_t)rank * job->stride;
 }
 
+/* Gradients are summed in every step, so they are spared the copies into tiles. Returns the bytes
+ * that it has done. */
+static size_t sum_whole_tiles(const reduction_job *job)
+{
+    size_t start = 0;
+    float total[TILE];
+    for (; start + sizeof total <= job->count * sizeof *total; start += sizeof total) {
+        const float *first = (const float *)(part_of(job, 0) + start);
+        const float *second = (const float *)(part_of(job, 1) + start);
+        for (int at = 0; at < TILE; at++)
+            total[at] = first[at] + second[at];
+        for (int rank = 2; rank < job->size; rank++)
+            combine_float32(total, (const float *)(part_of(job, rank) + start), SINGA_REDUCE_SUM);
+        float *result = (float *)(job->result + start);
+        for (int at = 0; at < TILE; at++)
+            result[at] = total[at];
+    }
+    return start;
+}
+
 void reduce_parts(const reduction_job *job)
 {
     size_t whole = job->count * singa_dtype_size(job->dtype);
     size_t step = TILE * singa_dtype_size(job->dtype);
-    for (size_t start = 0; start < whole; start += step) {
+    bool is_float_sum = job->dtype == SINGA_FLOAT32 && job->reduction == SINGA_REDUCE_SUM;
+    for (size_t start = is_float_sum ? sum_whole_tiles(job) : 0; start < whole; start += step) {
         size_t bytes = whole - start < step ? whole - start : step;
         tile total;
         tile next;

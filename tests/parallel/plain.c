@@ -39,6 +39,21 @@ static void uneven_and_empty_shares_train_like_one(void)
     check_like_one(plain_net, recipe, make_data(22, true));
 }
 
+static singa_module *wide_net(void)
+{
+    return singa_sequential(
+        scope, singa_flatten_layer(scope), singa_linear_layer(scope, 2 * SIDE * SIDE, 3700, true),
+        singa_activation_layer(scope, "tanh"), singa_linear_layer(scope, 3700, CLASSES, true));
+}
+
+/* A bucket of over a mebibyte is part of a longer block. */
+static void a_long_bucket_trains_like_one(void)
+{
+    singa_recipe recipe = job_recipe();
+    recipe.steps = 2;
+    check_like_one(wide_net, recipe, make_data(14, true));
+}
+
 static void weighted_and_ignored_labels_accumulate_like_one(void)
 {
     singa_loss_options options = SINGA_LOSS_DEFAULTS;
@@ -270,6 +285,7 @@ static void another_job_is_refused_on_all_ranks(void)
 void test_plain(void)
 {
     RUN(uneven_and_empty_shares_train_like_one);
+    RUN(a_long_bucket_trains_like_one);
     RUN(weighted_and_ignored_labels_accumulate_like_one);
     RUN(an_eager_sum_of_errors_trains_like_one);
     RUN(a_weight_without_a_gradient_stays);

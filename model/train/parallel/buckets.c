@@ -47,11 +47,18 @@ static singa_tensor *place_of(singa_scope *scope, singa_tensor *vector, int64_t 
     return singa_retain(shaped_like(scope, part, weight));
 }
 
-static struct bucket bucket_of(singa_scope *scope, struct replica *replica, singa_dtype dtype,
-                               singa_shape shape)
+static struct bucket bucket_of(struct replica *replica, singa_tensor *values)
 {
-    return (struct bucket){.replica = replica,
-                           .values = singa_retain(singa_zeros(scope, dtype, shape))};
+    return (struct bucket){.replica = replica, .values = singa_retain(values)};
+}
+
+/* MPI pins each page that another rank of the host reads, so a long bucket gets whole huge ones. */
+static singa_tensor *bucket_values(singa_scope *scope, singa_dtype dtype, int64_t count)
+{
+    const int64_t huge_page_bytes = 2 << 20;
+    int64_t page = huge_page_bytes / (int64_t)singa_dtype_size(dtype);
+    int64_t room = count < page / 2 ? count : (count + page - 1) / page * page;
+    return singa_slice(scope, singa_zeros(scope, dtype, SINGA_SHAPE(room)), 0, 0, count, 1);
 }
 
 /* Returns the first slot that is left. */
@@ -65,7 +72,7 @@ static size_t add_bucket(singa_scope *scope, struct replica *replica, size_t fir
         count += padded_count(replica->slots[end++].weight, dtype);
 
     struct bucket *bucket = &replica->buckets[replica->bucket_count++];
-    *bucket = bucket_of(scope, replica, dtype, SINGA_SHAPE(count));
+    *bucket = bucket_of(replica, bucket_values(scope, dtype, count));
     bucket->first_slot = first;
     bucket->end_slot = end;
     if (sends_sparse_gradients(replica->recipe))
@@ -83,8 +90,9 @@ void buckets_create(singa_scope *scope, struct replica *replica)
 {
     singa_mark mark = singa_scope_mark(scope);
     int64_t tallied = 1 + (int64_t)replica->slot_count;
-    replica->denominator = bucket_of(scope, replica, SINGA_FLOAT32, SINGA_SCALAR_SHAPE);
-    replica->tally = bucket_of(scope, replica, SINGA_FLOAT32, SINGA_SHAPE(tallied));
+    replica->denominator =
+        bucket_of(replica, singa_zeros(scope, SINGA_FLOAT32, SINGA_SCALAR_SHAPE));
+    replica->tally = bucket_of(replica, singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(tallied)));
     replica->tally_values = allocate(scope, tallied, sizeof *replica->tally_values);
     replica->buckets = allocate(scope, replica->slot_count, sizeof *replica->buckets);
     if (replica->buckets && replica->recipe->average_every == 0) {
