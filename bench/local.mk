@@ -21,6 +21,7 @@ bench: all bench/machine$(EXEEXT)
 	@command -v $(PYTHON) >/dev/null || \
 		{ echo "make bench needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-onnx)
+	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-ranks)
 	@$(PYTHON) -B $(srcdir)/bench/compare.py --build $(builddir) $(BENCH_FLAGS)
 
 include bench/linear.mk
@@ -31,4 +32,5 @@ include bench/product.mk
 include bench/csv.mk
 include bench/threads.mk
 include bench/images.mk
+include bench/ranks.mk
 include bench/gpu/local.mk
