@@ -7,6 +7,10 @@
  * more columns. A product thinner than that is bound by memory. */
 enum { ROW_OVERHEAD = 16, COLUMN_OVERHEAD = 16 };
 
+/* An optimizer's threads take a weight gradient by rows, and whatever another core wrote of them
+ * must cross over. So such a product is cut by columns only if it has many more of those. */
+enum { GRADIENT_COLUMN_OVERHEAD = 128 };
+
 /* Dividing the depth costs about as much as this much more of it: the sums must be added up, and b
  * is not kept packed. A weight gradient pays less, since each thread then reads its own samples. */
 enum { DEPTH_OVERHEAD = 1024, SAMPLES_OVERHEAD = 32, DEPTH_GRANULE = 16 };
@@ -15,6 +19,12 @@ static double multiply_adds(const matrix_batch *batch)
 {
     return (double)larger(batch->rows, ROW_OVERHEAD) *
            (double)larger(batch->columns, COLUMN_OVERHEAD) * (double)batch->depth;
+}
+
+/* As a weight gradient does, whose a is transposed. */
+static bool sums_over_samples(const matrix_batch *batch)
+{
+    return batch_row_stride(batch, MATMUL_A) == 1;
 }
 
 matrix_batch batch_from(const cpu_device *device, const singa_request *request, int64_t row_granule,
@@ -36,8 +46,10 @@ matrix_batch batch_from(const cpu_device *device, const singa_request *request, 
     batch.grid.axes[AXIS_ITEMS] = (grid_axis){.count = items, .granule = 1};
     batch.grid.axes[AXIS_ROWS] =
         (grid_axis){.count = batch.rows, .granule = row_granule, .overhead = ROW_OVERHEAD};
-    batch.grid.axes[AXIS_COLUMNS] =
-        (grid_axis){.count = batch.columns, .granule = column_granule, .overhead = COLUMN_OVERHEAD};
+    batch.grid.axes[AXIS_COLUMNS] = (grid_axis){
+        .count = batch.columns,
+        .granule = column_granule,
+        .overhead = sums_over_samples(&batch) ? GRADIENT_COLUMN_OVERHEAD : COLUMN_OVERHEAD};
     grid_cut(&batch.grid, device, (double)items * multiply_adds(&batch));
     return batch;
 }
@@ -46,12 +58,11 @@ void batch_split_depth(const cpu_device *device, matrix_batch *batch)
 {
     if (batch->grid.axes[AXIS_ITEMS].count > 1)
         return;
-    bool over_samples = batch_row_stride(batch, MATMUL_A) == 1;
     work_grid grid = batch->grid;
     grid.axes[AXIS_ITEMS] =
         (grid_axis){.count = batch->depth,
                     .granule = DEPTH_GRANULE,
-                    .overhead = over_samples ? SAMPLES_OVERHEAD : DEPTH_OVERHEAD};
+                    .overhead = sums_over_samples(batch) ? SAMPLES_OVERHEAD : DEPTH_OVERHEAD};
     grid_cut(&grid, device, multiply_adds(batch));
     batch->splits_depth = grid.axes[AXIS_ITEMS].parts > 1;
     if (batch->splits_depth)
