@@ -226,7 +226,7 @@ static void advance(singa_scope *scope, struct run *run)
     }
     run->report.validation = NULL;
     run->report.test = NULL;
-    trainer_step(scope, run->trainer, batch, run->steps);
+    trainer_step(scope, run->trainer, batch, FROM_LOADER, run->steps);
     double seconds = now() - start;
     run->seconds[run->timed++ % TIMED_STEPS] = seconds;
     if (!failed(scope))

@@ -42,9 +42,17 @@ static void record(singa_scope *scope, singa_trainer *trainer, struct pass *pass
     }
 }
 
-static singa_tensor *make_input(singa_scope *scope, const singa_tensor *like)
+static singa_tensor *make_input(singa_scope *scope, singa_tensor *first, enum origin origin)
 {
-    return singa_retain(singa_empty(scope, singa_tensor_dtype(like), singa_tensor_shape(like)));
+    if (origin == FROM_LOADER)
+        return singa_retain(first);
+    return singa_retain(singa_empty(scope, singa_tensor_dtype(first), singa_tensor_shape(first)));
+}
+
+static void fill_input(singa_scope *scope, singa_tensor *input, singa_tensor *given)
+{
+    if (input != given)
+        singa_assign(scope, input, given);
 }
 
 static bool holds(const singa_tensor *input, const singa_tensor *given)
@@ -55,7 +63,7 @@ static bool holds(const singa_tensor *input, const singa_tensor *given)
 
 /* The pass for this batch, made in place of the least recently used if need be. */
 static struct pass *find_pass(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
-                              singa_mode mode)
+                              enum origin origin, singa_mode mode)
 {
     struct pass *oldest = trainer->passes;
     for (struct pass *pass = trainer->passes; pass < trainer->passes + MAX_PASSES; pass++) {
@@ -67,8 +75,8 @@ static struct pass *find_pass(singa_scope *scope, singa_trainer *trainer, singa_
     }
     forget(oldest);
     oldest->mode = mode;
-    oldest->samples = make_input(scope, batch.samples);
-    oldest->targets = make_input(scope, batch.targets);
+    oldest->samples = make_input(scope, batch.samples, origin);
+    oldest->targets = make_input(scope, batch.targets, origin);
     if (!trainer->recipe.eager)
         record(scope, trainer, oldest);
     if (!failed(scope))
@@ -80,18 +88,18 @@ static struct pass *find_pass(singa_scope *scope, singa_trainer *trainer, singa_
 /* ---- One batch ---- */
 
 static struct readings run(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
-                           singa_mode mode)
+                           enum origin origin, singa_mode mode)
 {
     struct readings readings = {{NAN, NAN, NAN, NAN}};
     if (failed(scope))
         return readings;
     singa_mark mark = singa_scope_mark(scope);
-    struct pass *pass = find_pass(scope, trainer, batch, mode);
+    struct pass *pass = find_pass(scope, trainer, batch, origin, mode);
     if (pass) {
         pass->last_use = ++trainer->uses;
         bool enabled = singa_set_grad_enabled(scope, false);
-        singa_assign(scope, pass->samples, batch.samples);
-        singa_assign(scope, pass->targets, batch.targets);
+        fill_input(scope, pass->samples, batch.samples);
+        fill_input(scope, pass->targets, batch.targets);
         singa_set_grad_enabled(scope, enabled);
 
         struct results results = pass->results;
@@ -109,13 +117,14 @@ static struct readings run(singa_scope *scope, singa_trainer *trainer, singa_bat
 
 struct readings trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch)
 {
-    return run(scope, trainer, batch, SINGA_EVALUATION);
+    return run(scope, trainer, batch, FROM_LOADER, SINGA_EVALUATION);
 }
 
-static double train_on(singa_scope *scope, singa_trainer *trainer, singa_batch batch)
+static double train_on(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
+                       enum origin origin)
 {
     if (batch.size > 0 || !trainer->replica)
-        return run(scope, trainer, batch, SINGA_TRAINING).at[RESULT_LOSS];
+        return run(scope, trainer, batch, origin, SINGA_TRAINING).at[RESULT_LOSS];
     trainer->uses++;
     singa_mark mark = singa_scope_mark(scope);
     double loss = singa_item(scope, pass_without_samples(scope, trainer));
@@ -123,7 +132,8 @@ static double train_on(singa_scope *scope, singa_trainer *trainer, singa_batch b
     return loss;
 }
 
-double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch, int64_t length)
+double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
+                    enum origin origin, int64_t length)
 {
     if (failed(scope))
         return NAN;
@@ -133,7 +143,7 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
     double rate = schedule_rate(scope, &recipe, trainer->place.steps);
     singa_optimizer_set_rate(scope, trainer->optimizer, rate);
     replica_begin_step(scope, trainer->replica, trainer->place.steps);
-    double loss = train_on(scope, trainer, batch);
+    double loss = train_on(scope, trainer, batch, origin);
     /* The shapes in such an error are a share's, which the user never chose. */
     if (trainer->replica && singa_scope_status(scope) == SINGA_ERROR_ARGUMENT)
         singa_fail_context(scope, "on a share of the batch, which %d ranks divide", trainer->ranks);
@@ -165,7 +175,7 @@ double singa_train_step(singa_scope *scope, singa_trainer *trainer, singa_tensor
     singa_batch batch = {samples, targets, size, size};
     if (singa_tensor_count(samples) == 0 && !(trainer->replica && size == 0))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the batch is empty");
-    return trainer_step(scope, trainer, batch, trainer->recipe.steps);
+    return trainer_step(scope, trainer, batch, FROM_CALLER, trainer->recipe.steps);
 }
 
 /* ---- Lifetime ---- */

@@ -23,6 +23,10 @@ struct readings {
     double at[RESULT_COUNT];
 };
 
+/* A loader delivers every batch in the same tensors, so a pass takes those as its own. A caller's
+ * tensors must never be written to. */
+enum origin { FROM_LOADER, FROM_CALLER };
+
 /* The work on one shape of batch in one mode. Batches are copied into `samples` and `targets`, so
  * that one plan serves them all, wherever they lie and whatever their strides. */
 struct pass {
@@ -78,7 +82,8 @@ singa_tensor *pass_without_samples(singa_scope *scope, singa_trainer *trainer);
 double pass_try(singa_scope *scope, singa_trainer *trainer, const struct pass *pass);
 
 /* singa_train_step in a run of so many steps, or of unknown length if negative. */
-double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch, int64_t length);
+double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
+                    enum origin origin, int64_t length);
 struct readings trainer_score(singa_scope *scope, singa_trainer *trainer, singa_batch batch);
 void trainer_measure(singa_scope *scope, const singa_trainer *trainer, singa_batch batch,
                      singa_metrics *metrics);
