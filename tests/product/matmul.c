@@ -150,6 +150,43 @@ static void float64(void)
               (product){9, 8, 7, {.repeated = 1 << 2}, by_rows, by_rows});
 }
 
+/* Every count of vectors in a row, with and without an overlapping last one. */
+static void narrow_float64(void)
+{
+    for (int64_t columns = 8; columns <= 43; columns += 7) {
+        try_batch("tall", SINGA_FLOAT64, 1, 1,
+                  (product){257 + columns, columns + 1, columns,
+                            columns % 2 ? padded_columns : padded_rows, padded_rows, padded_rows});
+        try_batch("deep", SINGA_FLOAT64, 1, 1,
+                  (product){columns - 7, 301, columns, padded_columns, padded_rows, padded_rows});
+    }
+}
+
+/* Both operands are one tensor, so only a triangle is computed. */
+static void gram_matrices(void)
+{
+    enum { ROWS = 300, MOST_COLUMNS = 35 };
+    static double x[ROWS * MOST_COLUMNS];
+    static double gram[MOST_COLUMNS * MOST_COLUMNS];
+    singa_scope *scope = singa_scope_create("cpu");
+    for (int64_t columns = 2; columns <= MOST_COLUMNS; columns++) {
+        for (int64_t at = 0; at < ROWS * columns; at++)
+            x[at] = (double)tap_random_between(-9, 9);
+        singa_tensor *tall = singa_tensor_from(scope, SINGA_FLOAT64, SINGA_SHAPE(ROWS, columns), x);
+        singa_read(scope, singa_matmul(scope, singa_transpose(scope, tall, 0, 1), tall), gram,
+                   columns * columns * sizeof(double));
+        int64_t wrong = 0;
+        for (int64_t at = 0; at < columns * columns; at++) {
+            for (const double *row = x; row < x + ROWS * columns; row += columns)
+                gram[at] -= row[at / columns] * row[at % columns];
+            wrong += gram[at] != 0;
+        }
+        CHECK_EQUAL(wrong, 0);
+    }
+    CHECK_OK(scope);
+    singa_scope_destroy(scope);
+}
+
 /* What the device holds, beyond the operands, after so many products by one weight. */
 static int64_t bytes_kept(int64_t rows, int uses, bool rewritten)
 {
@@ -191,6 +228,8 @@ int main(void)
     RUN(zero_and_wide_strides);
     RUN(batches);
     RUN(float64);
+    RUN(narrow_float64);
+    RUN(gram_matrices);
     RUN(only_weights_that_stay_are_kept_packed);
     return tap_finish();
 }

@@ -16,6 +16,7 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/epilogue.c \
 	plugins/cpu/product/epilogue.h \
 	plugins/cpu/product/matmul.c \
+	plugins/cpu/product/narrow.c \
 	plugins/cpu/product/pack.c \
 	plugins/cpu/product/planes.c \
 	plugins/cpu/product/planes.h \

@@ -192,11 +192,8 @@ bool blas_can_read(const matrix_batch *batch)
 singa_status prepare_plain_matmul(const cpu_device *device, const singa_request *request,
                                   singa_prepared *prepared)
 {
-    const singa_matmul_parameters *parameters = request->parameters;
     singa_dtype dtype = request->outputs[0]->dtype;
-    if (dtype != singa_dtype_arithmetic(dtype) || parameters->activation != SINGA_FN_NONE ||
-        request->inputs[SINGA_INPUT_BIAS] || request->inputs[SINGA_INPUT_RESIDUAL] ||
-        request->inputs[SINGA_INPUT_GATE])
+    if (dtype != singa_dtype_arithmetic(dtype) || has_epilogue(request))
         return SINGA_ERROR_UNSUPPORTED;
 #ifdef HAVE_OPENBLAS
     singa_status status = prepare_blas(device, request, prepared);
