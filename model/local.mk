@@ -52,6 +52,7 @@ EXTRA_DIST += docs/training.md
 
 include model/autograd/local.mk
 include model/decomp/fibres/local.mk
+include model/decomp/local.mk
 include model/onnx/local.mk
 include model/sequence/local.mk
 include model/train/local.mk

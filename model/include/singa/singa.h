@@ -6,6 +6,7 @@
 #include <singa/checkpoint.h>
 #include <singa/comm.h>
 #include <singa/core.h>
+#include <singa/cpd.h>
 #include <singa/csv.h>
 #include <singa/custom.h>
 #include <singa/data.h>

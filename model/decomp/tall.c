@@ -1,0 +1,105 @@
+/* Passes over tall matrices, in blocks of rows. */
+#include "decomp.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    BLOCK_BYTES_A_THREAD = 192 << 10, /* a block and its product stay in a core's L2 cache */
+    DEVICE_BLOCK_BYTES = 64 << 20,    /* few launches, and a bound on temporaries */
+    FEWEST_BLOCK_ROWS = 512,          /* a block must outweigh the small matrix that it meets */
+    RANDOM_BLOCK_NUMBERS = 1 << 15
+};
+
+int64_t block_rows(singa_scope *scope, singa_tensor *matrix)
+{
+    singa_place place = {.size = sizeof place};
+    singa_tensor_place(scope, matrix, false, &place);
+    int64_t bytes = place.in_host_memory
+                        ? (int64_t)BLOCK_BYTES_A_THREAD * singa_scope_threads(scope)
+                        : DEVICE_BLOCK_BYTES;
+    int64_t row_bytes = MAX(singa_tensor_size(matrix, 1), 1) *
+                        (int64_t)singa_dtype_size(singa_tensor_dtype(matrix));
+    return MAX(bytes / row_bytes, FEWEST_BLOCK_ROWS);
+}
+
+/* Converted on the host, so that a device without float64 can work in float32. */
+singa_tensor *upload(singa_scope *scope, singa_dtype dtype, singa_shape shape, const double *values)
+{
+    if (dtype == SINGA_FLOAT64)
+        return singa_tensor_from(scope, dtype, shape, values);
+    singa_tensor *tensor = singa_empty(scope, dtype, shape);
+    int64_t count = singa_tensor_count(tensor);
+    float *rounded = allocate(scope, count, sizeof *rounded);
+    for (int64_t at = 0; rounded && at < count; at++)
+        rounded[at] = (float)values[at];
+    singa_write(scope, tensor, rounded, count * sizeof *rounded);
+    free(rounded);
+    return tensor;
+}
+
+void add_cross_product(singa_scope *scope, singa_tensor *a, singa_tensor *b, double *sums)
+{
+    singa_mark mark = singa_scope_mark(scope);
+    singa_tensor *product = singa_matmul(scope, singa_transpose(scope, a, 0, 1), b);
+    int64_t count = singa_tensor_count(product);
+    singa_dtype dtype = singa_tensor_dtype(product);
+    void *values = allocate(scope, count, singa_dtype_size(dtype));
+    singa_read(scope, product, values, count * singa_dtype_size(dtype));
+    for (int64_t at = 0; values && at < count; at++)
+        sums[at] += dtype == SINGA_FLOAT64 ? ((double *)values)[at] : ((float *)values)[at];
+    free(values);
+    singa_scope_unwind(scope, mark, NULL);
+}
+
+void cross_product(singa_scope *scope, struct team *team, const struct rows *rows, singa_tensor *a,
+                   singa_tensor *b, double *product)
+{
+    if (failed(scope))
+        return;
+    int64_t rank = singa_tensor_size(a, 1);
+    memset(product, 0, rank * rank * sizeof *product);
+    int64_t step = block_rows(scope, a);
+    for (int64_t first = 0; first < rows->owned_count && !failed(scope); first += step) {
+        int64_t count = MIN(step, rows->owned_count - first);
+        singa_mark mark = singa_scope_mark(scope);
+        add_cross_product(scope, row_range(scope, a, first, count),
+                          row_range(scope, b, first, count), product);
+        singa_scope_unwind(scope, mark, NULL);
+    }
+    sum_over_ranks(scope, team, SINGA_FLOAT64, product, rank * rank);
+}
+
+/* 24 bits, which both precisions hold exactly, and never 0. */
+static double random_number(uint64_t key, bool is_positive)
+{
+    double fraction = ((double)(int64_t)(scramble(key) >> 41) + 0.5) * 0x1p-23;
+    return is_positive ? fraction : 2 * fraction - 1;
+}
+
+singa_tensor *random_factor(singa_scope *scope, const singa_cpd *cpd, int mode)
+{
+    const singa_cpd_options *options = &cpd->options;
+    const struct rows *rows = &cpd->problem.rows[mode];
+    int64_t rank = options->rank;
+    int64_t step = RANDOM_BLOCK_NUMBERS / rank + 1;
+    uint64_t mode_key = scramble(scramble(options->seed) + mode);
+    singa_tensor *factor = singa_empty(scope, options->dtype, SINGA_SHAPE(rows->count, rank));
+    double *numbers = allocate(scope, step * rank, sizeof *numbers);
+    for (int64_t first = 0; numbers && first < rows->count; first += step) {
+        int64_t count = MIN(step, rows->count - first);
+        for (int64_t row = 0; row < count; row++) {
+            uint64_t row_key = scramble(mode_key + rows->indices[first + row]);
+            for (int64_t column = 0; column < rank; column++)
+                numbers[row * rank + column] =
+                    random_number(row_key + column, options->nonnegative);
+        }
+        singa_mark mark = singa_scope_mark(scope);
+        singa_assign(scope, row_range(scope, factor, first, count),
+                     upload(scope, options->dtype, SINGA_SHAPE(count, rank), numbers));
+        singa_scope_unwind(scope, mark, NULL);
+    }
+    free(numbers);
+    return factor;
+}
