@@ -28,7 +28,8 @@ typedef struct option {
     const char *const *words; /* ending with NULL */
     singa_catalog catalog;
     bool required;
-    bool repeats; /* otherwise the last value counts */
+    bool repeats;           /* otherwise the last value counts */
+    const char *short_name; /* such as "-r", or NULL */
 } option;
 
 /* All zeros unless the option was given. */
@@ -67,6 +68,7 @@ struct command {
     int (*run)(const invocation *call); /* returns the exit status */
 };
 
+extern const command cpd_command;
 extern const command devices_command, train_command, eval_command, run_command, generate_command,
     inspect_command, convert_command, conform_command;
 

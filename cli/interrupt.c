@@ -51,6 +51,11 @@ void interrupt_catch(singa_trainer *trainer)
     sigaction(SIGTERM, &action, NULL);
 }
 
+bool interrupt_was_caught(void)
+{
+    return caught != 0;
+}
+
 void interrupt_forget(void)
 {
     running = NULL;

@@ -47,6 +47,7 @@ cli_singa_SOURCES = \
 	cli/case_report.h \
 	cli/commands/conform.c \
 	cli/commands/convert.c \
+	cli/commands/cpd.c \
 	cli/commands/devices.c \
 	cli/commands/eval.c \
 	cli/commands/generate.c \
@@ -59,6 +60,9 @@ cli_singa_SOURCES = \
 	cli/convert/datasets.c \
 	cli/convert/images.c \
 	cli/convert/tensors.c \
+	cli/cpd/folder.c \
+	cli/cpd/input.c \
+	cli/cpd/job.h \
 	cli/crash.c \
 	cli/crash.h \
 	cli/curves.c \

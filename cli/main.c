@@ -9,15 +9,14 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &train_command,    &eval_command,    &run_command,
-    &generate_command, &inspect_command, &convert_command,
-    &devices_command,  &conform_command, NULL,
+    &train_command,   &eval_command, &run_command,     &generate_command, &inspect_command,
+    &convert_command, &cpd_command,  &devices_command, &conform_command,  NULL,
 };
 
 static void print_overview(void)
 {
     puts("Usage: singa COMMAND [OPTIONS]\n\nTrains, scores, runs and inspects neural "
-         "networks.\n\nCommands:");
+         "networks, and factors tensors.\n\nCommands:");
     for (const command *const *each = commands; *each; each++)
         printf("  %-10s%s\n", (*each)->name, (*each)->summary);
     print_options(NULL);
@@ -47,13 +46,6 @@ static void print_version(const invocation *call)
         print_result("singa %s", singa_version());
 }
 
-static void show_warning(void *user, singa_log_level level, const char *message)
-{
-    (void)user;
-    if (level == SINGA_LOG_WARNING)
-        print_note("singa: warning: %s", message);
-}
-
 static int dispatch(const invocation *call)
 {
     if (call->common[COMMON_HELP].given && call->command)
@@ -76,7 +68,7 @@ int main(int argc, char **argv)
     /* A closed pipe or a limit on file size should fail a write, not end a run unsaved. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    singa_set_log(show_warning, NULL);
+    print_library_messages(SINGA_LOG_WARNING);
 
     invocation call = {0};
     int status = parse_arguments(commands, argv + (argc > 0), &call);

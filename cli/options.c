@@ -171,6 +171,7 @@ static int parse_option(invocation *call, char ***arguments)
         value = is_own ? &call->values[index] : &call->common[index - own_count];
         if (spec->name)
             singa_suggestion_offer(&best, spec->name);
+        best.is_exact |= spec->short_name && strcmp(typed, spec->short_name) == 0;
     }
     free(typed);
     if (!best.is_exact)
@@ -260,7 +261,8 @@ static void print_option_list(const char *title, const option *options, size_t c
     for (const option *spec = options; count > 0; spec++, count--) {
         if (!spec->name)
             continue;
-        int used = printf("  %s %s", spec->name, spec->placeholder ? spec->placeholder : "");
+        int used = spec->short_name ? printf("  %s, ", spec->short_name) : printf("  ");
+        used += printf("%s %s", spec->name, spec->placeholder ? spec->placeholder : "");
         char *choices = spec->kind == OPTION_CHOICE ? list_choices(spec) : NULL;
         printf("%*s%s%s\n", HELP_COLUMN - used, "", choices ? choices : "", spec->help);
         free(choices);

@@ -1,6 +1,8 @@
 /* All that reaches standard output and standard error, made safe for a terminal on its way. */
 #include "print.h"
 
+#include <singa/core.h>
+
 #include <errno.h>
 #include <math.h>
 #include <stdatomic.h>
@@ -60,6 +62,19 @@ void print_note(const char *format, ...)
     va_start(arguments, format);
     print_line(stderr, format, arguments);
     va_end(arguments);
+}
+
+static void show_message(void *most, singa_log_level level, const char *message)
+{
+    if (level <= *(singa_log_level *)most)
+        print_note("singa: %s%s", level == SINGA_LOG_WARNING ? "warning: " : "", message);
+}
+
+void print_library_messages(singa_log_level most)
+{
+    static singa_log_level shown;
+    shown = most;
+    singa_set_log(show_message, &shown);
 }
 
 void print_status(const char *text)

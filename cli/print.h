@@ -19,6 +19,8 @@ int print_flush(void);
 
 /* A line on standard error. */
 void print_note(const char *format, ...) SINGA_PRINTF(1);
+/* From now on the library's messages up to that level become notes. */
+void print_library_messages(singa_log_level most);
 /* Replaces the terminal's last line, which the next note or status wipes. "" only wipes it. */
 void print_status(const char *text);
 

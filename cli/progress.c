@@ -198,3 +198,20 @@ void progress_show(progress_display *display, const singa_progress *progress)
     display->shown = clock_seconds();
     display->since_shown = (step_sums){0};
 }
+
+void progress_show_sweep(progress_display *display, const singa_cpd_report *report, int64_t most)
+{
+    display->steps_seen++;
+    int digits = snprintf(NULL, 0, "%" PRId64, most);
+    print_note("iteration %*" PRId64 "/%" PRId64 "  fit %.6f  change %+.2e  %.1f ms", digits,
+               report->iterations, most, report->fit, report->change, 1000 * report->seconds);
+    if (!display->is_live)
+        return;
+    field fields[FIELD_COUNT] = {"sweeps"};
+    double done = (double)report->iterations / (double)most;
+    double pace = (clock_seconds() - display->started) / (double)display->steps_seen;
+    snprintf(fields[PERCENT], FIELD_BYTES, "%3d%%", (int)(100 * done));
+    snprintf(fields[TIME_LEFT], FIELD_BYTES, "at most %s left",
+             text_duration(pace * (double)(most - report->iterations)).text);
+    draw_bar(fields, done);
+}

@@ -2,6 +2,7 @@
 #ifndef SINGA_CLI_PROGRESS_H
 #define SINGA_CLI_PROGRESS_H
 
+#include <singa/cpd.h>
 #include <singa/train.h>
 
 /* Sums over some steps. */
@@ -30,6 +31,8 @@ progress_display progress_begin(int64_t tokens, bool shows_perplexity);
 /* Counts a step that an earlier process took in the present epoch. */
 void progress_recall(progress_display *display, double loss, int64_t samples);
 void progress_show(progress_display *display, const singa_progress *progress);
+/* A line with the fit of a decomposition's iteration, of at most `most`. */
+void progress_show_sweep(progress_display *display, const singa_cpd_report *report, int64_t most);
 /* Wipes the bar, and returns the seconds since the beginning. */
 double progress_end(const progress_display *display);
 

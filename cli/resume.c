@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Little to lose, while even gigabytes of state cost a few percent of the time. */
-static const double seconds_between_checkpoints = 300;
-
 /* What the command adds to the trainer's state. */
 typedef struct own_state {
     singa_named_tensor history;
@@ -83,7 +80,7 @@ void checkpoint_if_due(training *run, const singa_progress *progress)
     state->is_current = false;
     int64_t every = run->call->values[CHECKPOINT_EVERY].integer;
     bool is_due = every > 0 ? progress->step % every == 0
-                            : clock_seconds() - state->tried >= seconds_between_checkpoints;
+                            : clock_seconds() - state->tried >= SECONDS_BETWEEN_CHECKPOINTS;
     /* Until an overwritten run's checkpoints are gone, --resume would go on with that run. */
     is_due |= state->are_stale && progress->step == 1;
     if (!as_first_rank_says(run->scope, run->comm, is_due))

@@ -4,6 +4,9 @@
 
 #include <singa/checkpoint.h>
 
+/* Little to lose, while even gigabytes of state cost a few percent of the time. */
+enum { SECONDS_BETWEEN_CHECKPOINTS = 300 };
+
 typedef enum run_file {
     RUN_MODEL,
     RUN_METRICS,

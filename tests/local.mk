@@ -58,6 +58,7 @@ include tests/model/local.mk
 include tests/fibres/local.mk
 include tests/resume/local.mk
 include tests/parallel/local.mk
+include tests/decomp/local.mk
 include tests/onnx/local.mk
 include tests/cli/local.mk
 include tests/install/local.mk

@@ -1,0 +1,193 @@
+/* The folder of singa cpd: its checkpoints and its factors. Only rank 0 touches it. */
+#include "job.h"
+#include "ranks.h"
+
+#include <singa/extend.h>
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum { MOST_MODES = 8 };
+
+static bool is_writer(const cpd_job *job)
+{
+    return job->folder.path && singa_comm_rank(job->options.comm) == 0;
+}
+
+static char *weights_path(const cpd_job *job)
+{
+    return text_format("%s/lambda.mat", job->folder.path);
+}
+
+static char *mode_path(const cpd_job *job, int mode, const char *extension)
+{
+    return text_format("%s/mode%d.%s", job->folder.path, mode + 1, extension);
+}
+
+static bool exists(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+void claim_folder(cpd_job *job)
+{
+    const option_value *values = job->call->values;
+    job->checkpoint_iterations = -1;
+    if (!values[CPD_OUT].given || singa_scope_status(job->scope) != SINGA_OK)
+        return;
+    if (singa_comm_rank(job->options.comm) > 0) {
+        job->folder = run_folder_name(values[CPD_OUT].text);
+        return;
+    }
+    /* A finished run leaves no checkpoint unless asked, so --resume may find only factors. */
+    bool may_replace = values[CPD_OVERWRITE].given || values[CPD_RESUME].given;
+    job->folder = run_folder_claim(job->scope, values[CPD_OUT].text, values[CPD_OVERWRITE].given,
+                                   values[CPD_RESUME].given);
+    char *first = mode_path(job, 0, "mat");
+    if (exists(first) && !may_replace)
+        singa_fail(job->scope, SINGA_ERROR_IO,
+                   "%s is there from an earlier run; choose another --out, or add --overwrite",
+                   first);
+    free(first);
+}
+
+/* One stray index can ask for terabytes of zero rows. Each number takes at least two bytes. */
+void check_room(const cpd_job *job)
+{
+    struct statvfs disk;
+    if (!job->cpd || !is_writer(job) || statvfs(job->folder.path, &disk) != 0 || !disk.f_blocks)
+        return;
+    singa_shape shape = singa_cpd_describe(job->cpd)->shape;
+    double bytes = 0;
+    for (int mode = 0; mode < shape.rank; mode++)
+        bytes += 2 * (double)shape.sizes[mode] * (double)job->options.rank;
+    if (bytes > (double)disk.f_bavail * (double)disk.f_frsize)
+        singa_fail(job->scope, SINGA_ERROR_IO,
+                   "%s has no room for the factors of %s, which take a line for each index and at "
+                   "least %.3g bytes; a CSV file's ids need no such lines",
+                   job->folder.path, singa_format_shape(shape).text, bytes);
+}
+
+/* ---- Checkpoints ---- */
+
+void resume_decomposition(cpd_job *job)
+{
+    job->checkpoint_tried = clock_seconds();
+    if (!job->call->values[CPD_RESUME].given)
+        return;
+    if (!singa_cpd_load(job->scope, job->cpd, job->folder.files[RUN_CHECKPOINT])) {
+        if (singa_scope_status(job->scope) == SINGA_OK)
+            print_note("singa: note: %s has no checkpoint, so the run starts", job->folder.path);
+        return;
+    }
+    const singa_cpd_report *report = singa_cpd_describe(job->cpd);
+    job->checkpoint_iterations = report->iterations;
+    print_note("resumed  after iteration %s, at the fit %.6f", text_count(report->iterations).text,
+               report->fit);
+}
+
+/* An overwritten run's checkpoints would let --resume go on with that run. */
+static void remove_stale_checkpoints(const cpd_job *job, run_file first)
+{
+    if (is_writer(job) && job->checkpoint_iterations < 0)
+        for (run_file file = first; file < RUN_FILE_COUNT; file++)
+            unlink(job->folder.files[file]);
+}
+
+static void write_checkpoint(cpd_job *job)
+{
+    if (singa_cpd_save(job->scope, job->cpd, job->folder.files[RUN_CHECKPOINT]) == SINGA_OK) {
+        remove_stale_checkpoints(job, RUN_PREVIOUS_CHECKPOINT);
+        job->checkpoint_iterations = singa_cpd_describe(job->cpd)->iterations;
+    }
+    job->checkpoint_tried = clock_seconds();
+}
+
+/* The work so far is worth more than a checkpoint that the disk refuses. */
+static void try_checkpoint(cpd_job *job)
+{
+    write_checkpoint(job);
+    if (singa_scope_status(job->scope) != SINGA_ERROR_IO)
+        return;
+    print_note("singa: warning: %s; the run goes on", singa_scope_error(job->scope));
+    singa_scope_clear_error(job->scope);
+}
+
+void checkpoint_after_sweep(cpd_job *job)
+{
+    if (!job->folder.path)
+        return;
+    int64_t every = job->call->values[CPD_CHECKPOINT_EVERY].integer;
+    bool is_due = every > 0
+                      ? singa_cpd_describe(job->cpd)->iterations % every == 0
+                      : clock_seconds() - job->checkpoint_tried >= SECONDS_BETWEEN_CHECKPOINTS;
+    if (as_first_rank_says(job->scope, job->options.comm, is_due))
+        try_checkpoint(job);
+}
+
+/* ---- Factors ---- */
+
+static void remove_mode_file(const cpd_job *job, int mode, const char *extension)
+{
+    char *path = mode_path(job, mode, extension);
+    unlink(path);
+    free(path);
+}
+
+/* What an earlier run wrote, and this one has not replaced, would pass for this one's. */
+static void remove_stale_files(const cpd_job *job, int order)
+{
+    for (int mode = 0; mode < MOST_MODES; mode++) {
+        if (mode >= order)
+            remove_mode_file(job, mode, "mat");
+        if (mode >= order || !job->nonzeros->ids[mode])
+            remove_mode_file(job, mode, "ids.csv");
+    }
+    remove_stale_checkpoints(job, RUN_CHECKPOINT);
+}
+
+static void write_factors(const cpd_job *job)
+{
+    singa_scope *scope = job->scope;
+    singa_shape shape = singa_cpd_describe(job->cpd)->shape;
+    singa_mark mark = singa_scope_mark(scope);
+    for (int mode = 0; mode < shape.rank; mode++) {
+        singa_tensor *rows;
+        singa_tensor *factor = singa_cpd_factor(scope, job->cpd, mode, &rows);
+        char *path = mode_path(job, mode, "mat");
+        if (is_writer(job))
+            singa_save_factor(scope, path, factor, rows, shape.sizes[mode]);
+        free(path);
+        singa_scope_unwind(scope, mark, NULL);
+        singa_scope_trim(scope);
+    }
+    if (!is_writer(job))
+        return;
+    singa_save_ids(scope, job->folder.path, job->nonzeros);
+    char *path = weights_path(job);
+    singa_save_factor(scope, path, singa_cpd_weights(scope, job->cpd), NULL, job->options.rank);
+    free(path);
+    if (singa_scope_status(scope) == SINGA_OK)
+        remove_stale_files(job, shape.rank);
+}
+
+/* A checkpoint is as large as the factors, so a run that needed none does not end with one. */
+void save_decomposition(cpd_job *job)
+{
+    if (!job->folder.path || singa_scope_status(job->scope) != SINGA_OK)
+        return;
+    const option_value *values = job->call->values;
+    const singa_cpd_report *report = singa_cpd_describe(job->cpd);
+    bool has_news = job->checkpoint_iterations != report->iterations;
+    bool keeps_checkpoints = job->checkpoint_iterations >= 0 || values[CPD_RESUME].given ||
+                             values[CPD_CHECKPOINT_EVERY].given;
+    if (has_news && report->stopped)
+        write_checkpoint(job);
+    else if (has_news && keeps_checkpoints)
+        try_checkpoint(job);
+    if (!report->stopped)
+        write_factors(job);
+}

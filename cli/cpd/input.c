@@ -1,0 +1,43 @@
+/* From the file that singa cpd is given to a decomposition that is ready to run. */
+#include "job.h"
+
+#include <singa/extend.h>
+
+#include <stdlib.h>
+
+static void announce(const cpd_job *job, double seconds)
+{
+    const singa_cpd_report *report = singa_cpd_describe(job->cpd);
+    char *sizes = text_format("%s", text_count(report->shape.sizes[0]).text);
+    for (int mode = 1; mode < report->shape.rank; mode++)
+        text_append(&sizes, " x %s", text_count(report->shape.sizes[mode]).text);
+    print_note("tensor   %s, %s nonzero%s, ready in %s", sizes, text_count(report->nonzeros).text,
+               plural(report->nonzeros), text_duration(seconds).text);
+    free(sizes);
+    if (report->duplicates)
+        print_note("singa: note: summed %s duplicate%s of a coordinate",
+                   text_count(report->duplicates).text, plural(report->duplicates));
+}
+
+void open_problem(cpd_job *job)
+{
+    singa_scope *scope = job->scope;
+    const invocation *call = job->call;
+    double start = clock_seconds();
+    singa_nonzeros_options reading = SINGA_NONZEROS_DEFAULTS;
+    reading.id_columns = call->values[CPD_IDS].text;
+    reading.value_column = call->values[CPD_VALUE].text;
+    if (call->values[CPD_DECIMAL_MARK].given)
+        reading.decimal_mark = ".,"[call->values[CPD_DECIMAL_MARK].integer];
+    reading.comm = job->options.comm;
+    singa_mark mark = singa_scope_mark(scope);
+    job->nonzeros = singa_nonzeros_read(scope, call->operand, &reading);
+    if (!job->nonzeros)
+        return;
+    job->cpd = singa_cpd_from_nonzeros(scope, job->nonzeros, &job->options);
+    singa_fail_context(scope, "%s", call->operand);
+    singa_scope_unwind(scope, mark, NULL);
+    singa_scope_trim(scope);
+    if (job->cpd)
+        announce(job, clock_seconds() - start);
+}
