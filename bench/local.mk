@@ -18,6 +18,7 @@ bench: all bench/machine$(EXEEXT)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-csv)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-images)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-mttkrp)
+	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-cpd)
 	@command -v $(PYTHON) >/dev/null || \
 		{ echo "make bench needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-onnx)
@@ -33,4 +34,5 @@ include bench/csv.mk
 include bench/threads.mk
 include bench/images.mk
 include bench/ranks.mk
+include bench/cpd.mk
 include bench/gpu/local.mk
