@@ -141,7 +141,7 @@ static void measure_tuning(void)
     setenv("SINGA_CACHE_MB", "0", true);
     struct nonzeros nonzeros = draw_nonzeros((int64_t[]){20000, 4000, 60}, 400000);
     struct source source;
-    source_take(scope, &source, &nonzeros, &(struct fibres_facts){0});
+    source_take(scope, &source, &nonzeros, SINGA_FLOAT64, &(struct fibres_facts){0});
     require_sound();
     puts("Time of a product, as a ratio to the best of an exhaustive search");
     for (int mode = 0; mode < ORDER; mode++) {

@@ -73,6 +73,17 @@ static void repeats_are_summed_and_counted(void)
     free_sample(&sample);
 }
 
+static void the_norm_is_that_of_the_stored_values(void)
+{
+    struct sample sample = draw_sample(SINGA_SHAPE(1, 1), 2, SINGA_FLOAT32, 1);
+    sample.nonzeros.values[0] = 0.1;
+    sample.nonzeros.values[1] = 0.6;
+    struct fibres *fibres = build_sample(&sample);
+    CHECK_NEAR(fibres_facts(fibres).squared_norm, (double)0.7F * (double)0.7F, 0);
+    fibres_destroy(fibres);
+    free_sample(&sample);
+}
+
 /* Large enough for three threads in the sort, and with a mode that takes two digits. */
 static void threads_do_not_change_a_bit(void)
 {
@@ -111,7 +122,7 @@ static void every_setting_gives_the_same_product(void)
     struct sample sample = draw_sample(SINGA_SHAPE(13, 40, 9, 70), 700, SINGA_FLOAT64, 5);
     struct nonzeros copy = copy_nonzeros(&sample);
     struct source source;
-    source_take(scope, &source, &copy, &(struct fibres_facts){0});
+    source_take(scope, &source, &copy, SINGA_FLOAT64, &(struct fibres_facts){0});
     for (int mode = 0; mode < 4; mode++) {
         struct job job = {&source, mode, (MODE(4) - 1) & ~MODE(mode), SINGA_FLOAT64, 5};
         struct space space = space_of(&job);
@@ -137,7 +148,7 @@ static void fibres_are_counted_closely(void)
     struct sample sample = draw_sample(SINGA_SHAPE(150, 20, 3000), 40000, SINGA_FLOAT32, 1);
     struct nonzeros copy = copy_nonzeros(&sample);
     struct source source;
-    source_take(scope, &source, &copy, &(struct fibres_facts){0});
+    source_take(scope, &source, &copy, SINGA_FLOAT64, &(struct fibres_facts){0});
     for (int mode = 0; mode < 3; mode++) {
         int next = (mode + 1) % 3;
         struct source pairs;
@@ -265,6 +276,7 @@ int main(void)
     RUN_IN_SCOPE(every_rank_matches_the_reference);
     RUN_IN_SCOPE(no_nonzeros_give_zeros);
     RUN_IN_SCOPE(repeats_are_summed_and_counted);
+    RUN_IN_SCOPE(the_norm_is_that_of_the_stored_values);
     RUN_IN_SCOPE(every_setting_gives_the_same_product);
     RUN_IN_SCOPE(fibres_are_counted_closely);
     RUN_IN_SCOPE(a_pair_shares_its_product_until_a_factor_changes);

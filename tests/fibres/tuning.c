@@ -206,7 +206,7 @@ static void the_key_tells_jobs_apart(void)
 {
     struct sample sample = draw_sample(SINGA_SHAPE(30, 50, 90), 3000, SINGA_FLOAT64, 1);
     struct source source;
-    source_take(scope, &source, &sample.nonzeros, &(struct fibres_facts){0});
+    source_take(scope, &source, &sample.nonzeros, SINGA_FLOAT64, &(struct fibres_facts){0});
     struct job job = {&source, 0, MODE(1) | MODE(2), SINGA_FLOAT64, 16};
     struct cache_key key = cache_key_of(scope, &job);
     CHECK_CONTAINS(key.text, singa_scope_device(scope));

@@ -119,7 +119,7 @@ struct fibres *fibres_build(singa_scope *scope, struct nonzeros *nonzeros,
                    options->rank, singa_dtype_name(options->dtype));
     struct build build = {scope, .options = options, .seconds_left = options->tune_seconds};
     struct fibres_facts facts = {0};
-    if (source_take(scope, &build.source, nonzeros, &facts) == SINGA_OK)
+    if (source_take(scope, &build.source, nonzeros, options->dtype, &facts) == SINGA_OK)
         build.fibres = allocate_cleared(scope, 1, sizeof *build.fibres);
     if (build.fibres) {
         build.fibres->order = nonzeros->order;

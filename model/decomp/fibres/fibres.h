@@ -25,7 +25,7 @@ struct fibres_options {
 struct fibres_facts {
     int64_t nonzeros;    /* distinct coordinates */
     int64_t duplicates;  /* entries that were added to an earlier one */
-    double squared_norm; /* of the summed values, before they are rounded to the dtype */
+    double squared_norm; /* of the values as stored: summed, and rounded to the dtype */
 };
 
 struct fibres;

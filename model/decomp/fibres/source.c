@@ -160,7 +160,7 @@ static singa_status check_sizes(singa_scope *scope, const struct nonzeros *nonze
 }
 
 singa_status source_take(singa_scope *scope, struct source *source, struct nonzeros *nonzeros,
-                         struct fibres_facts *facts)
+                         singa_dtype dtype, struct fibres_facts *facts)
 {
     *source = (struct source){.count = nonzeros->count, .values = nonzeros->values};
     nonzeros->values = NULL;
@@ -181,11 +181,14 @@ singa_status source_take(singa_scope *scope, struct source *source, struct nonze
     source->is_sorted = !survey.falls;
     if (survey.falls || survey.repeats)
         sort_and_merge(scope, source, nonzeros->order);
-    if (!failed(scope))
-        *facts = (struct fibres_facts){.nonzeros = source->count,
-                                       .duplicates = nonzeros->count - source->count,
-                                       .squared_norm = sum_squares(source->values, source->count)};
-    return singa_scope_status(scope);
+    if (failed(scope))
+        return singa_scope_status(scope);
+    for (int64_t at = 0; dtype == SINGA_FLOAT32 && at < source->count; at++)
+        source->values[at] = (float)source->values[at];
+    *facts = (struct fibres_facts){.nonzeros = source->count,
+                                   .duplicates = nonzeros->count - source->count,
+                                   .squared_norm = sum_squares(source->values, source->count)};
+    return SINGA_OK;
 }
 
 /* ---- Pairs ---- */

@@ -20,10 +20,10 @@ struct source {
     double distinct[MODE(SOURCE_MODES)]; /* answers of count_distinct, or 0 */
 };
 
-/* Takes the arrays of `nonzeros`, checks and sorts them, and sums repeats. Free the source after an
- * error too. */
+/* Takes the arrays of `nonzeros`, checks and sorts them, sums repeats and rounds the sums to
+ * `dtype`. Free the source after an error too. */
 singa_status source_take(singa_scope *scope, struct source *source, struct nonzeros *nonzeros,
-                         struct fibres_facts *facts);
+                         singa_dtype dtype, struct fibres_facts *facts);
 void source_free(struct source *source);
 
 struct sort_key key_of_mode(const struct source *source, int mode);

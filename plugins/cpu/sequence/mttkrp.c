@@ -8,6 +8,7 @@ enum {
     USUAL_PIECES = 512,      /* eight each for 64 threads */
     LEAST_PIECE_SIZE = 1024, /* unless asked for: finding a piece's fibre must not show */
     MOST_PIECES = 1 << 14,   /* bounds the scratch */
+    PREFETCH_DISTANCE = 16,  /* entries: about one trip to memory */
     WORK_PER_CHECK = 2
 };
 
@@ -30,22 +31,45 @@ typedef struct mttkrp_call {
     bool *faulty;
 } mttkrp_call;
 
+static bool are_inside(const mttkrp_factor *factor, cpu_range positions)
+{
+    vector_int outside = {0};
+    int64_t at = positions.begin;
+    for (; at + LANES <= positions.end; at += LANES)
+        outside |=
+            (vector_bits)vector_load((const float *)(factor->indices + at)) >= factor->length;
+    for (; at < positions.end; at++)
+        outside[0] |= -((uint32_t)factor->indices[at] >= factor->length);
+    return !vector_any(outside);
+}
+
+/* Whether each of these numbers is at most the next. */
+static bool never_fall(const int32_t *numbers, cpu_range positions)
+{
+    vector_int falls = {0};
+    int64_t at = positions.begin;
+    for (; at + LANES <= positions.end; at += LANES)
+        falls |= (vector_int)vector_load((const float *)(numbers + at)) >
+                 (vector_int)vector_load((const float *)(numbers + at + 1));
+    for (; at < positions.end; at++)
+        falls[0] |= -(numbers[at] > numbers[at + 1]);
+    return !vector_any(falls);
+}
+
+/* The indices of single entries are left to the pieces, which then find them in the cache. */
 static void check_slice(const void *context, int slice, int slices)
 {
     const mttkrp_call *call = context;
     const mttkrp_operands *from = &call->operands;
     int64_t fibres = call->kernel->fibres;
     cpu_range own = slice_range(fibres, LANES, slice, slices);
-    int faults = from->offsets[0] != 0 || from->offsets[fibres] != from->entries ||
-                 from->rows[0] < 0 || from->rows[fibres - 1] >= call->kernel->row_count;
-    for (int64_t fibre = own.begin; fibre < own.end; fibre++)
-        faults |= from->offsets[fibre] > from->offsets[fibre + 1];
-    for (int64_t fibre = larger(1, own.begin); fibre < own.end; fibre++)
-        faults |= from->rows[fibre - 1] > from->rows[fibre];
+    bool sound = from->offsets[0] == 0 && from->offsets[fibres] == from->entries &&
+                 from->rows[0] >= 0 && from->rows[fibres - 1] < call->kernel->row_count &&
+                 never_fall(from->offsets, own) &&
+                 never_fall(from->rows, (cpu_range){own.begin, smaller(own.end, fibres - 1)});
     for (int which = 0; which < from->shared_count; which++)
-        for (int64_t fibre = own.begin; fibre < own.end; fibre++)
-            faults |= (uint32_t)from->factors[which].indices[fibre] >= from->factors[which].length;
-    if (faults)
+        sound &= are_inside(&from->factors[which], own);
+    if (!sound)
         __atomic_store_n(call->faulty, true, __ATOMIC_RELAXED);
 }
 
@@ -80,6 +104,11 @@ static bool compute_piece(const mttkrp_call *call, int64_t number)
         .entries = range_from(number * kernel->piece_size, kernel->piece_size, from->entries),
         .end_row = kernel->row_count,
         .carry = carry_of(call, number)};
+    piece.ahead = smaller(PREFETCH_DISTANCE, from->entries - piece.entries.end);
+    cpu_range read = {piece.entries.begin, piece.entries.end + piece.ahead};
+    for (int which = from->shared_count; which < from->factor_count; which++)
+        if (!are_inside(&from->factors[which], read))
+            return false;
     piece.first_fibre = fibre_of_entry(call, piece.entries.begin);
     if (piece.entries.end < from->entries)
         piece.end_row = from->rows[fibre_of_entry(call, piece.entries.end)] + INT64_C(1);
@@ -90,9 +119,7 @@ static bool compute_piece(const mttkrp_call *call, int64_t number)
 
     int walks = (int)divide_up(from->row_bytes, (int64_t)WALK_VECTORS * VECTOR_BYTES);
     for (int walk = 0; walk < walks; walk++)
-        if (!ISA(mttkrp_walk)(from, &piece,
-                              slice_range(from->row_bytes, VECTOR_BYTES, walk, walks)))
-            return false;
+        ISA(mttkrp_walk)(from, &piece, slice_range(from->row_bytes, VECTOR_BYTES, walk, walks));
     return true;
 }
 

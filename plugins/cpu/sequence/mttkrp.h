@@ -14,7 +14,7 @@ typedef struct mttkrp_factor {
     bool prefetched;
 } mttkrp_factor;
 
-/* One call's operands. All has been checked but the indices of single entries. */
+/* One call's operands. */
 typedef struct mttkrp_operands {
     const int32_t *rows;
     const int32_t *offsets;
@@ -34,11 +34,12 @@ typedef struct mttkrp_piece {
     cpu_range entries;
     int64_t first_fibre;
     int64_t end_row; /* it writes the rows of y after its first, and before this one */
+    int64_t ahead;   /* how many entries on it prefetches */
     char *carry;
 } mttkrp_piece;
 
 /* Computes the columns that lie in `bytes` of a row: at most WALK_VECTORS vectors, and less than
- * one only if that is the whole row. Returns false at a bad index. */
-bool ISA(mttkrp_walk)(const mttkrp_operands *operands, const mttkrp_piece *piece, cpu_range bytes);
+ * one only if that is the whole row. All that it reads must have been checked. */
+void ISA(mttkrp_walk)(const mttkrp_operands *operands, const mttkrp_piece *piece, cpu_range bytes);
 
 #endif

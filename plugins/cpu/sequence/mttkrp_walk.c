@@ -4,9 +4,8 @@
 
 enum {
     SUM_BLOCK = 256, /* a long fibre is summed in blocks of so many entries, to stay accurate */
-    PREFETCH_DISTANCE = 12, /* entries: about one trip to memory */
-    NARROW = 0,             /* as a number of vectors: less than one */
-    MANY_LEAVES = 3         /* from so many factors with an index for each entry, a loop serves */
+    NARROW = 0,      /* as a number of vectors: less than one */
+    MANY_LEAVES = 3  /* from so many factors with an index for each entry, a loop serves */
 };
 
 typedef double vector_double __attribute__((vector_size(VECTOR_BYTES)));
@@ -73,24 +72,18 @@ ALWAYS_INLINE vector times_plus(walk_form form, vector a, vector b, vector c)
 #endif
 }
 
-ALWAYS_INLINE bool has_index(const mttkrp_factor *factor, int64_t position)
-{
-    return __builtin_expect((uint32_t)factor->indices[position] < factor->length, true);
-}
-
 ALWAYS_INLINE const char *row_of(const mttkrp_operands *from, const mttkrp_factor *factor,
                                  int64_t position)
 {
     return factor->matrix + (uint32_t)factor->indices[position] * from->row_bytes;
 }
 
-/* A bad index is clamped, and reported when its turn comes. */
 ALWAYS_INLINE void prefetch(walk_form form, const mttkrp_operands *from,
                             const mttkrp_factor *factor, int64_t entry)
 {
-    int64_t ahead = smaller(entry + PREFETCH_DISTANCE, from->entries - 1);
-    int64_t index = smaller((uint32_t)factor->indices[ahead], factor->length - 1);
-    const char *row = factor->matrix + index * from->row_bytes;
+    if (!factor->prefetched)
+        return;
+    const char *row = row_of(from, factor, entry);
     EACH_VECTOR (part, form)
         if (part * VECTOR_BYTES % CACHE_LINE == 0)
             __builtin_prefetch(row + (ptrdiff_t)part * VECTOR_BYTES);
@@ -98,28 +91,24 @@ ALWAYS_INLINE void prefetch(walk_form form, const mttkrp_operands *from,
 }
 
 /* sums += values[entry] * the entry's row of each leaf factor */
-ALWAYS_INLINE bool add_entry(walk_form form, const mttkrp_operands *from,
-                             const mttkrp_factor *leaves, int64_t entry, vector *sums)
+ALWAYS_INLINE void add_entry(walk_form form, const mttkrp_operands *from,
+                             const mttkrp_factor *leaves, int64_t entry, int64_t ahead,
+                             vector *sums)
 {
     int count = form.leaves < MANY_LEAVES ? form.leaves : from->factor_count - from->shared_count;
     vector terms[WALK_VECTORS];
     EACH_VECTOR (part, form)
         terms[part] = splat_value(form, from->values, entry);
-    for (int which = 0; which < count; which++) {
-        if (!has_index(&leaves[which], entry))
-            return false;
-        if (leaves[which].prefetched)
-            prefetch(form, from, &leaves[which], entry);
-    }
-    for (int which = 0; which < count - 1; which++) {
+    for (int which = 1; which < count; which++) {
+        prefetch(form, from, &leaves[which], entry + ahead);
         const char *row = row_of(from, &leaves[which], entry);
         EACH_VECTOR (part, form)
             terms[part] = times(form, terms[part], load(form, row, part));
     }
-    const char *last = row_of(from, &leaves[count - 1], entry);
+    prefetch(form, from, leaves, entry + ahead);
+    const char *row = row_of(from, leaves, entry);
     EACH_VECTOR (part, form)
-        sums[part] = times_plus(form, terms[part], load(form, last, part), sums[part]);
-    return true;
+        sums[part] = times_plus(form, terms[part], load(form, row, part), sums[part]);
 }
 
 ALWAYS_INLINE void scale_by_shared(walk_form form, const mttkrp_operands *from, int64_t fibre,
@@ -151,7 +140,7 @@ ALWAYS_INLINE void clear_rows(walk_form form, const mttkrp_operands *from, cpu_r
 }
 
 /* Rows of y are cleared as the walk reaches them, which spares a pass over y. */
-ALWAYS_INLINE bool walk(walk_form form, const mttkrp_operands *from, const mttkrp_piece *piece)
+ALWAYS_INLINE void walk(walk_form form, const mttkrp_operands *from, const mttkrp_piece *piece)
 {
     const mttkrp_factor *leaves = from->factors + from->shared_count;
     int64_t fibre = piece->first_fibre;
@@ -164,8 +153,7 @@ ALWAYS_INLINE bool walk(walk_form form, const mttkrp_operands *from, const mttkr
         EACH_VECTOR (part, form)
             sums[part] = vector_splat(0);
         for (; entry < stop; entry++)
-            if (!add_entry(form, from, leaves, entry, sums))
-                return false;
+            add_entry(form, from, leaves, entry, piece->ahead, sums);
         scale_by_shared(form, from, fibre, sums);
 
         int64_t row = from->rows[fibre];
@@ -176,42 +164,33 @@ ALWAYS_INLINE bool walk(walk_form form, const mttkrp_operands *from, const mttkr
         fibre += entry == fibre_end;
     }
     clear_rows(form, from, (cpu_range){unwritten, piece->end_row});
-    return true;
 }
 
-ALWAYS_INLINE bool walk_by_leaves(walk_form form, const mttkrp_operands *from,
-                                  const mttkrp_piece *piece)
-{
-    int leaves = from->factor_count - from->shared_count;
-    if (leaves == 1)
-        return walk((walk_form){form.is_double, form.vectors, 1, form.bytes}, from, piece);
-    if (leaves == 2)
-        return walk((walk_form){form.is_double, form.vectors, 2, form.bytes}, from, piece);
-    return walk((walk_form){form.is_double, form.vectors, MANY_LEAVES, form.bytes}, from, piece);
-}
+/* A function for each form, since a compiler allocates registers badly in a large one. */
+typedef void walker(const mttkrp_operands *restrict from, const mttkrp_piece *restrict piece,
+                    int64_t bytes);
 
-#define DEFINE_WALK(count)                                                                         \
-    static bool walk_##count(const mttkrp_operands *restrict from,                                 \
-                             const mttkrp_piece *restrict piece, int64_t bytes)                    \
+#define DEFINE_WALK(is_double, vectors, leaves)                                                    \
+    static void walk_##is_double##_##vectors##_##leaves(                                           \
+        const mttkrp_operands *restrict from, const mttkrp_piece *restrict piece, int64_t bytes)   \
     {                                                                                              \
-        if (from->is_double)                                                                       \
-            return walk_by_leaves((walk_form){true, count, .bytes = bytes}, from, piece);          \
-        return walk_by_leaves((walk_form){false, count, .bytes = bytes}, from, piece);             \
+        walk((walk_form){is_double, vectors, leaves, bytes}, from, piece);                         \
     }
-DEFINE_WALK(0)
-DEFINE_WALK(1)
-DEFINE_WALK(2)
-DEFINE_WALK(3)
-DEFINE_WALK(4)
-DEFINE_WALK(5)
-DEFINE_WALK(6)
-DEFINE_WALK(7)
-DEFINE_WALK(8)
+#define LIST_WALK(is_double, vectors, leaves) walk_##is_double##_##vectors##_##leaves,
+/* clang-format off */
+#define EACH_LEAF_COUNT(f, is_double, vectors)                                                     \
+    f(is_double, vectors, 1) f(is_double, vectors, 2) f(is_double, vectors, 3)
+#define EACH_DTYPE(f, vectors) EACH_LEAF_COUNT(f, 0, vectors) EACH_LEAF_COUNT(f, 1, vectors)
+#define EACH_FORM(f)                                                                               \
+    EACH_DTYPE(f, 0) EACH_DTYPE(f, 1) EACH_DTYPE(f, 2) EACH_DTYPE(f, 3) EACH_DTYPE(f, 4)           \
+    EACH_DTYPE(f, 5) EACH_DTYPE(f, 6) EACH_DTYPE(f, 7) EACH_DTYPE(f, 8)
+/* clang-format on */
 
-bool ISA(mttkrp_walk)(const mttkrp_operands *operands, const mttkrp_piece *piece, cpu_range bytes)
+EACH_FORM(DEFINE_WALK)
+
+void ISA(mttkrp_walk)(const mttkrp_operands *operands, const mttkrp_piece *piece, cpu_range bytes)
 {
-    static bool (*const walks[])(const mttkrp_operands *, const mttkrp_piece *, int64_t) = {
-        walk_0, walk_1, walk_2, walk_3, walk_4, walk_5, walk_6, walk_7, walk_8};
+    static walker *const walkers[] = {EACH_FORM(LIST_WALK)};
     mttkrp_operands moved = *operands;
     mttkrp_piece moved_piece = *piece;
     for (int which = 0; which < moved.factor_count; which++)
@@ -220,5 +199,7 @@ bool ISA(mttkrp_walk)(const mttkrp_operands *operands, const mttkrp_piece *piece
     moved_piece.carry += bytes.begin;
     int64_t length = bytes.end - bytes.begin;
     int64_t vectors = length < VECTOR_BYTES ? NARROW : divide_up(length, VECTOR_BYTES);
-    return walks[vectors](&moved, &moved_piece, length);
+    int64_t leaves = smaller(moved.factor_count - moved.shared_count, MANY_LEAVES);
+    walkers[(vectors * 2 + moved.is_double) * MANY_LEAVES + leaves - 1](&moved, &moved_piece,
+                                                                        length);
 }
