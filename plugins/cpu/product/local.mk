@@ -1,6 +1,8 @@
 CPU_SOURCES += \
 	plugins/cpu/product/batch.c \
 	plugins/cpu/product/batch.h \
+	plugins/cpu/product/claims.c \
+	plugins/cpu/product/claims.h \
 	plugins/cpu/product/plain.c \
 	plugins/cpu/product/work.c \
 	plugins/cpu/product/work.h

@@ -1,6 +1,7 @@
 /* CONV and its input gradient by Winograd's method. A thread transforms a block of squares,
  * multiplies at each point, and transforms the sums back. */
 #include "winograd.h"
+#include "claims.h"
 
 enum {
     /* With fewer channels in or out, the transforms cost most of what the products save. */
@@ -16,9 +17,7 @@ enum {
     SQUARE_GRANULE = 8,
     SHORT_BLOCK = 24,
     LONG_BLOCK = 48,
-    MOST_COLUMNS = 256,
-    /* A slice that is done takes blocks from this many others, whose cores may be slower. */
-    HELPED_SLICES = 2
+    MOST_COLUMNS = 256
 };
 
 enum { AXIS_SQUARES, AXIS_COLUMNS };
@@ -32,7 +31,7 @@ typedef struct winograd_kernel {
     int64_t square_block;
     int64_t column_block;
     bool streams_filters; /* they do not stay in the second-level cache */
-    /* A slice's scratch holds its first unclaimed square, zeros, the sums and the pixels. */
+    /* A slice's scratch holds zeros, the sums and the pixels. */
     planes sums;
     planes pixels;
     int64_t zero_floats;
@@ -44,7 +43,8 @@ typedef struct winograd_job {
     const winograd_kernel *kernel;
     square_operands operands;
     float *filters; /* transformed */
-    float *scratch;
+    block_claims claims;
+    float *scratch; /* after the claims' counters */
     planes sums;
     planes pixels;
 } winograd_job;
@@ -77,44 +77,31 @@ static void convolve_block(const winograd_job *job, cpu_range squares, cpu_range
     finish_squares(&job->operands, job->sums, squares, columns);
 }
 
-static int64_t *unclaimed_square(const winograd_job *job, int slice)
-{
-    return (int64_t *)(job->scratch + slice * job->kernel->slice_floats);
-}
-
-/* No bit depends on who takes a block. */
-static void claim_blocks(const winograd_job *job, const image_part *source, int owner)
+static void convolve_squares(const winograd_job *job, const image_part *source, claimed_block taken)
 {
     const winograd_kernel *kernel = job->kernel;
-    int64_t end = grid_range(&kernel->grid, AXIS_SQUARES, owner).end;
-    cpu_range columns = grid_range(&kernel->grid, AXIS_COLUMNS, owner);
-    int64_t *unclaimed = unclaimed_square(job, owner);
-    int64_t first;
-    while ((first = __atomic_fetch_add(unclaimed, kernel->square_block, __ATOMIC_RELAXED)) < end) {
-        cpu_range block = {first, smaller(first + kernel->square_block, end)};
-        transform_pixels(&kernel->squares, source, block, job->pixels);
-        for (int64_t column = columns.begin; column < columns.end; column += kernel->column_block)
-            convolve_block(
-                job, block,
-                (cpu_range){column, smaller(column + kernel->column_block, columns.end)});
-    }
+    cpu_range columns = grid_range(&kernel->grid, AXIS_COLUMNS, taken.owner);
+    transform_pixels(&kernel->squares, source, taken.range, job->pixels);
+    for (int64_t column = columns.begin; column < columns.end; column += kernel->column_block)
+        convolve_block(job, taken.range,
+                       (cpu_range){column, smaller(column + kernel->column_block, columns.end)});
 }
 
 static void convolve_slice(const void *context, int slice, int slices)
 {
+    (void)slices;
     winograd_job job = *(const winograd_job *)context;
     const winograd_kernel *kernel = job.kernel;
-    float *zeros = job.scratch + slice * kernel->slice_floats + RUN;
+    float *zeros = job.scratch + slice * kernel->slice_floats;
     memset(zeros, 0, kernel->zero_floats * sizeof(float));
     job.sums.data = zeros + kernel->zero_floats;
     job.pixels.data = job.sums.data + kernel->pixels_offset;
     int64_t channels = kernel->filters.channels;
     image_part source = {job.operands.pixels, channels, channels, zeros};
 
-    __atomic_store_n(unclaimed_square(&job, slice),
-                     grid_range(&kernel->grid, AXIS_SQUARES, slice).begin, __ATOMIC_RELAXED);
-    for (int offset = 0; offset <= HELPED_SLICES && offset < slices; offset++)
-        claim_blocks(&job, &source, (slice + offset) % slices);
+    claims_open(&job.claims, slice);
+    for (claimed_block taken = {.owner = slice}; claim_block(&job.claims, slice, &taken);)
+        convolve_squares(&job, &source, taken);
 }
 
 static void pack_filters(const void *self, const float *source, float *destination)
@@ -127,6 +114,7 @@ static void pack_filters(const void *self, const float *source, float *destinati
 static void run_winograd(const void *self, const singa_arguments *arguments)
 {
     const winograd_kernel *kernel = self;
+    char *counters = present_address(arguments->scratch);
     winograd_job job = {.kernel = kernel,
                         .operands = {.grid = &kernel->squares,
                                      .filters = &kernel->whole.weights,
@@ -134,16 +122,15 @@ static void run_winograd(const void *self, const singa_arguments *arguments)
                                      .weights = input_address(arguments, 1),
                                      .output = output_bound(kernel->whole.output, arguments)},
                         .filters = buffer_address(arguments->packed),
-                        .scratch = present_address(arguments->scratch),
+                        .claims = {&kernel->grid, kernel->square_block, counters},
+                        .scratch = (float *)(counters + kernel->grid.slices * CACHE_LINE),
                         .sums = kernel->sums,
                         .pixels = kernel->pixels};
     if (!job.filters) {
         job.filters = job.scratch + kernel->grid.slices * kernel->slice_floats;
         pack_filters(kernel, job.operands.weights, job.filters);
     }
-    /* A slice offers no blocks until it starts. */
-    for (int slice = 0; slice < kernel->grid.slices; slice++)
-        *unclaimed_square(&job, slice) = kernel->squares.count;
+    claims_close(&job.claims);
     parallel_for(kernel->base.device, kernel->grid.slices, convolve_slice, &job);
 }
 
@@ -224,7 +211,7 @@ static void lay_out_scratch(winograd_kernel *kernel)
     }
     kernel->zero_floats = round_up(LARGE_SPAN * shape->channels, RUN);
     kernel->slice_floats =
-        RUN + kernel->zero_floats + kernel->pixels_offset + points * kernel->pixels.point_stride;
+        kernel->zero_floats + kernel->pixels_offset + points * kernel->pixels.point_stride;
 }
 
 singa_status prepare_winograd(const cpu_device *device, const convolution *whole,
@@ -242,7 +229,8 @@ singa_status prepare_winograd(const cpu_device *device, const convolution *whole
     lay_out_scratch(&kernel);
     offer_packing(&whole->weights, kernel.squares.points * kernel.filters.point_stride, prepared);
     prepared->scratch_bytes =
-        kernel.grid.slices * kernel.slice_floats * sizeof(float) + prepared->packed_bytes;
+        kernel.grid.slices * (CACHE_LINE + kernel.slice_floats * sizeof(float)) +
+        prepared->packed_bytes;
     return kernel_finish(device, prepared,
                          kernel.squares.side == SMALL_SIDE ? "winograd2" : "winograd4",
                          run_winograd, &kernel, sizeof kernel);

@@ -1,5 +1,6 @@
 /* The products of a recurrent layer that span all positions, and so stay out of the loop over time.
  */
+#include "product/claims.h"
 #include "recurrent.h"
 
 enum { AXIS_ROWS, AXIS_COLUMNS };
@@ -8,9 +9,8 @@ enum { AXIS_ROWS, AXIS_COLUMNS };
  * columns of its own. */
 enum { STREAMING_OVERHEAD = 4, COPYING_OVERHEAD = 24 };
 
-/* Blocks of positions are small, so that a slice which is done can take some from a slower one of
- * the next few. Cores that serve other work too are often a fifth slower than the rest. */
-enum { CLAIMED_ROWS = 8 * PANEL_TILE_ROWS, HELPED_SLICES = 3 };
+/* Blocks of positions are small, so that a slice which is done can take some from a slower one. */
+enum { CLAIMED_ROWS = 8 * PANEL_TILE_ROWS };
 
 typedef struct product_size {
     int64_t rows;
@@ -73,41 +73,20 @@ static cpu_range block_from(const own_share *own, int64_t row)
     return range_from(row, own->row_block, own->rows.end);
 }
 
-/* The first row of a slice's that nobody has claimed. Until the slice starts it is past them all,
- * so slices that run in turn keep to their own. */
-static int64_t *unclaimed_row(const singa_arguments *arguments, const product_shares *shares,
-                              int slice)
+static block_claims claims_of(const singa_arguments *arguments, const product_shares *shares)
 {
-    return (int64_t *)(void *)scratch_at(arguments, shares->claims + slice * LINE_FLOATS);
-}
-
-static void close_claims(const singa_arguments *arguments, const product_shares *shares)
-{
-    for (int slice = 0; slice < shares->grid.slices; slice++)
-        *unclaimed_row(arguments, shares, slice) = shares->grid.axes[AXIS_ROWS].count;
-}
-
-static void open_claims(const singa_arguments *arguments, const product_shares *shares, int slice)
-{
-    __atomic_store_n(unclaimed_row(arguments, shares, slice),
-                     grid_range(&shares->grid, AXIS_ROWS, slice).begin, __ATOMIC_RELAXED);
+    return (block_claims){&shares->grid, shares->row_block, scratch_at(arguments, shares->claims)};
 }
 
 typedef void block_work(const own_share *own, const void *context, cpu_range positions);
 
-/* No bit depends on who takes a block. */
-static void claim_blocks(own_share own, const product_shares *shares, int slice, block_work *work,
-                         const void *context)
+static void work_on_blocks(own_share own, const block_claims *claims, int slice, block_work *work,
+                           const void *context)
 {
-    for (int offset = 0; offset <= HELPED_SLICES && offset < shares->grid.slices; offset++) {
-        int owner = (slice + offset) % shares->grid.slices;
-        int64_t *unclaimed = unclaimed_row(own.arguments, shares, owner);
-        own.rows = grid_range(&shares->grid, AXIS_ROWS, owner);
-        own.columns = grid_range(&shares->grid, AXIS_COLUMNS, owner);
-        int64_t row;
-        while ((row = __atomic_fetch_add(unclaimed, own.row_block, __ATOMIC_RELAXED)) <
-               own.rows.end)
-            work(&own, context, block_from(&own, row));
+    for (claimed_block taken = {.owner = slice}; claim_block(claims, slice, &taken);) {
+        own.rows = grid_range(claims->grid, AXIS_ROWS, taken.owner);
+        own.columns = grid_range(claims->grid, AXIS_COLUMNS, taken.owner);
+        work(&own, context, taken.range);
     }
 }
 
@@ -184,6 +163,7 @@ typedef struct projection_job {
     const singa_arguments *arguments;
     const product_shares *shares;
     projection operands;
+    block_claims claims;
 } projection_job;
 
 static void project_slice(const void *context, int slice, int slices)
@@ -192,8 +172,8 @@ static void project_slice(const void *context, int slice, int slices)
     const projection_job *job = context;
     own_share own = share_of(job->layer, job->arguments, job->shares, slice);
     if (job->operands.weight.data) {
-        open_claims(job->arguments, job->shares, slice);
-        claim_blocks(own, job->shares, slice, project_block, &job->operands);
+        claims_open(&job->claims, slice);
+        work_on_blocks(own, &job->claims, slice, project_block, &job->operands);
         return;
     }
     position_walk walk = walk_from(job->layer, own.rows.begin);
@@ -206,9 +186,9 @@ static void project_slice(const void *context, int slice, int slices)
 void run_projection(const recurrent_layer *layer, const singa_arguments *arguments,
                     const product_shares *shares, projection operands)
 {
-    close_claims(arguments, shares);
-    parallel_for(layer->base.device, shares->grid.slices, project_slice,
-                 &(projection_job){layer, arguments, shares, operands});
+    projection_job job = {layer, arguments, shares, operands, claims_of(arguments, shares)};
+    claims_close(&job.claims);
+    parallel_for(layer->base.device, shares->grid.slices, project_slice, &job);
 }
 
 /* ---- The gradient of x ---- */
@@ -344,6 +324,7 @@ typedef struct gradient_job {
     const recurrent_layer *layer;
     const singa_arguments *arguments;
     const gradient_products *products;
+    block_claims claims; /* on the blocks of dx */
 } gradient_job;
 
 static void gradient_slice(const void *context, int slice, int slices)
@@ -353,7 +334,7 @@ static void gradient_slice(const void *context, int slice, int slices)
     const gradient_products *products = job->products;
     const product_shares *to_x = &products->to_x;
     if (slice < to_x->grid.slices)
-        open_claims(job->arguments, to_x, slice);
+        claims_open(&job->claims, slice);
     for (int side = 0; side < SIDES; side++) {
         if (slice >= products->to_weight[side].grid.slices)
             continue;
@@ -362,8 +343,8 @@ static void gradient_slice(const void *context, int slice, int slices)
             multiply_to_weight(&own, products, side, block_from(&own, row));
     }
     if (slice < to_x->grid.slices)
-        claim_blocks(share_of(job->layer, job->arguments, to_x, slice), to_x, slice, multiply_to_x,
-                     products);
+        work_on_blocks(share_of(job->layer, job->arguments, to_x, slice), &job->claims, slice,
+                       multiply_to_x, products);
 }
 
 void run_gradient_products(const recurrent_layer *layer, const singa_arguments *arguments,
@@ -372,7 +353,7 @@ void run_gradient_products(const recurrent_layer *layer, const singa_arguments *
     int64_t slices = products->to_x.grid.slices;
     for (int side = 0; side < SIDES; side++)
         slices = larger(slices, products->to_weight[side].grid.slices);
-    close_claims(arguments, &products->to_x);
-    parallel_for(layer->base.device, (int)slices, gradient_slice,
-                 &(gradient_job){layer, arguments, products});
+    gradient_job job = {layer, arguments, products, claims_of(arguments, &products->to_x)};
+    claims_close(&job.claims);
+    parallel_for(layer->base.device, (int)slices, gradient_slice, &job);
 }
