@@ -48,5 +48,6 @@ gpu-bundle: all $(GPU_BUNDLE_TOOLS) bench/gpu/counter.la
 	{ $(MAKE) $(AM_MAKEFLAGS) install DESTDIR="$$stage" && \
 		$(LIBTOOL) --mode=install $(INSTALL) $(GPU_BUNDLE_TOOLS) "$$stage$(bindir)"; \
 	} >"$$stage/log" 2>&1 || { cat "$$stage/log" >&2; exit 1; }; \
-	STRIP='$(STRIP)' bash $(srcdir)/bench/gpu/pack.sh '$(GPU_BUNDLE)' "$$stage$(bindir)" \
+	STRIP='$(STRIP)' OPENBLAS_FILE='$(OPENBLAS_FILE)' \
+		bash $(srcdir)/bench/gpu/pack.sh '$(GPU_BUNDLE)' "$$stage$(bindir)" \
 		"$$stage$(libdir)" bench/gpu/.libs/counter.so $(GPU_BUNDLE_NVIDIA)

@@ -24,6 +24,11 @@ cp "$libraries"/singa/{singa-cpu,singa-cuda,singa-opencl,cuda-cub}.s[o] "$bundle
 cp "$counter" "$bundle/lib/counter.so"
 mapfile -t binaries < <(find "$bundle" -type f)
 "${STRIP:-strip}" --strip-unneeded "${binaries[@]}"
+# The cpu plugin loads it when it is needed, so ldd does not list it.
+if [ -n "${OPENBLAS_FILE-}" ]; then
+    cp -L "$OPENBLAS_FILE" "$bundle/lib"
+    binaries+=("$OPENBLAS_FILE")
+fi
 
 LD_LIBRARY_PATH=$bundle/lib:${LD_LIBRARY_PATH-} ldd "${binaries[@]}" >"$scratch/needs"
 if grep 'not found' "$scratch/needs" >&2; then

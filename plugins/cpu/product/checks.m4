@@ -1,4 +1,5 @@
-dnl OpenBLAS is optional. Its flavours share a soname, so a run path pins the one found here.
+dnl OpenBLAS is optional, and loaded at run time. Its flavours share a soname, so a run path
+dnl pins the one found here.
 
 AC_ARG_WITH([openblas], [AS_HELP_STRING([--without-openblas], [multiply float64 in plain loops])],
             [], [with_openblas=check])
@@ -16,12 +17,25 @@ AS_IF([test "$have_openblas" = yes], [
     LIBS=$singa_saved_LIBS])
 
 AS_IF([test "$have_openblas" = yes], [
-    AC_DEFINE([HAVE_OPENBLAS], [1], [Whether the cpu plugin uses OpenBLAS.])
+    openblas_name=libopenblas.so.0
+    OPENBLAS_FILE=$($CC -print-file-name=$openblas_name)
     for flag in $OPENBLAS_LIBS; do
-        AS_CASE([$flag], [-L*], [OPENBLAS_LIBS="$OPENBLAS_LIBS -Wl,-rpath,${flag@%:@-L}"])
+        AS_CASE([$flag], [-L*], [
+            OPENBLAS_RUN_PATH="$OPENBLAS_RUN_PATH -Wl,-rpath,${flag@%:@-L}"
+            test ! -f "${flag@%:@-L}/$openblas_name" || OPENBLAS_FILE=${flag@%:@-L}/$openblas_name])
     done
+    test -f "$OPENBLAS_FILE" || have_openblas=no])
+
+AS_IF([test "$have_openblas" = yes], [
+    AC_DEFINE([HAVE_OPENBLAS], [1], [Whether the cpu plugin uses OpenBLAS.])
+    AC_DEFINE_UNQUOTED([OPENBLAS_NAME], ["$openblas_name"], [The file that it loads.])
+    OPENBLAS_LIBS="$OPENBLAS_LIBS $OPENBLAS_RUN_PATH"
 ], [
     AS_IF([test "$with_openblas" = yes], [AC_MSG_ERROR([OpenBLAS was not found])])
     OPENBLAS_CFLAGS=
     OPENBLAS_LIBS=
+    OPENBLAS_FILE=
+    OPENBLAS_RUN_PATH=
 ])
+AC_SUBST([OPENBLAS_FILE])
+AC_SUBST([OPENBLAS_RUN_PATH])

@@ -36,4 +36,4 @@ CPU_ISA_SOURCES += \
 	plugins/cpu/product/winograd_inputs.c \
 	plugins/cpu/product/winograd_outputs.c
 CPU_CPPFLAGS += $(OPENBLAS_CFLAGS)
-CPU_LIBS += $(OPENBLAS_LIBS)
+CPU_LIBS += $(OPENBLAS_RUN_PATH)

@@ -4,8 +4,10 @@
 
 #ifdef HAVE_OPENBLAS
 #include <cblas.h>
+#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <string.h>
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -95,6 +97,45 @@ static void multiply_loops(const matrix_batch *batch, piece part)
 /* Debian builds OpenBLAS with buffers for this many threads, and past them it prints a warning. */
 enum { MOST_CALLERS = 64 };
 
+/* Loaded by the first product that needs it, since that takes milliseconds and megabytes. */
+static struct {
+    __typeof__(cblas_sgemm) *sgemm;
+    __typeof__(cblas_dgemm) *dgemm;
+    __typeof__(openblas_get_parallel) *get_parallel;
+    __typeof__(openblas_get_num_threads) *get_threads;
+    __typeof__(openblas_set_num_threads) *set_threads;
+    bool is_loaded;
+} blas;
+
+static bool find_function(void *handle, const char *name, void *function)
+{
+    void *address = dlsym(handle, name);
+    memcpy(function, &address, sizeof address);
+    return address != NULL;
+}
+
+static void load_blas(void)
+{
+    void *handle = dlopen(OPENBLAS_NAME, RTLD_NOW | RTLD_LOCAL);
+    blas.is_loaded = handle && find_function(handle, "cblas_sgemm", &blas.sgemm) &&
+                     find_function(handle, "cblas_dgemm", &blas.dgemm) &&
+                     find_function(handle, "openblas_get_parallel", &blas.get_parallel) &&
+                     find_function(handle, "openblas_get_num_threads", &blas.get_threads) &&
+                     find_function(handle, "openblas_set_num_threads", &blas.set_threads);
+    if (blas.is_loaded)
+        return;
+    const char *reason = dlerror();
+    cpu_host->log(SINGA_LOG_WARNING, "cpu: products are slower without OpenBLAS: %s",
+                  reason ? reason : OPENBLAS_NAME);
+}
+
+static bool has_blas(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_blas);
+    return blas.is_loaded;
+}
+
 typedef struct blas_layout {
     bool by_rows;
     int leading; /* 0 if BLAS cannot express the strides */
@@ -125,16 +166,16 @@ static void multiply_blas(const matrix_batch *batch, piece part)
     CBLAS_TRANSPOSE a_turn = a.by_rows == y.by_rows ? CblasNoTrans : CblasTrans;
     CBLAS_TRANSPOSE b_turn = b.by_rows == y.by_rows ? CblasNoTrans : CblasTrans;
     if (part.dtype == SINGA_FLOAT64)
-        cblas_dgemm(order, a_turn, b_turn, (int)part.rows, (int)part.columns, (int)batch->depth, 1,
-                    part.a, a.leading, part.b, b.leading, 0, part.y, y.leading);
+        blas.dgemm(order, a_turn, b_turn, (int)part.rows, (int)part.columns, (int)batch->depth, 1,
+                   part.a, a.leading, part.b, b.leading, 0, part.y, y.leading);
     else
-        cblas_sgemm(order, a_turn, b_turn, (int)part.rows, (int)part.columns, (int)batch->depth, 1,
-                    part.a, a.leading, part.b, b.leading, 0, part.y, y.leading);
+        blas.sgemm(order, a_turn, b_turn, (int)part.rows, (int)part.columns, (int)batch->depth, 1,
+                   part.a, a.leading, part.b, b.leading, 0, part.y, y.leading);
 }
 
 bool blas_can_read(const matrix_batch *batch)
 {
-    return layout_of(batch, MATMUL_A).leading && layout_of(batch, MATMUL_B).leading;
+    return layout_of(batch, MATMUL_A).leading && layout_of(batch, MATMUL_B).leading && has_blas();
 }
 
 /* The slices are the only parallelism. OpenBLAS's OpenMP flavour sees that by itself in a parallel
@@ -157,17 +198,19 @@ static void run_exclusively(const void *kernel, const singa_arguments *arguments
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&turn);
-    int threads = openblas_get_num_threads();
-    openblas_set_num_threads(1);
+    int threads = blas.get_threads();
+    blas.set_threads(1);
     run_slices(kernel, arguments);
-    openblas_set_num_threads(threads);
+    blas.set_threads(threads);
     pthread_mutex_unlock(&turn);
 }
 
 static singa_status prepare_blas(const cpu_device *device, const singa_request *request,
                                  singa_prepared *prepared)
 {
-    int flavour = openblas_get_parallel();
+    if (!has_blas())
+        return SINGA_ERROR_UNSUPPORTED;
+    int flavour = blas.get_parallel();
     cpu_device limited = *device;
     limited.threads =
         flavour == OPENBLAS_SEQUENTIAL ? 1 : (int)smaller(device->threads, MOST_CALLERS);
