@@ -4,6 +4,7 @@
 #include "ranks.h"
 #include "reading.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -115,10 +116,20 @@ static void print_report(const cpd_job *job, const singa_cpd_report *report)
     print_json(result);
 }
 
+/* Otherwise glibc learns to keep large blocks, and those of reading and sorting stay resident. */
+static void return_freed_arrays(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    enum { LARGE_BLOCK_BYTES = 128 << 10 };
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+#endif
+}
+
 static int decompose(const invocation *call)
 {
     if (check_options(call) != EXIT_SUCCESS)
         return EXIT_USAGE;
+    return_freed_arrays();
     singa_comm *comm;
     singa_scope *scope = open_ranks(call, &comm);
     cpd_job job = {.call = call, .scope = scope, .options = make_options(call->values, comm)};
@@ -134,6 +145,8 @@ static int decompose(const invocation *call)
     job.display = progress_begin(0, false);
     singa_cpd_run(scope, job.cpd, after_sweep, &job);
     progress_end(&job.display);
+    singa_cpd_drop_tensor(job.cpd);
+    singa_scope_trim(scope);
     save_decomposition(&job);
 
     const singa_cpd_report *report = singa_cpd_describe(job.cpd);

@@ -183,6 +183,8 @@ double singa_cpd_run(singa_scope *scope, singa_cpd *cpd, singa_cpd_callback call
 {
     if (!cpd_is_usable(scope, cpd))
         return NAN;
+    if (!cpd->problem.fibres && !cpd->problem.dense.tensor)
+        singa_fail(scope, SINGA_ERROR_STATE, "cpd: the tensor has been dropped");
     int64_t stops = 0;
     while (!stops && !is_finished(cpd) && !failed(scope) && iterate(scope, cpd)) {
         stops = callback && !callback(user, &cpd->report);
@@ -195,6 +197,12 @@ double singa_cpd_run(singa_scope *scope, singa_cpd *cpd, singa_cpd_callback call
 }
 
 /* ---- Results ---- */
+
+void singa_cpd_drop_tensor(singa_cpd *cpd)
+{
+    if (cpd)
+        problem_drop_tensor(&cpd->problem);
+}
 
 const singa_cpd_report *singa_cpd_describe(const singa_cpd *cpd)
 {

@@ -161,6 +161,8 @@ struct problem {
 /* Leaves in `entries` whatever it has not freed. */
 void problem_from_entries(singa_scope *scope, singa_cpd *cpd, struct entries *entries);
 void problem_from_dense(singa_scope *scope, singa_cpd *cpd, singa_tensor *tensor);
+/* Frees the values, and keeps the rows and the facts. */
+void problem_drop_tensor(struct problem *problem);
 void problem_free(struct problem *problem, int ranks);
 
 /* MTTKRP, summed over the ranks in the owned rows of `result`. */
@@ -195,7 +197,8 @@ void cpd_judge(singa_cpd *cpd);
 
 /* ---- tall.c: passes over matrices of R columns, in blocks that stay in the cache ---- */
 
-int64_t block_rows(singa_scope *scope, singa_tensor *matrix);
+/* The height of the equal blocks that cover so many of its rows. */
+int64_t block_rows(singa_scope *scope, singa_tensor *matrix, int64_t rows);
 /* float64 host values as a tensor of that dtype. */
 singa_tensor *upload(singa_scope *scope, singa_dtype dtype, singa_shape shape,
                      const double *values);

@@ -263,13 +263,20 @@ void problem_from_dense(singa_scope *scope, singa_cpd *cpd, singa_tensor *tensor
 
 /* ---- Either ---- */
 
+void problem_drop_tensor(struct problem *problem)
+{
+    fibres_destroy(problem->fibres);
+    singa_release(problem->dense.tensor);
+    singa_release(problem->dense.partial);
+    problem->fibres = NULL;
+    problem->dense = (struct dense){0};
+}
+
 void problem_free(struct problem *problem, int ranks)
 {
     for (int mode = 0; mode < MOST_MODES; mode++)
         rows_free(&problem->rows[mode], ranks);
-    fibres_destroy(problem->fibres);
-    singa_release(problem->dense.tensor);
-    singa_release(problem->dense.partial);
+    problem_drop_tensor(problem);
 }
 
 void problem_multiply(singa_scope *scope, singa_cpd *cpd, int mode, singa_tensor *const *factors,

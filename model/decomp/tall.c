@@ -12,7 +12,7 @@ enum {
     RANDOM_BLOCK_NUMBERS = 1 << 15
 };
 
-int64_t block_rows(singa_scope *scope, singa_tensor *matrix)
+int64_t block_rows(singa_scope *scope, singa_tensor *matrix, int64_t rows)
 {
     singa_place place = {.size = sizeof place};
     singa_tensor_place(scope, matrix, false, &place);
@@ -21,7 +21,8 @@ int64_t block_rows(singa_scope *scope, singa_tensor *matrix)
                         : DEVICE_BLOCK_BYTES;
     int64_t row_bytes = MAX(singa_tensor_size(matrix, 1), 1) *
                         (int64_t)singa_dtype_size(singa_tensor_dtype(matrix));
-    return MAX(bytes / row_bytes, FEWEST_BLOCK_ROWS);
+    int64_t blocks = rows / MAX(bytes / row_bytes, FEWEST_BLOCK_ROWS) + 1;
+    return rows / blocks + 1;
 }
 
 /* Converted on the host, so that a device without float64 can work in float32. */
@@ -60,7 +61,7 @@ void cross_product(singa_scope *scope, struct team *team, const struct rows *row
         return;
     int64_t rank = singa_tensor_size(a, 1);
     memset(product, 0, rank * rank * sizeof *product);
-    int64_t step = block_rows(scope, a);
+    int64_t step = block_rows(scope, a, rows->owned_count);
     for (int64_t first = 0; first < rows->owned_count && !failed(scope); first += step) {
         int64_t count = MIN(step, rows->owned_count - first);
         singa_mark mark = singa_scope_mark(scope);

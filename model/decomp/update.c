@@ -201,7 +201,7 @@ static void solve(singa_scope *scope, struct update *update)
     double *gram = gram_of(cpd, update->mode);
     memset(gram, 0, square * sizeof *gram);
     int64_t owned = cpd->problem.rows[update->mode].owned_count;
-    int64_t step = block_rows(scope, update->product);
+    int64_t step = block_rows(scope, update->product, owned);
     for (int64_t first = 0; first < owned && !failed(scope); first += step) {
         int64_t count = MIN(step, owned - first);
         singa_mark mark = singa_scope_mark(scope);

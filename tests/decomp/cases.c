@@ -183,6 +183,10 @@ static void bad_calls_are_refused(void)
     check_refusal(x, true, options, "float32 or float64");
     CHECK(!singa_cpd_factor(scope, cpd_of(x, false, NULL), 2, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "has no mode 2");
+    singa_cpd *dropped = cpd_of(x, false, NULL);
+    singa_cpd_drop_tensor(dropped);
+    CHECK(isnan(singa_cpd_run(scope, dropped, NULL, NULL)));
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "tensor has been dropped");
     CHECK(isnan(singa_cpd_run(scope, NULL, NULL, NULL)));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "decomposition is NULL");
 }

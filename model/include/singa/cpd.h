@@ -66,6 +66,9 @@ typedef bool (*singa_cpd_callback)(void *user, const singa_cpd_report *report);
 SINGA_API double singa_cpd_run(singa_scope *scope, singa_cpd *cpd, singa_cpd_callback callback,
                                void *user);
 
+/* Frees the memory that only sweeps need. Results can still be read and saved. Takes NULL. */
+SINGA_API void singa_cpd_drop_tensor(singa_cpd *cpd);
+
 /* float64 [rank], none negative. */
 SINGA_API singa_tensor *singa_cpd_weights(singa_scope *scope, const singa_cpd *cpd);
 /* A factor with columns of unit norm, [the mode's size, rank]. Unless `rows` is NULL, the zero rows
