@@ -2,6 +2,7 @@
 #include "source.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     REGISTER_BITS = 10, /* the standard error is 1.04 / sqrt(REGISTERS) */
@@ -12,14 +13,14 @@ enum {
 struct census {
     const struct source *source;
     mode_set modes;
-    uint8_t registers[MOST_SHARES][REGISTERS];
+    uint32_t (*registers)[REGISTERS]; /* for each share: the largest hash that has met each */
 };
 
 static void sketch_share(void *context, struct share share)
 {
     const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
     struct census *census = context;
-    uint8_t *registers = census->registers[share.number];
+    uint32_t *registers = census->registers[share.number];
     for (int64_t first = share.begin; first < share.end; first += BLOCK) {
         int64_t length = least_of(BLOCK, share.end - first);
         uint64_t hashes[BLOCK] = {0};
@@ -32,10 +33,10 @@ static void sketch_share(void *context, struct share share)
         }
         for (int64_t at = 0; at < length; at++) {
             uint64_t hash = (hashes[at] ^ hashes[at] >> 32) * golden;
-            uint8_t zeros = (uint8_t)(__builtin_clzll(hash << REGISTER_BITS | 1) + 1);
-            uint8_t *own = &registers[hash >> (64 - REGISTER_BITS)];
-            if (*own < zeros)
-                *own = zeros;
+            uint32_t rest = (uint32_t)(hash >> (32 - REGISTER_BITS));
+            uint32_t *own = &registers[hash >> (64 - REGISTER_BITS)];
+            if (*own < rest)
+                *own = rest;
         }
     }
 }
@@ -46,11 +47,11 @@ static double read_sketch(const struct census *census, int shares)
     double sum = 0;
     int unused = 0;
     for (int place = 0; place < REGISTERS; place++) {
-        int most = 0;
+        uint32_t most = 0;
         for (int share = 0; share < shares; share++)
             if (most < census->registers[share][place])
                 most = census->registers[share][place];
-        sum += ldexp(1, -most);
+        sum += most ? ldexp(1, -1 - __builtin_clz(~most | 1)) : 1;
         unused += most == 0;
     }
     double estimate = bias * REGISTERS * REGISTERS / sum;
@@ -61,10 +62,14 @@ static double read_sketch(const struct census *census, int shares)
 double count_distinct(singa_scope *scope, struct source *source, mode_set modes)
 {
     if (source->distinct[modes] == 0) {
-        struct census census = {source, .modes = modes};
+        int shares = count_shares(scope, source->count);
+        struct census census = {source, modes,
+                                allocate_cleared(scope, shares, sizeof *census.registers)};
+        if (!census.registers)
+            return 1;
         for_each_share(scope, source->count, sketch_share, &census);
-        double estimate = read_sketch(&census, count_shares(scope, source->count));
-        source->distinct[modes] = fmin(estimate, (double)source->count);
+        source->distinct[modes] = fmin(read_sketch(&census, shares), (double)source->count);
+        free(census.registers);
     }
     return source->distinct[modes];
 }

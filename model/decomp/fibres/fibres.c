@@ -104,7 +104,7 @@ static void lay_out(struct build *build)
     for (int mode = 0; mode < fibres->order; mode++)
         if (firsts & MODE(mode))
             lay_out_pair(build, mode);
-    /* Mode 0 needs the least sorting, so it comes last, when memory is fullest. */
+    /* Mode 0 comes last, since it can often take the source's arrays as they are. */
     for (int mode = fibres->order - 1; mode >= 0; mode--)
         if (!fibres->layouts[mode].factors)
             lay_out_nonzeros(build, &fibres->layouts[mode], mode, all_modes(fibres) & ~MODE(mode));

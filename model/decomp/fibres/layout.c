@@ -70,10 +70,26 @@ static void cut_tiles(singa_scope *scope, struct layout *layout, const struct jo
 static singa_tensor *take_indices(singa_scope *scope, struct source *source, int mode,
                                   const int32_t *positions, int64_t count, bool consume)
 {
-    int32_t *indices = gather_indices(scope, source->indices[mode], positions, count);
+    int32_t *indices = source->indices[mode];
+    if (consume && !positions)
+        source->indices[mode] = NULL;
+    else
+        indices = gather_indices(scope, indices, positions, count);
     if (consume)
         source_drop_mode(source, mode);
     return vector_of_array(scope, SINGA_INT32, count, indices);
+}
+
+static singa_tensor *take_values(singa_scope *scope, const struct job *job,
+                                 const int32_t *positions, bool consume)
+{
+    struct source *source = job->source;
+    void *values = source->values;
+    if (consume && !positions && job->dtype == SINGA_FLOAT64)
+        source->values = NULL;
+    else
+        values = gather_values(scope, values, positions, source->count, job->dtype);
+    return vector_of_array(scope, job->dtype, source->count, values);
 }
 
 singa_status layout_build(singa_scope *scope, struct layout *layout, const struct job *job,
@@ -100,9 +116,8 @@ singa_status layout_build(singa_scope *scope, struct layout *layout, const struc
     for (int which = shared_count; which < factor_count; which++)
         indices[which] =
             take_indices(scope, source, modes[which], positions, source->count, consume);
-    void *values = gather_values(scope, source->values, positions, source->count, job->dtype);
+    layout->vectors[LAYOUT_VALUES] = take_values(scope, job, positions, consume);
     free(positions);
-    layout->vectors[LAYOUT_VALUES] = vector_of_array(scope, job->dtype, source->count, values);
     if (consume)
         source_free(source);
     return singa_scope_status(scope);

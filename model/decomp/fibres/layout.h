@@ -45,8 +45,8 @@ static inline int count_modes(mode_set modes)
     return __builtin_popcount(modes);
 }
 
-/* With `consume`, frees each array of the source as soon as it has been read, to keep the peak of
- * memory down. Free the layout after an error too. */
+/* With `consume`, takes over each array of the source, or frees it as soon as it has been read,
+ * to keep the peak of memory down. Free the layout after an error too. */
 singa_status layout_build(singa_scope *scope, struct layout *layout, const struct job *job,
                           struct setting setting, bool consume);
 void layout_free(struct layout *layout);

@@ -13,7 +13,7 @@ struct pass {
     const int32_t *column;
     int shift;
     int bits;
-    int32_t *from; /* NULL before the first pass */
+    int32_t *from;
     int32_t *to;
     uint16_t *digits;  /* in the order of `from`, to read the column out of order only once */
     int32_t *counters; /* [shares, 2^bits] */
@@ -26,8 +26,7 @@ static void count_digits(void *context, struct share share)
     int32_t mask = (1 << pass.bits) - 1;
     memset(counters, 0, sizeof *counters << pass.bits);
     for (int64_t at = share.begin; at < share.end; at++)
-        pass.digits[at] =
-            (uint16_t)(pass.column[pass.from ? pass.from[at] : at] >> pass.shift & mask);
+        pass.digits[at] = (uint16_t)(pass.column[position_at(pass.from, at)] >> pass.shift & mask);
     for (int64_t at = share.begin; at < share.end; at++)
         counters[pass.digits[at]]++;
 }
@@ -37,7 +36,7 @@ static void distribute(void *context, struct share share)
     const struct pass pass = *(struct pass *)context;
     int32_t *next = pass.counters + ((int64_t)share.number << pass.bits);
     for (int64_t at = share.begin; at < share.end; at++)
-        pass.to[next[pass.digits[at]]++] = pass.from ? pass.from[at] : (int32_t)at;
+        pass.to[next[pass.digits[at]]++] = position_at(pass.from, at);
 }
 
 static void sort_by_digit(singa_scope *scope, int64_t count, struct pass *pass)
@@ -64,13 +63,6 @@ static void sort_by_digit(singa_scope *scope, int64_t count, struct pass *pass)
     free(pass->counters);
 }
 
-static void number_positions(void *context, struct share share)
-{
-    int32_t *positions = context;
-    for (int64_t at = share.begin; at < share.end; at++)
-        positions[at] = (int32_t)at;
-}
-
 int32_t *sort_positions(singa_scope *scope, int64_t count, const struct sort_key *keys,
                         int key_count)
 {
@@ -88,13 +80,10 @@ int32_t *sort_positions(singa_scope *scope, int64_t count, const struct sort_key
     }
     free(pass.digits);
     free(pass.to);
-    if (failed(scope)) {
-        free(pass.from);
-        return NULL;
-    }
-    if (!pass.from && (pass.from = allocate_array(scope, count, sizeof(int32_t))))
-        for_each_share(scope, count, number_positions, pass.from);
-    return pass.from;
+    if (!failed(scope))
+        return pass.from;
+    free(pass.from);
+    return NULL;
 }
 
 /* ---- Runs ---- */
@@ -116,9 +105,10 @@ static void mark_starts(void *context, struct share share)
     memset(is_start + share.begin, 0, share.end - share.begin);
     for (int which = 0; which < search->key_count; which++) {
         struct sort_key key = search->keys[which];
-        int32_t previous = share.begin ? key.column[positions[share.begin - 1]] >> key.shift : -1;
+        int32_t previous =
+            share.begin ? key.column[position_at(positions, share.begin - 1)] >> key.shift : -1;
         for (int64_t at = share.begin; at < share.end; at++) {
-            int32_t current = key.column[positions[at]] >> key.shift;
+            int32_t current = key.column[position_at(positions, at)] >> key.shift;
             is_start[at] |= current != previous;
             previous = current;
         }
@@ -137,7 +127,7 @@ static void list_starts(void *context, struct share share)
     int64_t run = search->before[share.number];
     for (int64_t at = share.begin; run < search->before[share.number + 1]; at++) {
         runs.starts[run] = (int32_t)at;
-        runs.firsts[run] = search->positions[at];
+        runs.firsts[run] = position_at(search->positions, at);
         run += search->is_start[at];
     }
 }
@@ -188,13 +178,15 @@ static void gather_share(void *context, struct share share)
     const struct gathering work = *(struct gathering *)context;
     if (work.dtype == SINGA_INT32)
         for (int64_t at = share.begin; at < share.end; at++)
-            ((int32_t *)work.to)[at] = ((const int32_t *)work.from)[work.positions[at]];
+            ((int32_t *)work.to)[at] =
+                ((const int32_t *)work.from)[position_at(work.positions, at)];
     else if (work.dtype == SINGA_FLOAT32)
         for (int64_t at = share.begin; at < share.end; at++)
-            ((float *)work.to)[at] = (float)((const double *)work.from)[work.positions[at]];
+            ((float *)work.to)[at] =
+                (float)((const double *)work.from)[position_at(work.positions, at)];
     else
         for (int64_t at = share.begin; at < share.end; at++)
-            ((double *)work.to)[at] = ((const double *)work.from)[work.positions[at]];
+            ((double *)work.to)[at] = ((const double *)work.from)[position_at(work.positions, at)];
 }
 
 static void *gather(singa_scope *scope, struct gathering work, int64_t count)

@@ -13,6 +13,12 @@ struct sort_key {
     int shift;
 };
 
+/* Positions that are NULL stand for 0, 1, 2 and so on, so that sorted input costs nothing. */
+static inline int32_t position_at(const int32_t *positions, int64_t at)
+{
+    return positions ? positions[at] : (int32_t)at;
+}
+
 /* The positions from 0 to `count`, in the order of the first key, then of the second, and so on.
  * Equal ones stay in order. */
 int32_t *sort_positions(singa_scope *scope, int64_t count, const struct sort_key *keys,

@@ -101,7 +101,7 @@ static void sum_runs(void *context, struct share share)
     for (int64_t run = share.begin; run < share.end; run++) {
         double sum = 0;
         for (int64_t at = work->starts[run]; at < work->starts[run + 1]; at++)
-            sum += work->values[work->positions[at]];
+            sum += work->values[position_at(work->positions, at)];
         work->sums[run] = sum;
     }
 }
@@ -206,7 +206,7 @@ static void number_runs(void *context, struct share share)
     for (int64_t at = share.begin; at < share.end; at++) {
         while (work->runs.starts[run + 1] <= at)
             run++;
-        work->numbers[work->positions[at]] = run;
+        work->numbers[position_at(work->positions, at)] = run;
     }
 }
 
