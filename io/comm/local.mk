@@ -1,6 +1,7 @@
 # Messages and collectives. Only the module links to MPI.
 pkginclude_HEADERS += io/include/singa/comm.h
 io_libsinga_io_la_SOURCES += \
+	io/comm/by_name.c \
 	io/comm/calls.c \
 	io/comm/collectives.c \
 	io/comm/communicator.c \

@@ -4,7 +4,7 @@ EXTRA_DIST += tests/comm/common.sh tests/comm/job.sh
 check_PROGRAMS += tests/comm/alone tests/comm/ranks tests/comm/scene
 
 check_LTLIBRARIES += tests/comm/libtrial.la
-tests_comm_libtrial_la_SOURCES = tests/comm/trial.c tests/comm/trial.h
+tests_comm_libtrial_la_SOURCES = tests/comm/by_name.c tests/comm/trial.c tests/comm/trial.h
 
 COMM_TEST_LINKS = \
 	tests/comm/libtrial.la tests/support/libtap.la io/libsinga-io.la libsinga-core/libsinga-core.la

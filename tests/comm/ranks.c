@@ -220,6 +220,11 @@ static void testing_alone_completes_a_transfer(void)
     CHECK_OK(scope);
 }
 
+static void names_stand_for_tensors_on_one_host(void)
+{
+    try_passing_by_name(scope, comm);
+}
+
 int main(int count, char **arguments)
 {
     /* The communicator is closed and opened again in between, which MPI itself does not allow. */
@@ -233,6 +238,7 @@ int main(int count, char **arguments)
         RUN(collectives_in_large_pieces);
         RUN(messages_keep_their_order);
         RUN(a_receive_takes_any_rank);
+        RUN(names_stand_for_tensors_on_one_host);
         RUN(unlike_calls_fail_everywhere_and_harm_nothing);
         RUN(extremes_keep_nan_and_writes_are_counted);
         RUN(transfers_advance_without_the_caller);

@@ -18,6 +18,9 @@ typedef struct trial_limits {
 
 void try_collectives(singa_scope *scope, singa_comm *comm, trial_limits limits);
 
+/* In by_name.c. */
+void try_passing_by_name(singa_scope *scope, singa_comm *comm);
+
 /* The defaults, with that size of piece. */
 singa_comm *open_with_pieces(singa_scope *scope, int64_t piece_bytes);
 

@@ -11,6 +11,7 @@
 
 #include <singa/core.h>
 #include <singa/opset.h>
+#include <singa/pool.h>
 
 SINGA_BEGIN_DECLARATIONS
 
@@ -121,6 +122,16 @@ SINGA_API singa_status singa_comm_send(singa_scope *scope, singa_comm *comm, sin
 SINGA_API singa_status singa_comm_receive(singa_scope *scope, singa_comm *comm,
                                           singa_message *message, int source,
                                           singa_transfer **transfer);
+
+/* Passes an object of a pool. A receiver that finds the same object in its own `pool`, which may be
+ * NULL, maps it with no copy; any other is sent the bytes. The name arrives as the metadata, and
+ * may be removed once sending has returned. Both block, and no other message may be under way
+ * between the two ranks. */
+SINGA_API singa_status singa_comm_send_name(singa_scope *scope, singa_comm *comm, singa_pool *pool,
+                                            const char *name, int destination);
+SINGA_API singa_status singa_comm_receive_name(singa_scope *scope, singa_comm *comm,
+                                               singa_pool *pool, singa_message *message,
+                                               int source);
 
 SINGA_END_DECLARATIONS
 
