@@ -26,6 +26,11 @@ SINGA_OPTIONAL([LMDB], [lmdb], [liblmdb-dev])
 SINGA_OPTIONAL([UTF8PROC], [libutf8proc], [libutf8proc-dev])
 
 SINGA_OPTIONAL([XXHASH], [libxxhash >= 0.8], [libxxhash-dev])
+AS_IF([test "$have_XXHASH" = yes],
+      [AC_CHECK_LIB([xxhash], [XXH3_64bits_dispatch],
+         [AC_CHECK_HEADER([xxh_x86dispatch.h],
+            [AC_DEFINE([HAVE_XXHASH_DISPATCH], [1], [Define if xxHash can choose its vectors.])])],
+         [], [$XXHASH_LIBS])])
 SINGA_OPTIONAL([PMEM2], [libpmem2], [libpmem2-dev])
 AS_IF([test "$have_LMDB $have_XXHASH" = "yes yes"],
       [AC_DEFINE([HAVE_POOL], [1], [Define if the pool is built.])

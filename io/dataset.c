@@ -133,6 +133,16 @@ static singa_dataset *create(singa_scope *scope, const char *format, singa_datas
     return dataset;
 }
 
+static void share_sources(singa_scope *scope, singa_dataset *dataset)
+{
+    dataset->cache = cache_create(scope, dataset->options.pool);
+    for (int split = 0; dataset->cache && split < STORED_SPLITS; split++) {
+        const sample_source *source = &dataset->sources[split];
+        if (source->methods && source->methods->share)
+            source->methods->share(scope, source->state, dataset->cache);
+    }
+}
+
 static singa_dataset *finish(singa_scope *scope, singa_dataset *dataset)
 {
     if (!failed(scope))
@@ -154,6 +164,7 @@ singa_dataset *singa_dataset_open(singa_scope *scope, const char *path,
     if (!dataset)
         return NULL;
     format->open(scope, dataset, path);
+    share_sources(scope, dataset);
     dataset_serve_images(scope, dataset, path);
     return finish(scope, dataset);
 }
@@ -191,6 +202,7 @@ void singa_dataset_destroy(singa_dataset *dataset)
     for (int split = 0; split < STORED_SPLITS; split++)
         if (dataset->sources[split].methods)
             dataset->sources[split].methods->release(dataset->sources[split].state);
+    cache_destroy(dataset->cache);
     free_class_names(&dataset->info);
     free((char *)dataset->info.preparation);
     free(dataset);

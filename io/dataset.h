@@ -3,7 +3,7 @@
 #ifndef SINGA_IO_DATASET_H
 #define SINGA_IO_DATASET_H
 
-#include "array.h"
+#include "cache/cache.h"
 #include "random.h"
 
 #include <singa/data.h>
@@ -52,6 +52,8 @@ typedef struct source_methods {
     char *(*name)(singa_scope *scope, const void *state, int64_t index);
     /* Optional: this sample will be read soon. */
     void (*expect)(const void *state, int64_t index);
+    /* Optional, and called once while opening: moves what it holds in memory to the cache. */
+    void (*share)(singa_scope *scope, void *state, sample_cache *cache);
     void (*release)(void *state);
 } source_methods;
 
@@ -66,6 +68,7 @@ struct singa_dataset {
     singa_dataset_info info;       /* owns its class names and its preparation, from malloc */
     singa_dataset_options options; /* with the memory limit settled; pointers last while opening */
     sample_source sources[STORED_SPLITS];
+    sample_cache *cache; /* NULL without a pool */
     /* Set by a format whose samples overlap, or by leaving some out: how many at the end of the
      * training source are for validation. Otherwise they are spread over it. */
     int64_t validation_tail;

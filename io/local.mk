@@ -11,6 +11,10 @@ io_libsinga_io_la_SOURCES = \
 	io/archives/safetensors.c \
 	io/array.c \
 	io/array.h \
+	io/cache/cache.c \
+	io/cache/cache.h \
+	io/cache/hash.h \
+	io/cache/names.c \
 	io/dataset.c \
 	io/dataset.h \
 	io/datasets/idx_folder.c \

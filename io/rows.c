@@ -13,6 +13,9 @@
 /* Past the start of a long row, the hardware's own prefetcher takes over. */
 enum { CACHE_LINE_BYTES = 64, PREFETCH_BYTES = 1024 };
 
+/* An object in a pool takes a page. */
+enum { LEAST_SHARED_BYTES = 4096 };
+
 /* /tmp is often memory itself. */
 static const char *spill_folder(void)
 {
@@ -96,6 +99,20 @@ row_store rows_of_file(singa_scope *scope, const char *path, uint64_t start, siz
     return store;
 }
 
+void rows_share(singa_scope *scope, row_store *store, sample_cache *cache)
+{
+    size_t bytes = store->count * store->row_bytes;
+    if (store->on_disk || bytes < LEAST_SHARED_BYTES)
+        return;
+    entry_name name = cache_name("rows", hash_of(store->memory.data, bytes));
+    singa_shape shape = SINGA_SHAPE(store->count, (int64_t)store->row_bytes);
+    store->shared = cache_share(scope, cache, name, shape, store->memory.data);
+    if (!store->shared)
+        return;
+    free(store->memory.data);
+    store->memory = (byte_buffer){(uint8_t *)store->shared->data, bytes};
+}
+
 void rows_read(singa_scope *scope, const row_store *store, int64_t first, int64_t count, void *to)
 {
     size_t bytes = count * store->row_bytes;
@@ -133,6 +150,8 @@ void rows_free(row_store *store)
 {
     if (store->on_disk)
         close(store->descriptor);
-    free(store->memory.data);
+    if (!store->shared)
+        free(store->memory.data);
+    singa_pool_release(store->shared);
     *store = (row_store){0};
 }

@@ -77,6 +77,13 @@ static void expect(const void *state, int64_t index)
     rows_expect(batch, index);
 }
 
+static void share(singa_scope *scope, void *state, sample_cache *cache)
+{
+    cifar_split *split = state;
+    for (int index = 0; index < split->batch_count; index++)
+        rows_share(scope, &split->batches[index], cache);
+}
+
 static void release(void *state)
 {
     cifar_split *split = state;
@@ -85,7 +92,8 @@ static void release(void *state)
     free(split);
 }
 
-static const source_methods methods = {.read = read_sample, .expect = expect, .release = release};
+static const source_methods methods = {
+    .read = read_sample, .expect = expect, .share = share, .release = release};
 
 /* ---- Finding ---- */
 

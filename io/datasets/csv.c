@@ -104,13 +104,19 @@ static void clear(table_source *table)
     rows_free(&table->rows);
 }
 
+static void share(singa_scope *scope, void *state, sample_cache *cache)
+{
+    rows_share(scope, &((table_source *)state)->rows, cache);
+}
+
 static void release(void *state)
 {
     clear(state);
     free(state);
 }
 
-static const source_methods methods = {.read = read_sample, .expect = expect, .release = release};
+static const source_methods methods = {
+    .read = read_sample, .expect = expect, .share = share, .release = release};
 
 /* ---- Opening ---- */
 

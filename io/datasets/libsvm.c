@@ -53,6 +53,11 @@ static void read_sample(singa_scope *scope, const void *state, const sample_requ
         *(float *)target = (float)label;
 }
 
+static void share(singa_scope *scope, void *state, sample_cache *cache)
+{
+    rows_share(scope, &((libsvm_source *)state)->table.entries, cache);
+}
+
 static void release(void *state)
 {
     libsvm_source *source = state;
@@ -61,7 +66,7 @@ static void release(void *state)
     free(source);
 }
 
-static const source_methods methods = {.read = read_sample, .release = release};
+static const source_methods methods = {.read = read_sample, .share = share, .release = release};
 
 /* ---- Classes ---- */
 

@@ -32,6 +32,13 @@ static void expect_pair(const void *state, int64_t index)
     rows_expect(&pair->targets, index);
 }
 
+static void share_pair(singa_scope *scope, void *state, sample_cache *cache)
+{
+    row_pair *pair = state;
+    rows_share(scope, &pair->samples, cache);
+    rows_share(scope, &pair->targets, cache);
+}
+
 static void release_pair(void *state)
 {
     row_pair *pair = state;
@@ -43,6 +50,7 @@ static void release_pair(void *state)
 static const source_methods pair_methods = {
     .read = read_pair,
     .expect = expect_pair,
+    .share = share_pair,
     .release = release_pair,
 };
 

@@ -44,13 +44,19 @@ static void read_window(singa_scope *scope, const void *state, const sample_requ
     }
 }
 
+static void share(singa_scope *scope, void *state, sample_cache *cache)
+{
+    rows_share(scope, &((text_split *)state)->bytes, cache);
+}
+
 static void release(void *state)
 {
     rows_free(&((text_split *)state)->bytes);
     free(state);
 }
 
-static const source_methods text_methods = {.read = read_window, .release = release};
+static const source_methods text_methods = {
+    .read = read_window, .share = share, .release = release};
 
 /* Only the whole content can tell, so reading decides. */
 static bool recognise(const char *path, const singa_dataset_options *options)

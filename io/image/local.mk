@@ -3,6 +3,8 @@ pkginclude_HEADERS += io/include/singa/image.h
 io_libsinga_io_la_SOURCES += \
 	io/datasets/image_folder.c \
 	io/image/absent.c \
+	io/image/cached.c \
+	io/image/cached.h \
 	io/image/codec.c \
 	io/image/codec.h \
 	io/image/files.c \

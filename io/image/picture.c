@@ -83,31 +83,68 @@ void picture_make_grey(picture colour)
     }
 }
 
+/* ---- Planes. Loops of this fixed length become vector code at the usual optimisation ---- */
+
+enum { RUN = 16 };
+
+static inline void pack(pixel *restrict to, const uint8_t *restrict red, int64_t plane, int count)
+{
+    for (int x = 0; x < count; x++)
+        to[x] = (pixel)(uint16_t)(red[x] | red[plane + x] << 8) | (pixel)red[2 * plane + x] << 16;
+}
+
+static inline void unpack(uint8_t *restrict to, const pixel *restrict from, ptrdiff_t across,
+                          int shift, int count)
+{
+    for (int x = 0; x < count; x++)
+        to[x] = from[x * across] >> shift;
+}
+
+static inline void unpack_row(uint8_t *to, const pixel *from, ptrdiff_t across, int shift,
+                              int64_t width)
+{
+    int64_t x = 0;
+    for (; x + RUN <= width; x += RUN)
+        unpack(to + x, from + x * across, across, shift, RUN);
+    if (x < width)
+        unpack(to + x, from + x * across, across, shift, (int)(width - x));
+}
+
 picture picture_from_planes(singa_scope *scope, const uint8_t *planes, singa_shape shape,
                             byte_buffer *buffer)
 {
-    picture to = picture_create(scope, (extent){shape.sizes[1], shape.sizes[2]}, buffer);
-    int64_t plane = shape.sizes[0] == COLOURS ? to.size.height * to.size.width : 0;
+    region whole = {.size = {shape.sizes[1], shape.sizes[2]}};
+    return picture_from_part(scope, planes, shape, whole, buffer);
+}
+
+picture picture_from_part(singa_scope *scope, const uint8_t *planes, singa_shape shape, region part,
+                          byte_buffer *buffer)
+{
+    picture to = picture_create(scope, part.size, buffer);
+    int64_t plane = shape.sizes[0] == COLOURS ? shape.sizes[1] * shape.sizes[2] : 0;
     for (int64_t y = 0; y < to.size.height; y++) {
-        const uint8_t *red = planes + y * to.size.width;
-        for (int64_t x = 0; x < to.size.width; x++)
-            to.origin[y * to.down + x] = red[x] | red[plane + x] << 8 | red[2 * plane + x] << 16;
+        const uint8_t *red = planes + (part.top + y) * shape.sizes[2] + part.left;
+        pixel *row = to.origin + y * to.down;
+        int64_t x = 0;
+        for (; x + RUN <= to.size.width; x += RUN)
+            pack(row + x, red + x, plane, RUN);
+        pack(row + x, red + x, plane, (int)(to.size.width - x));
     }
     return to;
 }
 
 void picture_to_planes(picture from, int64_t channels, uint8_t *planes)
 {
-    int64_t plane = channels == COLOURS ? from.size.height * from.size.width : 0;
     for (int64_t y = 0; y < from.size.height; y++) {
         const pixel *row = from.origin + y * from.down;
-        uint8_t *red = planes + y * from.size.width;
-        /* With one channel all three go to one place, where red, the last, stays. */
-        for (int64_t x = 0; x < from.size.width; x++) {
-            pixel value = row[x * from.across];
-            red[2 * plane + x] = value >> 16;
-            red[plane + x] = value >> 8;
-            red[x] = value;
+        for (int channel = 0; channel < channels; channel++) {
+            uint8_t *to = planes + (channel * from.size.height + y) * from.size.width;
+            if (from.across == 1)
+                unpack_row(to, row, 1, 8 * channel, from.size.width);
+            else if (from.across == -1)
+                unpack_row(to, row, -1, 8 * channel, from.size.width);
+            else
+                unpack_row(to, row, from.across, 8 * channel, from.size.width);
         }
     }
 }

@@ -59,6 +59,8 @@ void picture_make_grey(picture colour);
 /* Planes are [channels, height, width]. */
 picture picture_from_planes(singa_scope *scope, const uint8_t *planes, singa_shape shape,
                             byte_buffer *buffer);
+picture picture_from_part(singa_scope *scope, const uint8_t *planes, singa_shape shape, region part,
+                          byte_buffer *buffer);
 void picture_to_planes(picture from, int64_t channels, uint8_t *planes);
 
 #endif

@@ -17,8 +17,10 @@ typedef struct image_source {
     sample_source stored;
     image_survey survey;
     image_recipe recipe;
-    singa_shape planes_shape; /* of an image that is stored or kept as planes */
-    uint8_t *planes;          /* all the images, if they are kept decoded */
+    singa_shape planes_shape;  /* of an image that is stored or kept as planes */
+    sample_cache *cache;       /* for files that are decoded when they are asked for; or NULL */
+    uint8_t *planes;           /* all the images, if they are kept decoded... */
+    singa_pool_object *shared; /* ...and what they lie in, if that is a pool */
     int64_t *labels;
     bool is_verbatim[2]; /* without and with augmenting: the transform changes nothing */
 } image_source;
@@ -30,17 +32,18 @@ static int64_t stored_index(const image_source *self, int64_t index)
     return self->survey.kept ? self->survey.kept[index] : index;
 }
 
-static void read_file(singa_scope *scope, const image_source *self, int64_t index,
-                      const transform *steps, uint64_t *random, workspace *space, void *sample,
-                      int64_t *label)
+static image_file read_file(singa_scope *scope, const image_source *self, int64_t index,
+                            const transform *steps, uint64_t *random, workspace *space,
+                            void *sample)
 {
     const sample_source *stored = &self->stored;
     image_file file =
         stored->methods->read_image(scope, stored->state, stored_index(self, index), space);
     image_header header = image_inspect(scope, file.data, failed(scope) ? 0 : file.bytes);
-    transform_apply(scope, steps, (transform_input){.file = &header}, random, space->image, sample);
-    *label = file.label;
+    transform_apply(scope, steps, (transform_input){.file = &header, .cache = self->cache}, random,
+                    space->image, sample);
     blame_image(scope, stored, stored_index(self, index), !self->survey.kept);
+    return file;
 }
 
 static void read_sample(singa_scope *scope, const void *state, const sample_request *request,
@@ -53,7 +56,8 @@ static void read_sample(singa_scope *scope, const void *state, const sample_requ
     uint64_t *random = request->augment ? &seed : NULL;
     workspace *space = request->space;
     if (stored->methods->read_image && !self->planes) {
-        read_file(scope, self, request->index, steps, random, space, sample, target);
+        *(int64_t *)target =
+            read_file(scope, self, request->index, steps, random, space, sample).label;
         return;
     }
 
@@ -99,7 +103,9 @@ static void release(void *state)
     image_source *self = state;
     self->stored.methods->release(self->stored.state);
     free(self->survey.kept);
-    free(self->planes);
+    if (!self->shared)
+        free(self->planes);
+    singa_pool_release(self->shared);
     free(self->labels);
     free(self);
 }
@@ -118,33 +124,85 @@ static const source_methods over_files = {
 
 /* ---- Keeping small images decoded ---- */
 
+typedef struct keeping {
+    image_source *source;
+    content_hash *hashes; /* of each file, if there is a cache */
+} keeping;
+
+static void take_note(singa_scope *scope, const keeping *work, int64_t index, image_file file)
+{
+    work->source->labels[index] = file.label;
+    if (work->hashes && !failed(scope))
+        work->hashes[index] = hash_of(file.data, file.bytes);
+}
+
+static void hash_to_find(singa_scope *scope, void *user, int64_t index, workspace *space)
+{
+    const keeping *work = user;
+    const image_source *self = work->source;
+    take_note(scope, work, index, read_image(scope, self, index, space));
+    blame_image(scope, &self->stored, stored_index(self, index), !self->survey.kept);
+}
+
 static void decode_to_keep(singa_scope *scope, void *user, int64_t index, workspace *space)
 {
-    const image_source *self = user;
+    const keeping *work = user;
+    const image_source *self = work->source;
     const int64_t *sizes = self->planes_shape.sizes;
     /* The crop does nothing, unless the file has changed since its size was seen. */
     transform steps = {.steps = {{.kind = CENTER_CROP, .size = {sizes[1], sizes[2]}}},
                        .count = 1,
                        .channels = sizes[0]};
-    read_file(scope, self, index, &steps, NULL, space,
-              self->planes + index * shape_count(self->planes_shape), &self->labels[index]);
+    uint8_t *planes = self->planes + index * shape_count(self->planes_shape);
+    take_note(scope, work, index, read_file(scope, self, index, &steps, NULL, space, planes));
 }
 
-static void keep_decoded(singa_scope *scope, image_source *self)
+/* What has failed on a thread is done again, for its error. */
+static void do_for_each(singa_scope *scope, image_task *task, keeping *work)
 {
-    int64_t count = self->survey.count;
-    self->planes = allocate_zeroed(scope, count, shape_count(self->planes_shape));
-    self->labels = allocate_zeroed(scope, count, sizeof *self->labels);
+    int64_t count = work->source->survey.count;
     bool *is_done = allocate_zeroed(scope, count, sizeof *is_done);
     if (!is_done)
         return;
-    try_each(scope, decode_to_keep, self, count, is_done);
+    try_each(scope, task, work, count, is_done);
     workspace space = {0};
     for (int64_t index = 0; index < count && !failed(scope); index++)
         if (!is_done[index])
-            decode_to_keep(scope, self, index, &space);
+            task(scope, work, index, &space);
     workspace_free(&space);
     free(is_done);
+}
+
+static entry_name name_of_all(const keeping *work, singa_shape shape)
+{
+    const content_hash parts[] = {hash_of(work->hashes, shape.sizes[0] * sizeof *work->hashes),
+                                  hash_of(shape.sizes, shape.rank * sizeof *shape.sizes)};
+    return cache_name("images", hash_of(parts, sizeof parts));
+}
+
+/* Decoding hashes the files again, so the name is right even if one has changed meanwhile. */
+static void keep_decoded(singa_scope *scope, image_source *self, sample_cache *cache)
+{
+    int64_t count = self->survey.count;
+    const int64_t *sizes = self->planes_shape.sizes;
+    singa_shape shape = SINGA_SHAPE(count, sizes[0], sizes[1], sizes[2]);
+    keeping work = {self, cache ? allocate_zeroed(scope, count, sizeof *work.hashes) : NULL};
+    self->labels = allocate_zeroed(scope, count, sizeof *self->labels);
+    if (work.hashes) {
+        do_for_each(scope, hash_to_find, &work);
+        self->shared = cache_find(scope, cache, name_of_all(&work, shape), shape);
+    }
+    if (!self->shared) {
+        self->planes = allocate_zeroed(scope, count, shape_count(self->planes_shape));
+        do_for_each(scope, decode_to_keep, &work);
+    }
+    if (!self->shared && work.hashes)
+        self->shared = cache_share(scope, cache, name_of_all(&work, shape), shape, self->planes);
+    if (self->shared) {
+        free(self->planes);
+        self->planes = (uint8_t *)self->shared->data;
+    }
+    free(work.hashes);
 }
 
 /* ---- Opening ---- */
@@ -170,9 +228,11 @@ static bool set_up(singa_scope *scope, const singa_dataset *dataset, sample_sour
         self->planes_shape = SINGA_SHAPE(recipe->shape.sizes[0], common.height, common.width);
         source->is_slow = true;
         if (!self->survey.is_complete || common.height == 0 || sizes->longest_side > USUAL_SIDE ||
-            source->count > dataset->options.memory_limit / shape_count(self->planes_shape))
+            source->count > dataset->options.memory_limit / shape_count(self->planes_shape)) {
+            self->cache = dataset->cache;
             return true;
-        keep_decoded(scope, self);
+        }
+        keep_decoded(scope, self, dataset->cache);
         source->is_slow = false;
     }
     self->is_verbatim[false] = is_verbatim(&recipe->evaluation, self->planes_shape);

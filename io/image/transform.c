@@ -1,5 +1,6 @@
 /* Applying a transform. Crops, a resize and mirroring are only noted until pixels are needed, so
- * that just the part which survives them is decoded and resampled. */
+ * that just the part which survives them is decoded and resampled. With a cache, a file's pixels
+ * are kept as they are just before the first random choice. */
 #include "transform.h"
 
 #include "random.h"
@@ -30,6 +31,12 @@ typedef struct canvas {
     span columns;
     resample_filter filter;
     bool mirrored;
+
+    /* These choose what is cached. No pixel depends on them. */
+    sample_cache *cache;
+    bool has_drawn;    /* a random choice has been made... */
+    bool crop_varies;  /* ...before a crop... */
+    bool scale_varies; /* ...that came before the resize */
 } canvas;
 
 /* ---- Noted work ---- */
@@ -58,15 +65,34 @@ static bool is_resized(const canvas *work)
     return work->rows.resized != work->rows.length || work->columns.resized != work->columns.length;
 }
 
-static picture fetch(canvas *work, region part, int reduction)
+static picture decode(canvas *work, region part, int reduction)
 {
-    if (!work->file)
-        return picture_crop(work->pixels, part);
     picture pixels =
         image_decode(work->scope, work->file, part, reduction, &work->buffers[CURRENT]);
     if (work->channels == 1 && !work->file->is_grey)
         picture_make_grey(pixels);
     return pixels;
+}
+
+static picture fetch(canvas *work, region part, int reduction)
+{
+    if (!work->file)
+        return picture_crop(work->pixels, part);
+    extent size = work->file->size;
+    region whole = {.size = {howmany(size.height, reduction), howmany(size.width, reduction)}};
+    cached_image entry = cached_image_of(work->cache, work->file,
+                                         (rendering){.rows = {.count = whole.size.height},
+                                                     .columns = {.count = whole.size.width},
+                                                     .reduction = reduction,
+                                                     .channels = work->channels});
+    picture pixels = cached_image_read(work->scope, &entry, part, &work->buffers[CURRENT]);
+    if (pixels.origin || failed(work->scope))
+        return pixels;
+    if (!cached_image_is_wanted(&entry))
+        return decode(work, part, reduction);
+    pixels = decode(work, whole, reduction);
+    cached_image_offer(&entry, pixels);
+    return picture_crop(pixels, part);
 }
 
 static int choose_reduction(const canvas *work)
@@ -82,7 +108,7 @@ static int choose_reduction(const canvas *work)
     return reduction;
 }
 
-static picture fetch_resized(canvas *work)
+static picture resize_now(canvas *work)
 {
     singa_scope *scope = work->scope;
     if (!picture_can_be(scope, size_of(work)))
@@ -99,6 +125,37 @@ static picture fetch_resized(canvas *work)
                     &buffers[SPARE]);
 }
 
+static span uncropped(span axis)
+{
+    return (span){axis.start, axis.length, axis.resized, 0, axis.resized};
+}
+
+static picture fetch_resized(canvas *work)
+{
+    if (!work->file || !work->cache || work->scale_varies)
+        return resize_now(work);
+    canvas whole = *work;
+    whole.cache = NULL;
+    if (work->crop_varies) {
+        whole.rows = uncropped(work->rows);
+        whole.columns = uncropped(work->columns);
+    }
+    region part = {work->rows.offset - whole.rows.offset,
+                   work->columns.offset - whole.columns.offset, size_of(work)};
+    cached_image entry = cached_image_of(work->cache, work->file,
+                                         (rendering){whole.rows, whole.columns, work->filter,
+                                                     choose_reduction(work), work->channels});
+    picture pixels = cached_image_read(work->scope, &entry, part, &work->buffers[CURRENT]);
+    if (pixels.origin || failed(work->scope))
+        return pixels;
+    work->cache = NULL;
+    if (!cached_image_is_wanted(&entry))
+        return resize_now(work);
+    pixels = resize_now(&whole);
+    cached_image_offer(&entry, pixels);
+    return picture_crop(pixels, part);
+}
+
 static void settle(canvas *work)
 {
     region kept = {work->rows.start + work->rows.offset, work->columns.start + work->columns.offset,
@@ -111,6 +168,7 @@ static void settle(canvas *work)
 
 static void crop(canvas *work, region part)
 {
+    work->crop_varies = work->has_drawn;
     work->rows.offset += part.top;
     work->columns.offset +=
         work->mirrored ? work->columns.count - part.left - part.size.width : part.left;
@@ -132,6 +190,7 @@ static void resize(canvas *work, extent size, resample_filter filter)
     work->rows = resize_span(work->rows, size.height);
     work->columns = resize_span(work->columns, size.width);
     work->filter = filter;
+    work->scale_varies = work->crop_varies;
 }
 
 /* Makes the picture at least this large. */
@@ -206,6 +265,8 @@ static bool happens(const transform_step *step, uint64_t *random)
 static void apply_geometry(canvas *work, const transform_step *step, uint64_t *random)
 {
     extent result = step_result(step, size_of(work));
+    work->has_drawn |= random && (step->kind == RANDOM_CROP || step->kind == RANDOM_RESIZED_CROP ||
+                                  step->kind == MIRROR);
     switch (step->kind) {
     case RANDOM_RESIZED_CROP:
         crop(work, choose_resized_crop(step, size_of(work), random));
@@ -262,6 +323,7 @@ static canvas begin(singa_scope *scope, transform_input input, int64_t channels,
 {
     canvas work = {.scope = scope, .buffers = buffers, .channels = channels, .file = input.file};
     if (input.file) {
+        work.cache = input.cache;
         work.rows = whole_span(input.file->size.height);
         work.columns = whole_span(input.file->size.width);
         return work;

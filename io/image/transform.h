@@ -2,8 +2,7 @@
 #ifndef SINGA_IO_IMAGE_TRANSFORM_H
 #define SINGA_IO_IMAGE_TRANSFORM_H
 
-#include "codec.h"
-#include "resample.h"
+#include "cached.h"
 
 enum { MAX_STEPS = 32, MAX_STEP_SIDE = 16384 };
 
@@ -53,6 +52,7 @@ typedef struct transform_input {
     const image_header *file; /* or NULL, and then the next two */
     const uint8_t *planes;    /* they may lie in any buffer but the first */
     singa_shape shape;
+    sample_cache *cache; /* for a file; or NULL */
 } transform_input;
 
 /* Writes planes of the transform's dtype and channels. Without `random`, a random crop takes the

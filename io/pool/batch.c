@@ -1,5 +1,6 @@
 /* Batches: objects are written in place and made durable, and only then does the index change. */
 #include "batch.h"
+#include "cache/hash.h"
 #include "heat.h"
 #include "placement.h"
 
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 typedef enum change_kind { WRITE, WRITE_IF_ABSENT, MOVE, REMOVE } change_kind;
 

@@ -1,5 +1,6 @@
 /* Reading: an object is looked up and mapped, with no copy and no write to the index. */
 #include "reading.h"
+#include "cache/hash.h"
 #include "heat.h"
 #include "index.h"
 #include "placement.h"
@@ -7,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <xxhash.h>
 
 void object_release(held_object *held)
 {

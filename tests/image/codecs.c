@@ -377,6 +377,7 @@ int main(void)
     RUN(without_a_preparation_an_image_is_fitted);
     RUN(a_preparation_is_not_trusted);
     run_folder_tests();
+    run_cache_tests();
     singa_scope_destroy(scope);
     return tap_finish();
 }

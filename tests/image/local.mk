@@ -12,6 +12,7 @@ tests_image_files_SOURCES =
 if HAVE_JPEG
 if HAVE_PNG
 tests_image_files_SOURCES += \
+	tests/image/cached.c \
 	tests/image/codecs.c \
 	tests/image/folder.c \
 	tests/image/writers.c \

@@ -34,7 +34,8 @@ blob with_inserted(blob file, size_t offset, blob more);
 /* The offset of the first such bytes. */
 size_t offset_of(blob file, blob part);
 
-/* In folder.c. */
+/* In folder.c and cached.c. */
 void run_folder_tests(void);
+void run_cache_tests(void);
 
 #endif

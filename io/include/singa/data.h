@@ -6,6 +6,7 @@
 #define SINGA_DATA_H
 
 #include <singa/core.h>
+#include <singa/pool.h>
 
 SINGA_BEGIN_DECLARATIONS
 
@@ -83,6 +84,10 @@ typedef struct singa_dataset_options {
     bool augment;                   /* vary the training images in the usual way for their size */
     const char *transform;          /* instead of what `image_size` stands for; or NULL */
     const char *training_transform; /* instead of what `augment` stands for; or NULL */
+
+    /* Keeps decoded images, and one copy for all processes of what is held in memory; or NULL. It
+     * must outlive the data set, and changes no sample. See docs/pool-training.md. */
+    singa_pool *pool;
 } singa_dataset_options;
 /* clang-format off */
 #define SINGA_DATASET_DEFAULTS                                                                     \
@@ -90,11 +95,12 @@ typedef struct singa_dataset_options {
                   NULL, 0, NULL,                                                                   \
                   0,                                                                               \
                   NULL, SINGA_LABEL_BY_CONTENT, SINGA_MISSING_FILL, NULL, NULL, 0,                 \
-                  0, 0, false, false, NULL, NULL)
+                  0, 0, false, false, NULL, NULL,                                                  \
+                  NULL)
 /* clang-format on */
 
 /* Opens any kind of data set, known by its content. `options` may be NULL, and nothing that they
- * point to is kept. A data set never changes, so threads may share it. */
+ * point to is kept but the pool. A data set never changes, so threads may share it. */
 SINGA_API singa_dataset *singa_dataset_open(singa_scope *scope, const char *path,
                                             const singa_dataset_options *options);
 /* Copies tensors whose first axis counts the samples. The test pair may be NULL. */
