@@ -214,25 +214,6 @@ static void describe_tensor(singa_scope *scope, json_t *header, const singa_name
                         "data_offsets", begin, *offset));
 }
 
-static void write_header(singa_scope *scope, singa_output *output, const json_t *header)
-{
-    char *text = json_dumps(header, JSON_COMPACT);
-    if (!text) {
-        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
-        return;
-    }
-    /* Padding aligns the data, for readers that map the file. */
-    size_t padding = -strlen(text) % sizeof(uint64_t);
-    uint64_t length = strlen(text) + padding;
-    if (length > MAX_HEADER_BYTES)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "the header would take %" PRIu64 " bytes, over the format's limit of %d", length,
-                   MAX_HEADER_BYTES);
-    singa_output_write(scope, output, &length, sizeof length);
-    singa_output_print(scope, output, "%s%*s", text, (int)padding, "");
-    free(text);
-}
-
 /* Wider dtypes go first, which keeps every tensor aligned. */
 static const singa_named_tensor **order_tensors(singa_scope *scope,
                                                 const singa_named_tensor *tensors, size_t count)
@@ -247,28 +228,84 @@ static const singa_named_tensor **order_tensors(singa_scope *scope,
     return order;
 }
 
+typedef struct file_layout {
+    const singa_named_tensor **order;
+    char *header; /* NULL after an error */
+    uint64_t header_bytes;
+    json_int_t data_bytes;
+} file_layout;
+
+/* Padding aligns the data, for readers that map the file. */
+static char *padded_text(singa_scope *scope, const json_t *header)
+{
+    char *text = json_dumps(header, JSON_COMPACT);
+    if (!text) {
+        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
+        return NULL;
+    }
+    size_t padding = -strlen(text) % sizeof(uint64_t);
+    if (strlen(text) + padding > MAX_HEADER_BYTES)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the header would take %zu bytes, over the format's limit of %d",
+                   strlen(text) + padding, MAX_HEADER_BYTES);
+    char *padded = format_text(scope, "%s%*s", text, (int)padding, "");
+    free(text);
+    return padded;
+}
+
+static file_layout lay_out(singa_scope *scope, const singa_named_tensor *tensors, size_t count,
+                           const singa_metadata *metadata, size_t metadata_count)
+{
+    file_layout layout = {.order = order_tensors(scope, tensors, count)};
+    if (!layout.order)
+        return layout;
+    json_t *header = json_object();
+    describe_metadata(scope, header, metadata, metadata_count);
+    for (size_t index = 0; index < count; index++)
+        describe_tensor(scope, header, layout.order[index], &layout.data_bytes);
+    layout.header = padded_text(scope, header);
+    layout.header_bytes = layout.header ? strlen(layout.header) : 0;
+    json_decref(header);
+    return layout;
+}
+
 singa_status singa_save_safetensors(singa_scope *scope, const char *path,
                                     const singa_named_tensor *tensors, size_t count,
                                     const singa_metadata *metadata, size_t metadata_count)
 {
     singa_output *output = singa_output_begin(scope, path);
-    const singa_named_tensor **order = order_tensors(scope, tensors, count);
-    if (!order)
-        return singa_output_end(scope, output);
-
-    json_t *header = json_object();
-    describe_metadata(scope, header, metadata, metadata_count);
-    json_int_t offset = 0;
-    for (size_t index = 0; index < count; index++)
-        describe_tensor(scope, header, order[index], &offset);
-    write_header(scope, output, header);
-    json_decref(header);
-
-    for (size_t index = 0; index < count; index++) {
-        host_array array = array_from_tensor(scope, order[index]->tensor);
+    file_layout layout = lay_out(scope, tensors, count, metadata, metadata_count);
+    singa_output_write(scope, output, &layout.header_bytes, LENGTH_BYTES);
+    singa_output_write(scope, output, layout.header, layout.header_bytes);
+    for (size_t index = 0; layout.header && index < count; index++) {
+        host_array array = array_from_tensor(scope, layout.order[index]->tensor);
         singa_output_write(scope, output, array.data, array_bytes(&array));
         free(array.data);
     }
-    free(order);
+    free(layout.header);
+    free(layout.order);
     return singa_output_end(scope, output);
+}
+
+singa_status singa_pool_put_safetensors(singa_scope *scope, singa_pool_batch *batch,
+                                        const char *name, const singa_named_tensor *tensors,
+                                        size_t count, const singa_metadata *metadata,
+                                        size_t metadata_count)
+{
+    file_layout layout = lay_out(scope, tensors, count, metadata, metadata_count);
+    int64_t bytes = LENGTH_BYTES + (int64_t)layout.header_bytes + layout.data_bytes;
+    uint8_t *room = singa_pool_reserve(scope, batch, name, SINGA_UINT8, SINGA_SHAPE(bytes), 0);
+    if (room && layout.header) {
+        room = mempcpy(room, &layout.header_bytes, LENGTH_BYTES);
+        room = mempcpy(room, layout.header, layout.header_bytes);
+        for (size_t index = 0; index < count; index++) {
+            singa_tensor *tensor = layout.order[index]->tensor;
+            size_t size = singa_tensor_count(tensor) * singa_dtype_size(singa_tensor_dtype(tensor));
+            singa_read(scope, tensor, room, size);
+            room += size;
+        }
+    }
+    free(layout.header);
+    free(layout.order);
+    return singa_scope_status(scope);
 }

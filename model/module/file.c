@@ -95,17 +95,24 @@ json_t *model_metadata(singa_scope *scope, const singa_module *module)
     return metadata;
 }
 
-void save_with_metadata(singa_scope *scope, const char *path, const singa_named_tensor *tensors,
-                        size_t count, json_t *metadata)
+singa_metadata *metadata_pairs(singa_scope *scope, json_t *metadata)
 {
     singa_metadata *pairs = allocate(scope, json_object_size(metadata), sizeof *pairs);
     if (!pairs)
-        return;
+        return NULL;
     size_t pair_count = 0;
     for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at))
         pairs[pair_count++] = (singa_metadata){json_object_iter_key(at),
                                                json_string_value(json_object_iter_value(at))};
-    singa_save_safetensors(scope, path, tensors, count, pairs, pair_count);
+    return pairs;
+}
+
+void save_with_metadata(singa_scope *scope, const char *path, const singa_named_tensor *tensors,
+                        size_t count, json_t *metadata)
+{
+    singa_metadata *pairs = metadata_pairs(scope, metadata);
+    if (pairs)
+        singa_save_safetensors(scope, path, tensors, count, pairs, json_object_size(metadata));
     free(pairs);
 }
 

@@ -18,6 +18,8 @@ json_t *model_info_metadata(singa_scope *scope, const singa_module *module);
 typedef const char *metadata_finder(const void *source, const char *key);
 void model_read_info(singa_scope *scope, singa_module *module, metadata_finder *find,
                      const void *source);
+/* They point into the object. The caller frees the list. */
+singa_metadata *metadata_pairs(singa_scope *scope, json_t *metadata);
 void save_with_metadata(singa_scope *scope, const char *path, const singa_named_tensor *tensors,
                         size_t count, json_t *metadata);
 

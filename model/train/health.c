@@ -28,6 +28,14 @@ static bool has_nan(singa_scope *scope, singa_tensor *x)
     return count > 0;
 }
 
+void fail_as_ruined(singa_scope *scope, const char *buffer)
+{
+    if (buffer)
+        singa_fail(scope, SINGA_ERROR_NUMERIC, "%s holds NaN; %s", buffer, advice);
+    else
+        singa_fail(scope, SINGA_ERROR_NUMERIC, "the weights are no longer finite; %s", advice);
+}
+
 /* What is not trained may be infinite on purpose, as a mask is. */
 void check_weights(singa_scope *scope, const singa_module *model,
                    singa_optimizer *const *optimizers, size_t count)
@@ -35,14 +43,13 @@ void check_weights(singa_scope *scope, const singa_module *model,
     for (size_t number = 0; number < count; number++)
         for (size_t index = 0; index < optimizers[number]->count; index++)
             if (!is_finite(scope, optimizers[number]->states[index].tensors[0]))
-                singa_fail(scope, SINGA_ERROR_NUMERIC, "the weights are no longer finite; %s",
-                           advice);
+                fail_as_ruined(scope, NULL);
     singa_member member;
     for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
         if (member.role == SINGA_BUFFER &&
             singa_dtype_is_float(singa_tensor_dtype(member.tensor)) &&
             has_nan(scope, member.tensor))
-            singa_fail(scope, SINGA_ERROR_NUMERIC, "%s holds NaN; %s", member.name, advice);
+            fail_as_ruined(scope, member.name);
 }
 
 /* Finite weights can still be too large to use. Evaluation would raise false alarms while batch

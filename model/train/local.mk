@@ -30,8 +30,12 @@ model_libsinga_model_la_SOURCES += \
 	model/train/checkpoint/checkpoint.c \
 	model/train/checkpoint/checkpoint.h \
 	model/train/checkpoint/files.c \
+	model/train/checkpoint/pooled.c \
 	model/train/checkpoint/ranks.c \
+	model/train/checkpoint/saver.c \
+	model/train/checkpoint/saver.h \
 	model/train/checkpoint/settings.c \
+	model/train/checkpoint/snapshot.c \
 	model/train/checkpoint/tensors.c \
 	model/train/fit.c \
 	model/train/health.c \

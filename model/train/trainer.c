@@ -155,6 +155,7 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
         singa_fail_context(scope, "step %" PRId64, trainer->place.steps + 1);
         return NAN;
     }
+    saver_confirm(trainer->saver);
     replica_end_step(scope, trainer->replica, trainer->place.steps);
     trainer->place.steps++;
     trainer->place.loss = loss;
@@ -184,6 +185,7 @@ void trainer_move(singa_trainer *trainer, struct place place, singa_tensor **bes
 {
     copies_destroy(trainer->model, trainer->best);
     copies_destroy(trainer->model, trainer->latest);
+    saver_forget_trainer(trainer->saver);
     trainer->place = place;
     trainer->best = best;
     trainer->latest = NULL;
@@ -226,6 +228,7 @@ void singa_trainer_destroy(singa_trainer *trainer)
 {
     if (!trainer)
         return;
+    saver_forget_trainer(trainer->saver);
     for (int index = 0; index < MAX_PASSES; index++)
         forget(&trainer->passes[index]);
     copies_destroy(trainer->model, trainer->best);

@@ -4,7 +4,7 @@
 #ifndef SINGA_MODEL_TRAINER_H
 #define SINGA_MODEL_TRAINER_H
 
-#include <singa/train.h>
+#include <singa/checkpoint.h>
 #include <stdatomic.h>
 
 /* A run needs four: full and short batches, in both modes. */
@@ -63,6 +63,7 @@ struct singa_trainer {
     bool has_lost_plan; /* so that it is said once */
     uint64_t uses;
     uint64_t unchecked_use; /* that of the last update, until it has been checked; or 0 */
+    singa_saver *saver;     /* whose snapshot waits for that check, or for the next step; or NULL */
     atomic_bool must_stop;
 
     struct place place;
@@ -110,6 +111,12 @@ bool is_out_of_patience(const singa_trainer *trainer);
 void best_enter(singa_scope *scope, singa_trainer *trainer);
 void best_leave(singa_scope *scope, singa_trainer *trainer);
 
+/* In checkpoint/saver.c. The snapshot that waits is written, or dropped. Both take NULL. */
+void saver_confirm(singa_saver *saver);
+void saver_forget_trainer(singa_saver *saver);
+
+/* For a buffer that holds NaN or, without its name, for weights that are not finite. */
+void fail_as_ruined(singa_scope *scope, const char *buffer);
 /* Both fail with SINGA_ERROR_NUMERIC if the weights are ruined. `model` may be NULL. */
 void check_weights(singa_scope *scope, const singa_module *model,
                    singa_optimizer *const *optimizers, size_t count);

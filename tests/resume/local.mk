@@ -1,6 +1,7 @@
 # Tests of checkpoints.
 check_PROGRAMS += tests/resume/library
 tests_resume_library_SOURCES = \
+	tests/resume/background.c \
 	tests/resume/best.c \
 	tests/resume/bits.c \
 	tests/resume/damage.c \

@@ -62,5 +62,6 @@ int main(void)
     test_bits();
     test_best();
     test_damage();
+    test_background();
     return tap_finish();
 }

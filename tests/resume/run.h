@@ -34,5 +34,6 @@ void run_end(const struct run *run);
 void test_bits(void);
 void test_best(void);
 void test_damage(void);
+void test_background(void);
 
 #endif

@@ -6,6 +6,7 @@
 #define SINGA_IO_H
 
 #include <singa/core.h>
+#include <singa/pool.h>
 
 SINGA_BEGIN_DECLARATIONS
 
@@ -71,6 +72,12 @@ SINGA_API singa_status singa_save_safetensors(singa_scope *scope, const char *pa
                                               const singa_named_tensor *tensors, size_t count,
                                               const singa_metadata *metadata,
                                               size_t metadata_count);
+/* The bytes of that file, as a uint8 vector in a pool, for singa_archive_open_memory. */
+SINGA_API singa_status singa_pool_put_safetensors(singa_scope *scope, singa_pool_batch *batch,
+                                                  const char *name,
+                                                  const singa_named_tensor *tensors, size_t count,
+                                                  const singa_metadata *metadata,
+                                                  size_t metadata_count);
 /* These two formats lack some dtypes, and get the next that holds the values: float32, or int32 if
  * they fit. A snapshot is NAME.bin and NAME.desc, and `path` is the first or NAME. */
 SINGA_API singa_status singa_save_idx(singa_scope *scope, const char *path, singa_tensor *tensor);

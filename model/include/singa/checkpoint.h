@@ -8,6 +8,8 @@
 
 SINGA_BEGIN_DECLARATIONS
 
+typedef struct singa_saver singa_saver;
+
 /* What to save or restore. Any part may be left out; the scope's random state is always included.
  */
 typedef struct singa_checkpoint {
@@ -30,10 +32,14 @@ typedef struct singa_checkpoint {
     /* The program's own settings, which must be the same on loading. */
     const singa_metadata *settings;
     size_t setting_count;
+
+    /* For snapshots. Saving and loading first wait for its writes, and loading looks in its pool.
+     */
+    singa_saver *saver;
 } singa_checkpoint;
 #define SINGA_CHECKPOINT_DEFAULTS                                                                  \
     SINGA_LITERAL(singa_checkpoint, sizeof(singa_checkpoint), NULL, NULL, NULL, NULL, 0, NULL,     \
-                  NULL, 0, NULL, 0)
+                  NULL, 0, NULL, 0, NULL)
 
 /* A checkpoint's path with these endings names the one before it, and a newer one whose writer was
  * killed just before it could be renamed. */
@@ -53,6 +59,23 @@ SINGA_API bool singa_checkpoint_load(singa_scope *scope, const char *path,
 
 /* Tests the version and the checksums of this one file. It needs no backend. */
 SINGA_API singa_status singa_checkpoint_verify(singa_scope *scope, const char *path);
+
+/* ---- In the background. docs/pool-training.md has the details ---- */
+
+/* A thread, and memory for a copy of the state of one run. Snapshots go into the pool, which must
+ * outlive the saver; but the first, and then one every `file_seconds`, goes to the file instead, as
+ * all do if `pool` is NULL. Destroying takes NULL, and finishes the writes that may begin. */
+SINGA_API singa_saver *singa_saver_create(singa_scope *scope, const singa_checkpoint *checkpoint,
+                                          singa_pool *pool, double file_seconds);
+SINGA_API void singa_saver_destroy(singa_saver *saver);
+
+/* Copies the state for the checkpoint's saver, and returns. Writing begins once a trainer's next
+ * step has shown that the weights are sound, and a snapshot that still waits gives way to this one.
+ * If an earlier write has failed, that is this call's error, though the copy has been made. */
+SINGA_API singa_status singa_checkpoint_snapshot(singa_scope *scope, const char *path,
+                                                 const singa_checkpoint *checkpoint);
+/* Returns once the last snapshot is durable, or with the error of a write that failed. */
+SINGA_API singa_status singa_saver_wait(singa_scope *scope, singa_saver *saver);
 
 SINGA_END_DECLARATIONS
 

@@ -1,6 +1,6 @@
 /* Saving the state of a run, and restoring it. */
-#include "checkpoint.h"
 #include "optim/optim.h"
+#include "saver.h"
 #include "train/parallel/parallel.h"
 
 #include <math.h>
@@ -29,8 +29,7 @@ static void check_lists(singa_scope *scope, const singa_checkpoint *parts)
                 present(scope, parts->settings[index].value, "value of a setting");
 }
 
-/* Fills in what a trainer brings. */
-static bool read_parts(singa_scope *scope, singa_checkpoint *parts, const singa_checkpoint *given)
+bool read_parts(singa_scope *scope, singa_checkpoint *parts, const singa_checkpoint *given)
 {
     *parts = SINGA_CHECKPOINT_DEFAULTS;
     if (present(scope, given, "checkpoint"))
@@ -124,38 +123,87 @@ static json_t *make_metadata(singa_scope *scope, const singa_checkpoint *parts)
     return metadata;
 }
 
+static struct team *team_of(const singa_checkpoint *parts)
+{
+    return parts->trainer && parts->trainer->replica ? &parts->trainer->replica->team : NULL;
+}
+
+/* Takes over the inventory and the metadata. */
+typedef void state_keeper(singa_scope *scope, const char *path, const singa_checkpoint *parts,
+                          struct inventory inventory, json_t *metadata);
+
+/* Gathers the state of all ranks, and has the first one keep it. */
+static singa_status keep_state(singa_scope *scope, const char *path, const singa_checkpoint *parts,
+                               state_keeper *keep)
+{
+    singa_trainer *trainer = parts->trainer;
+    for (size_t index = 0; index < parts->tensor_count; index++)
+        present(scope, parts->tensors[index].tensor, "tensor to save");
+    struct team *team = team_of(parts);
+    if (team ? !team_share_error(scope, team) : failed(scope))
+        return singa_scope_status(scope);
+
+    singa_mark mark = singa_scope_mark(scope);
+    struct inventory inventory = inventory_create(scope, parts, trainer ? trainer->latest : NULL,
+                                                  trainer ? trainer->best : NULL);
+    json_t *metadata = make_metadata(scope, parts);
+    if (team)
+        ranks_collect(scope, parts, &inventory, metadata);
+    if (!failed(scope) && !(team && team->rank > 0)) {
+        keep(scope, path, parts, inventory, metadata);
+    } else {
+        json_decref(metadata);
+        inventory_free(&inventory);
+    }
+    singa_scope_unwind(scope, mark, NULL);
+    if (team)
+        team_share_error(scope, team);
+    return singa_scope_status(scope);
+}
+
+static void keep_in_file(singa_scope *scope, const char *path, const singa_checkpoint *parts,
+                         struct inventory inventory, json_t *metadata)
+{
+    files_seal(scope, &inventory, metadata);
+    saver_settle(parts->saver);
+    files_write(scope, path, &inventory, metadata);
+    if (!failed(scope))
+        saver_note_file(parts->saver, path);
+    json_decref(metadata);
+    inventory_free(&inventory);
+}
+
 singa_status singa_checkpoint_save(singa_scope *scope, const char *path,
                                    const singa_checkpoint *checkpoint)
 {
     singa_checkpoint parts;
     if (!present(scope, path, "checkpoint's path") || !read_parts(scope, &parts, checkpoint))
         return singa_scope_status(scope);
-    singa_trainer *trainer = parts.trainer;
-    for (size_t index = 0; index < parts.tensor_count; index++)
-        present(scope, parts.tensors[index].tensor, "tensor to save");
-    if (trainer)
-        trainer_check_update(scope, trainer);
+    if (parts.trainer)
+        trainer_check_update(scope, parts.trainer);
     else
         check_weights(scope, parts.model, parts.optimizers, parts.optimizer_count);
+    return keep_state(scope, path, &parts, keep_in_file);
+}
 
-    struct team *team = trainer && trainer->replica ? &trainer->replica->team : NULL;
-    if (team && !team_share_error(scope, team))
+static void keep_in_snapshot(singa_scope *scope, const char *path, const singa_checkpoint *parts,
+                             struct inventory inventory, json_t *metadata)
+{
+    struct snapshot *snapshot = saver_vacancy(parts->saver);
+    snapshot_take(scope, snapshot, parts, path, inventory, metadata);
+    if (!failed(scope))
+        saver_submit(parts->saver, snapshot, parts->trainer);
+    saver_report(scope, parts->saver);
+}
+
+singa_status singa_checkpoint_snapshot(singa_scope *scope, const char *path,
+                                       const singa_checkpoint *checkpoint)
+{
+    singa_checkpoint parts;
+    if (!present(scope, path, "checkpoint's path") || !read_parts(scope, &parts, checkpoint) ||
+        !present(scope, parts.saver, "checkpoint's saver"))
         return singa_scope_status(scope);
-
-    singa_mark mark = singa_scope_mark(scope);
-    struct inventory inventory = inventory_create(scope, &parts, trainer ? trainer->latest : NULL,
-                                                  trainer ? trainer->best : NULL);
-    json_t *metadata = make_metadata(scope, &parts);
-    if (team)
-        ranks_collect(scope, &parts, &inventory, metadata);
-    if (!failed(scope) && !(team && team->rank > 0))
-        files_write(scope, path, &inventory, metadata);
-    json_decref(metadata);
-    inventory_free(&inventory);
-    singa_scope_unwind(scope, mark, NULL);
-    if (team)
-        team_share_error(scope, team);
-    return singa_scope_status(scope);
+    return keep_state(scope, path, &parts, keep_in_snapshot);
 }
 
 /* ---- Loading ---- */
@@ -225,6 +273,15 @@ static void restore(singa_scope *scope, const singa_checkpoint *parts, singa_arc
         copies_destroy(parts->model, best);
 }
 
+static struct checkpoint_file open_newest(singa_scope *scope, const char *path, singa_saver *saver)
+{
+    saver_settle(saver);
+    struct checkpoint_file file = {0};
+    if (saver && saver->pool)
+        file = pooled_open(scope, saver->pool, path);
+    return file.archive ? file : files_open(scope, path);
+}
+
 bool singa_checkpoint_load(singa_scope *scope, const char *path, const singa_checkpoint *checkpoint)
 {
     singa_checkpoint parts;
@@ -233,7 +290,7 @@ bool singa_checkpoint_load(singa_scope *scope, const char *path, const singa_che
     bool has_ranks = parts.trainer && parts.trainer->replica;
     struct checkpoint_file file = {0};
     if (!has_ranks || parts.trainer->rank == 0)
-        file = files_open(scope, path);
+        file = open_newest(scope, path, parts.saver);
     struct list changes = {0};
     if (file.archive) {
         settings_compare(scope, &parts, file.archive, &changes);
@@ -243,7 +300,7 @@ bool singa_checkpoint_load(singa_scope *scope, const char *path, const singa_che
     }
     bool is_restored =
         has_ranks ? ranks_hand_out(scope, &parts, file.archive) : file.archive && !failed(scope);
-    singa_archive_close(file.archive);
+    files_close(&file);
     if (!is_restored)
         return false;
     if (changes.length)

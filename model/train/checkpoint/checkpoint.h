@@ -10,6 +10,9 @@
 
 #include <singa/checkpoint.h>
 
+/* Checks the caller's, and fills in what a trainer brings. Returns whether all is well. */
+bool read_parts(singa_scope *scope, singa_checkpoint *parts, const singa_checkpoint *given);
+
 /* Tensors under their names in the file. The list owns the names. */
 struct inventory {
     singa_named_tensor *items;
@@ -45,16 +48,23 @@ void store_json(singa_scope *scope, json_t *metadata, const char *key, json_t *v
 json_t *stored_json(singa_scope *scope, const singa_archive *archive, const char *key);
 
 uint32_t checksum_of_tensor(singa_scope *scope, const char *name, singa_tensor *tensor);
-/* Adds the version and the checksums to the metadata, and makes the file the newest. */
+/* Adds the version and the checksums to the metadata. */
+void files_seal(singa_scope *scope, const struct inventory *inventory, json_t *metadata);
+/* Writes what has been sealed, and makes the file the newest. */
 void files_write(singa_scope *scope, const char *path, const struct inventory *inventory,
                  json_t *metadata);
 
 struct checkpoint_file {
-    singa_archive *archive; /* NULL if there is none, or after an error */
-    const char *ending;     /* of its path */
+    singa_archive *archive;    /* NULL if there is none, or after an error */
+    const char *ending;        /* of its path */
+    singa_pool_object *object; /* what it lies in, unless that is a file */
 };
 /* The newest whose checksums hold. */
 struct checkpoint_file files_open(singa_scope *scope, const char *path);
+void files_close(struct checkpoint_file *file);
+/* Returns an archive that `host` has opened, or tried to; or closes it, and lists its damage. */
+singa_archive *keep_if_whole(singa_scope *scope, singa_scope *host, singa_archive *archive,
+                             const char *path, struct list *damage);
 
 /* For a trainer on several ranks, each of which calls these. Collecting adds to rank 0's inventory
  * and metadata, with tensors that the scope owns. Handing out follows rank 0's restoring; `archive`

@@ -59,7 +59,7 @@ static int64_t stored_number(const singa_archive *archive, const char *key)
 
 /* ---- Writing ---- */
 
-static void seal(singa_scope *scope, const struct inventory *inventory, json_t *metadata)
+void files_seal(singa_scope *scope, const struct inventory *inventory, json_t *metadata)
 {
     uint32_t sum = 0;
     for (size_t index = 0; index < inventory->count; index++)
@@ -91,7 +91,6 @@ void files_write(singa_scope *scope, const char *path, const struct inventory *i
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: it is not a regular file", path);
-    seal(scope, inventory, metadata);
     save_with_metadata(scope, next, inventory->items, inventory->count, metadata);
     if (next && previous) {
         move_if_there(scope, path, previous);
@@ -166,13 +165,9 @@ singa_status singa_checkpoint_verify(singa_scope *scope, const char *path)
 
 /* Damage goes into the list. Any other failure is the scope's, and ends the search: training on
  * from an older file would soon overwrite this one. */
-static singa_archive *open_if_whole(singa_scope *scope, const char *path, struct list *damage)
+singa_archive *keep_if_whole(singa_scope *scope, singa_scope *host, singa_archive *archive,
+                             const char *path, struct list *damage)
 {
-    struct stat status;
-    if (lstat(path, &status) != 0 && errno == ENOENT)
-        return NULL;
-    singa_scope *host = singa_scope_create("none");
-    singa_archive *archive = singa_archive_open(host, path);
     if (is_readable_version(scope, archive, path)) {
         check_metadata(host, archive, path);
         check_tensors(host, archive, path);
@@ -181,12 +176,22 @@ static singa_archive *open_if_whole(singa_scope *scope, const char *path, struct
         out_of_memory(scope);
     else if (failed(host))
         list_add(damage, "%s", singa_scope_error(host));
-    bool is_whole = !failed(host) && !failed(scope);
-    singa_scope_destroy(host);
-    if (is_whole)
+    if (!failed(host) && !failed(scope))
         return archive;
     singa_archive_close(archive);
     return NULL;
+}
+
+static singa_archive *open_if_whole(singa_scope *scope, const char *path, struct list *damage)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 && errno == ENOENT)
+        return NULL;
+    singa_scope *host = singa_scope_create("none");
+    singa_archive *archive =
+        keep_if_whole(scope, host, singa_archive_open(host, path), path, damage);
+    singa_scope_destroy(host);
+    return archive;
 }
 
 struct checkpoint_file files_open(singa_scope *scope, const char *path)
@@ -206,6 +211,13 @@ struct checkpoint_file files_open(singa_scope *scope, const char *path)
         singa_fail(scope, SINGA_ERROR_FORMAT, "every checkpoint is damaged: %s",
                    list_text(&damage));
     return file;
+}
+
+void files_close(struct checkpoint_file *file)
+{
+    singa_archive_close(file->archive);
+    singa_pool_release(file->object);
+    *file = (struct checkpoint_file){0};
 }
 
 /* ---- JSON in the metadata ---- */

@@ -1,6 +1,6 @@
 /* The settings that say which run a checkpoint belongs to, and how another run differs. */
-#include "checkpoint.h"
 #include "optim/optim.h"
+#include "saver.h"
 
 #include <inttypes.h>
 #include <singa/autograd.h>
@@ -146,12 +146,9 @@ static void describe_data(singa_scope *scope, struct settings settings,
                   json_string(info->class_names[index]));
 }
 
-/* Tells apart data of equal sizes. It may change, since another decoder may round otherwise.
- * Samples that can no longer be read have none, so that the run that they end can be saved. */
-static void describe_samples(singa_scope *scope, json_t *adjustable, const singa_dataset *data)
+/* -1 if they can no longer be read, so that the run that they end can still be saved. */
+static int64_t checksum_of_samples(singa_scope *scope, const singa_dataset *data)
 {
-    if (singa_dataset_describe(data)->sizes[SINGA_TRAIN] == 0)
-        return;
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.batch_size = COMPARED_SAMPLES;
     options.shuffle = false;
@@ -164,10 +161,25 @@ static void describe_samples(singa_scope *scope, json_t *adjustable, const singa
                    checksum_of_tensor(host, "targets", batch.targets);
     if (singa_scope_status(host) == SINGA_ERROR_MEMORY)
         out_of_memory(scope);
-    else if (!failed(host))
-        put_count(scope, adjustable, "checksum of the data's first samples", sum);
+    bool is_known = !failed(host);
     singa_loader_destroy(loader);
     singa_scope_destroy(host);
+    return is_known ? (int64_t)sum : -1;
+}
+
+/* Tells apart data of equal sizes. It may change, since another decoder may round otherwise. */
+static void describe_samples(singa_scope *scope, json_t *adjustable, const singa_checkpoint *parts)
+{
+    singa_saver *saver = parts->saver;
+    bool is_known = saver && saver->sampled == parts->data;
+    int64_t sum = is_known ? saver->samples_checksum : checksum_of_samples(scope, parts->data);
+    if (sum < 0)
+        return;
+    put_count(scope, adjustable, "checksum of the data's first samples", sum);
+    if (saver) {
+        saver->sampled = parts->data;
+        saver->samples_checksum = sum;
+    }
 }
 
 static void describe_frozen(singa_scope *scope, json_t *fixed, const singa_module *model)
@@ -194,7 +206,7 @@ static struct settings describe(singa_scope *scope, const singa_checkpoint *part
         put_count(scope, settings.fixed, "number of batches", singa_loader_batches(parts->loader));
     if (parts->data) {
         describe_data(scope, settings, singa_dataset_describe(parts->data));
-        describe_samples(scope, settings.adjustable, parts->data);
+        describe_samples(scope, settings.adjustable, parts);
     }
     describe_frozen(scope, settings.fixed, parts->model);
     return settings;

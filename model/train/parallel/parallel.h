@@ -89,6 +89,8 @@ bool replica_any(singa_scope *scope, struct replica *replica, bool own);
 
 void replica_take_random_key(singa_scope *scope, struct replica *replica);
 
+/* The axes from the longest stride to the shortest. */
+singa_axes stored_order(const singa_tensor *weight);
 /* A view with the weight's shape and order of axes on a vector, and a vector on a dense weight. */
 singa_tensor *shaped_like(singa_scope *scope, singa_tensor *vector, const singa_tensor *weight);
 singa_tensor *as_stored(singa_scope *scope, singa_tensor *weight);

@@ -8,8 +8,7 @@
 
 /* ---- Layouts ---- */
 
-/* The axes from the longest stride to the shortest. */
-static singa_axes stored_order(const singa_tensor *weight)
+singa_axes stored_order(const singa_tensor *weight)
 {
     singa_axes order = {.count = singa_tensor_rank(weight)};
     for (int axis = 0; axis < order.count; axis++) {
