@@ -59,18 +59,25 @@ typedef struct invocation {
 struct command {
     const char *name;
     const char *operand; /* such as "FILE", or NULL if it takes none */
-    const char *further; /* a second one, such as "OUT"; or with "...", one or more */
+    const char *further; /* more of them, as "OUT" or "NAME FILE"; with "...", any number more */
     const char *summary;
     const char *details; /* for --help */
     const char *example;
     const option *options;
     size_t option_count;
     int (*run)(const invocation *call); /* returns the exit status */
+    /* Instead: commands named as "pool ls", of which the operand chooses one; ending with NULL. */
+    const command *const *actions;
 };
 
 extern const command cpd_command;
 extern const command devices_command, train_command, eval_command, run_command, generate_command,
     inspect_command, convert_command, conform_command;
+
+extern const command pool_command;
+
+/* "ls" of "pool ls". */
+const char *last_word(const char *name);
 
 /* `commands` ends with NULL. Returns EXIT_SUCCESS, or EXIT_USAGE after saying what is wrong. */
 int parse_arguments(const command *const *commands, char **arguments, invocation *call);

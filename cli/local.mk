@@ -52,6 +52,7 @@ cli_singa_SOURCES = \
 	cli/commands/eval.c \
 	cli/commands/generate.c \
 	cli/commands/inspect.c \
+	cli/commands/pool.c \
 	cli/commands/run.c \
 	cli/commands/train.c \
 	cli/content.c \
@@ -87,6 +88,9 @@ cli_singa_SOURCES = \
 	cli/new_model.c \
 	cli/new_model.h \
 	cli/options.c \
+	cli/pool/files.c \
+	cli/pool/listing.c \
+	cli/pool/pool.h \
 	cli/print.c \
 	cli/print.h \
 	cli/profile.c \

@@ -9,16 +9,23 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &train_command,   &eval_command, &run_command,     &generate_command, &inspect_command,
-    &convert_command, &cpd_command,  &devices_command, &conform_command,  NULL,
+    &train_command,   &eval_command,    &run_command, &generate_command,
+    &inspect_command, &convert_command, &cpd_command, &pool_command,
+    &devices_command, &conform_command, NULL,
 };
+
+static void print_commands(const char *title, const command *const *list)
+{
+    printf("\n%s:\n", title);
+    for (; *list; list++)
+        printf("  %-10s%s\n", last_word((*list)->name), (*list)->summary);
+}
 
 static void print_overview(void)
 {
     puts("Usage: singa COMMAND [OPTIONS]\n\nTrains, scores, runs and inspects neural "
-         "networks, and factors tensors.\n\nCommands:");
-    for (const command *const *each = commands; *each; each++)
-        printf("  %-10s%s\n", (*each)->name, (*each)->summary);
+         "networks, and factors tensors.");
+    print_commands("Commands", commands);
     print_options(NULL);
     printf("\nExample:\n  %s\n\n'singa COMMAND --help' tells more.\n", commands[0]->example);
 }
@@ -34,6 +41,8 @@ static void print_help(const command *chosen)
         if (chosen->options[index].required)
             printf(" %s %s", chosen->options[index].name, chosen->options[index].placeholder);
     printf(" [OPTIONS]\n\n%s\n\n%s\n", chosen->summary, chosen->details);
+    if (chosen->actions)
+        print_commands("Actions, each with its own --help", chosen->actions);
     print_options(chosen);
     printf("\nExample:\n  %s\n", chosen->example);
 }

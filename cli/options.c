@@ -184,41 +184,62 @@ static int parse_option(invocation *call, char ***arguments)
     return parse_value(call, spec, value);
 }
 
-static int parse_operand(const command *const *commands, invocation *call, const char *argument)
+const char *last_word(const char *name)
 {
-    const char *further = call->operand ? call->command->further : NULL;
-    if (further && (call->further_count == 0 || strstr(further, "..."))) {
-        call->further = with_room(call->further, call->further_count, sizeof *call->further);
-        call->further[call->further_count++] = argument;
-        return EXIT_SUCCESS;
-    }
-    if (call->command && (!call->command->operand || call->operand))
-        return usage_error(call, "unexpected argument '%s'", argument);
-    if (call->command) {
-        call->operand = argument;
-        return EXIT_SUCCESS;
-    }
+    const char *space = strrchr(name, ' ');
+    return space ? space + 1 : name;
+}
+
+static size_t count_words(const char *text)
+{
+    size_t count = text != NULL;
+    for (; text && *text; text++)
+        count += *text == ' ';
+    return count;
+}
+
+static int choose_command(const command *const *commands, invocation *call, const char *argument)
+{
     if (strcmp(argument, "help") == 0) {
         call->common[COMMON_HELP].given = true;
         return EXIT_SUCCESS;
     }
     singa_suggestion best = {.typed = argument};
     for (; *commands; commands++) {
-        singa_suggestion_offer(&best, (*commands)->name);
+        singa_suggestion_offer(&best, last_word((*commands)->name));
         if (best.is_exact) {
             call->command = *commands;
             return EXIT_SUCCESS;
         }
     }
-    return usage_error(call, "unknown command '%s'%s", argument, best.hint);
+    return usage_error(call, "unknown %s '%s'%s", call->command ? "action" : "command", argument,
+                       best.hint);
+}
+
+static int parse_operand(const command *const *commands, invocation *call, const char *argument)
+{
+    if (!call->command || call->command->actions)
+        return choose_command(call->command ? call->command->actions : commands, call, argument);
+    const char *further = call->operand ? call->command->further : NULL;
+    if (further && (call->further_count < count_words(further) || strstr(further, "..."))) {
+        call->further = with_room(call->further, call->further_count, sizeof *call->further);
+        call->further[call->further_count++] = argument;
+        return EXIT_SUCCESS;
+    }
+    if (!call->command->operand || call->operand)
+        return usage_error(call, "unexpected argument '%s'", argument);
+    call->operand = argument;
+    return EXIT_SUCCESS;
 }
 
 static int check_complete(const invocation *call)
 {
     const command *chosen = call->command;
+    if (chosen->actions)
+        return usage_error(call, "name an action, as in: %s", chosen->example);
     if (chosen->operand && !call->operand)
         return usage_error(call, "%s needs a %s", chosen->name, chosen->operand);
-    if (chosen->further && call->further_count == 0)
+    if (call->further_count < count_words(chosen->further))
         return usage_error(call, "%s needs %s %s", chosen->name, chosen->operand, chosen->further);
     for (size_t index = 0; index < chosen->option_count; index++)
         if (chosen->options[index].required && !call->values[index].given)

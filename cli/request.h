@@ -28,6 +28,7 @@ enum {
     NORMALIZE,
     LOSS,
     PRECISION,
+    POOL,
     NEW_HEAD,
     VALIDATION,
     AUGMENT,
@@ -43,6 +44,8 @@ enum {
     [DATA] = {"--data", "DATA", "images, CSV, text, .npz, IDX, CIFAR, records, LIBSVM",            \
               .kind = OPTION_TEXT, .required = true},                                              \
     WEIGHTS_OPTION,                                                                                \
+    [POOL] = {"--pool", "POOL", "keep decoded data, and checkpoints, in this pool",                \
+              .kind = OPTION_TEXT},                                                                \
     [NORMALIZE] = {"--normalize", .help = "give each input channel mean 0 and deviation 1"},       \
     [LOSS] = {"--loss", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_LOSSES},               \
     [PRECISION] = {"--precision", "NAME", "", .kind = OPTION_CHOICE, .catalog = SINGA_PRECISIONS}

@@ -158,6 +158,19 @@ short_text text_count(int64_t count)
     return result;
 }
 
+short_text text_bytes(int64_t bytes)
+{
+    static const char prefixes[] = "KMGTPE";
+    int power = bytes > 0 ? (63 - __builtin_clzll(bytes)) / 10 : 0;
+    short_text result;
+    if (power == 0)
+        snprintf(result.text, sizeof result.text, "%d B", (int)bytes);
+    else
+        snprintf(result.text, sizeof result.text, "%.1f %ciB",
+                 (double)bytes / (double)(INT64_C(1) << 10 * power), prefixes[power - 1]);
+    return result;
+}
+
 short_text text_duration(double seconds)
 {
     short_text result;

@@ -37,6 +37,7 @@ typedef struct short_text {
     char text[32];
 } short_text;
 short_text text_count(int64_t count);     /* "235,146" */
+short_text text_bytes(int64_t bytes);     /* "512 B", "1.5 GiB" */
 short_text text_duration(double seconds); /* "0.7 s", "2:05", "1:02:05" */
 short_text text_loss(double loss);        /* "0.2531", "1.20e+07" */
 

@@ -16,7 +16,7 @@ const option train_options[TRAIN_OPTION_COUNT] = {
     [OVERWRITE] = {"--overwrite", .help = "replace an earlier run in that folder"},
     [RESUME] = {"--resume", .help = "go on from that folder's checkpoint, if it has one"},
     [CHECKPOINT_EVERY] = {"--checkpoint-every", "N",
-                          "steps between checkpoints (default: five minutes)",
+                          "steps between checkpoints (default: by the clock)",
                           .kind = OPTION_INTEGER, .least = 1},
     [EPOCHS] = {"--epochs", "N", "passes over the data", .kind = OPTION_INTEGER},
     [STEPS] = {"--steps", "N", "steps instead; 0 writes the initial weights",

@@ -8,9 +8,11 @@
 #include "run_folder.h"
 #include "train_options.h"
 
+#include <singa/checkpoint.h>
+
 typedef struct checkpoint_state {
     double tried;     /* when one was last written, or failed to be */
-    bool is_current;  /* the newest holds every step so far */
+    bool is_current;  /* the newest file holds every step so far */
     bool are_stale;   /* those in the folder are from a run that is being overwritten */
     bool are_failing; /* which has been said */
 } checkpoint_state;
@@ -24,7 +26,9 @@ typedef struct training {
     singa_dataset *data;
     singa_module *model;
     singa_trainer *trainer;
-    run_folder folder; /* without a path unless --out was given */
+    run_folder folder;  /* without a path unless --out was given */
+    singa_pool *pool;   /* or NULL */
+    singa_saver *saver; /* if there are both a pool and a folder */
     checkpoint_state checkpoints;
     run_history history;
     int64_t resumed_steps;

@@ -1,6 +1,7 @@
 /* singa eval: scores a model on the test split, or on all the data if it has none. */
 #include "match.h"
 #include "model.h"
+#include "pool/pool.h"
 #include "ranks.h"
 #include "scores.h"
 
@@ -54,6 +55,7 @@ static int run(const invocation *call)
 
     singa_comm *comm;
     singa_scope *scope = open_ranks(call, &comm);
+    request.reading.pool = open_or_create_pool(scope, values[POOL].text);
     model_and_data pair = open_model_and_data(scope, &request);
     if (pair.model && kind_of_model(request.name) != MODEL_SAVED && !request.weights)
         print_note("singa: warning: %s is untrained; name a saved model, or add --weights",
@@ -84,6 +86,7 @@ static int run(const invocation *call)
         check_finite(scope, &request, sheet.figures[0].value);
     }
     close_model_and_data(&pair);
+    singa_pool_close(request.reading.pool);
     return close_ranks(scope, comm);
 }
 

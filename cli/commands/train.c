@@ -2,6 +2,7 @@
 #include "interrupt.h"
 #include "match.h"
 #include "model.h"
+#include "pool/pool.h"
 #include "ranks.h"
 #include "resume.h"
 #include "scores.h"
@@ -145,6 +146,7 @@ static int train(const invocation *call)
     else if (values[OUT].given)
         run.folder = run_folder_claim(scope, values[OUT].text, values[OVERWRITE].given,
                                       values[RESUME].given);
+    run.pool = request.reading.pool = open_or_create_pool(scope, values[POOL].text);
     singa_seed(scope, run.recipe.seed);
     model_and_data pair = open_model_and_data(scope, &request);
     run.model = pair.model;
@@ -170,8 +172,10 @@ static int train(const invocation *call)
         report_run(&run, report);
 
     interrupt_forget();
+    singa_saver_destroy(run.saver);
     singa_trainer_destroy(run.trainer);
     close_model_and_data(&pair);
+    singa_pool_close(run.pool);
     run_folder_release(&run.folder);
     free(run.history.rows);
     int status = close_ranks(scope, comm);

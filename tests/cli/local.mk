@@ -11,6 +11,7 @@ CLI_TESTS = \
 	tests/cli/language.sh \
 	tests/cli/mismatch.sh \
 	tests/cli/models.sh \
+	tests/cli/pool.sh \
 	tests/cli/run.sh \
 	tests/cli/train.sh \
 	tests/cli/usage.sh

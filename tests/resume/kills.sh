@@ -60,6 +60,14 @@ same_as_whole() {
     find run -name '*.tmp' | none .
 }
 
+survives_on_a_pool() {
+    grep -q 'define HAVE_POOL' "$TOP_BUILDDIR/config.h" || skip "this build has no pool"
+    singa pool create pool --byte-size 1M
+    survives KILL --augment --validation 0.2 --keep-best --pool pool
+    singa pool check pool
+    singa pool ls pool | none '^checkpoint/'
+}
+
 # Or else the runs below would say nothing about resuming it.
 augmenting_changes_this_data() {
     singa train "$data/net.json" --data "$data/images" --steps 1 --json >plain
@@ -71,4 +79,5 @@ run augmenting_changes_this_data
 run survives KILL
 run survives KILL --augment --validation 0.2 --keep-best --patience 3
 run survives TERM --augment --validation 0.2 --keep-best
+run survives_on_a_pool
 finish
