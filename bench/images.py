@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import random
 import statistics
 import subprocess
 import tempfile
@@ -21,47 +20,21 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 from compare import median_and_range, positive
+from photographs import QUALITY, all_photographs
 
 BATCH = 32
 CLASSES = 8
-QUALITY = 92
 GROWTH = 10
-
-# Like ImageNet's: most have a side of 500, and a few are much smaller or larger.
-SIZES = {
-    (375, 500): 28,
-    (333, 500): 14,
-    (500, 375): 10,
-    (500, 333): 4,
-    (225, 300): 4,
-    (480, 640): 2,
-    (768, 1024): 1,
-    (1200, 1600): 1,
-}
 
 PIPELINES = ("resize:256 random-crop:224 mirror", "random-resized-crop:224 mirror")
 PEERS = ("Pillow", "torchvision.io")
 
 
-def photograph(height: int, width: int) -> torch.Tensor:
-    """Brightness has detail at every scale, as in nature, and colour mostly at the large ones."""
-
-    def octave(channels: int, cell: int) -> torch.Tensor:
-        grid = torch.randn(1, channels, height // cell + 2, width // cell + 2)
-        return torch.nn.functional.interpolate(grid, (height, width), mode="bicubic")[0]
-
-    cells = [2**power for power in range(8)]
-    fields = [13 * octave(1, cell) + min(cell, 8) * octave(3, cell) for cell in cells]
-    return (120 + torch.stack(fields).sum(0)).clamp(0, 255).to(torch.uint8)
-
-
 def write_photographs(folder: Path) -> list[Path]:
-    sizes = [size for size, count in SIZES.items() for _ in range(count)]
-    random.Random(0).shuffle(sizes)
-    torch.manual_seed(0)
-    paths = [folder / f"{index}.jpg" for index in range(len(sizes))]
-    for path, size in zip(paths, sizes, strict=True):
-        transforms.functional.to_pil_image(photograph(*size)).save(path, quality=QUALITY)
+    paths = []
+    for index, pixels in enumerate(all_photographs()):
+        paths.append(folder / f"{index}.jpg")
+        transforms.functional.to_pil_image(pixels).save(paths[-1], quality=QUALITY)
     return paths
 
 

@@ -17,6 +17,7 @@ bench: all bench/machine$(EXEEXT)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-linear)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-csv)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-images)
+	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-pool)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-mttkrp)
 	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-cpd)
 	@command -v $(PYTHON) >/dev/null || \
@@ -35,4 +36,5 @@ include bench/threads.mk
 include bench/images.mk
 include bench/ranks.mk
 include bench/cpd.mk
+include bench/pool.mk
 include bench/gpu/local.mk
