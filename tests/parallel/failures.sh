@@ -84,6 +84,41 @@ an_error_of_one_rank_is_told_by_it() {
         launch 1 "$program" train mlp --data "$data/images" : -np 1 "$program" train mlp --data absent
 }
 
+# An image that is not among those compared at the start fails in a step, while the other rank waits.
+a_bad_sample_is_told_by_its_rank() {
+    need_launches
+    singa convert "$data/images" pictures
+    cp -r pictures/train/{0,1,2}/. pictures/train/3
+    for class in 0 1 2; do
+        cp -r pictures/train/3/. pictures/train/$class
+    done
+    for image in pictures/train/3/*; do
+        cp "$image" whole
+        printf damage | dd of="$image" bs=1 seek=60 conv=notrunc
+        fails 1 "$image: it is corrupt" \
+            launch 2 "$program" train mlp --data pictures --batch 8 --epochs 1 --memory-limit 1K
+        grep '^singa: rank 1: ' stderr && return
+        mv whole "$image"
+    done
+    false
+}
+
+a_trainer_that_leaves_early_warns() {
+    need_launches
+    fails 1 "rank 1 called close" launch 2 "$TOP_BUILDDIR/tests/parallel/library" leave
+}
+
+other_ranks_warn_of_what_they_drop() {
+    need_launches
+    local train=("$program" train mlp --data "$data/images" --resume)
+    launch 3 "${train[@]}" --out averaged --average-every 4 --steps 3
+    launch 2 "${train[@]}" --out averaged --average-every 4 --steps 6 2>log
+    grep "of its 3 ranks' weights and moments, only rank 0's are kept" log
+    launch 2 "${train[@]}" --out sparse --sparse-share 0.1 --steps 3
+    "${train[@]}" --out sparse --sparse-share 0.1 --steps 6 2>log
+    grep "the residuals of its sparse gradients are dropped" log
+}
+
 eval_scores_like_one_process() {
     need_launches
     singa train cnn --data "$data/images" --steps 3 --out run
@@ -100,6 +135,8 @@ default_binding_leaves_no_core_idle() {
     "${train[@]}" >alone.json
     launch 1 "${train[@]}" >launched.json
     holds "$(field alone.json threads) == $(field launched.json threads)"
+    launch 1 --bind-to hwthread "${train[@]}" >bound.json
+    holds "$(field bound.json threads) == 1"
 }
 
 run a_signal_to_one_rank_saves_all
@@ -108,6 +145,9 @@ run a_dead_rank_ends_the_job
 run a_hanging_rank_ends_the_job
 run another_recipe_is_told_once
 run an_error_of_one_rank_is_told_by_it
+run a_bad_sample_is_told_by_its_rank
+run a_trainer_that_leaves_early_warns
+run other_ranks_warn_of_what_they_drop
 run eval_scores_like_one_process
 run default_binding_leaves_no_core_idle
 finish

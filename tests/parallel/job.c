@@ -2,6 +2,8 @@
 #include "job.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 singa_scope *scope;
 singa_comm *world;
@@ -110,9 +112,34 @@ bool is_shared_model(const singa_module *model)
     return is_same;
 }
 
-int main(void)
+static void show(void *user, singa_log_level level, const char *message)
+{
+    (void)user, (void)level;
+    fprintf(stderr, "%s\n", message);
+}
+
+/* Rank 1 destroys its trainer while rank 0 goes on to train. Only the log is printed. */
+static int leave_early(void)
+{
+    singa_set_log(show, NULL);
+    singa_comm *comm = singa_comm_open(scope, NULL);
+    singa_dataset *data = make_data(8, true);
+    struct run run = run_begin(small_net, job_recipe());
+    if (singa_comm_rank(comm) == 0)
+        singa_fit(scope, run.trainer, data, NULL, NULL);
+    singa_trainer_destroy(run.trainer);
+    /* Rank 0 stays until the launcher ends it, so that rank 1 is heard. */
+    singa_scope_clear_error(scope);
+    if (singa_comm_rank(comm) == 0)
+        singa_comm_barrier(scope, comm, NULL);
+    return 1;
+}
+
+int main(int count, char **arguments)
 {
     scope = singa_scope_create(NULL);
+    if (count > 1 && strcmp(arguments[1], "leave") == 0)
+        return leave_early();
     singa_comm_options options = SINGA_COMM_DEFAULTS;
     options.timeout_seconds = 120;
     world = singa_comm_open(scope, &options);

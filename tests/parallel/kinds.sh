@@ -71,6 +71,13 @@ frozen_weights_and_accumulation() {
     trains_alike mlp "$data/images" --freeze '*bias' --batch 7 --accumulate 4 --steps 12
 }
 
+# Its memory is not the host's, and it has no collectives.
+a_device_goes_through_the_host() {
+    export SINGA_PLUGIN_PATH=$TOP_BUILDDIR/tests/plugins/example/.libs SINGA_BACKEND=example
+    trains_alike mlp "$data/line.npz" --batch 9 --steps 3
+    [ "$(field three.json backend)" = example ]
+}
+
 # The rate is so high that the validation loss soon turns.
 the_best_epoch_is_kept_and_patience_ends_the_run() {
     trains_alike mlp "$data/line.npz" --validation 0.1 --keep-best --patience 1 --epochs 30 \
@@ -86,5 +93,6 @@ run an_augmented_folder_of_images
 run an_onnx_model
 run an_onnx_model_that_fixes_its_batch
 run frozen_weights_and_accumulation
+run a_device_goes_through_the_host
 run the_best_epoch_is_kept_and_patience_ends_the_run
 finish
