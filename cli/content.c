@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 /* An ONNX model has no magic number, but starts with the key of its version. */
@@ -18,6 +19,8 @@ static const struct {
     const char *ending;
     content kind;
 } endings[] = {
+    {".tns", HOLDS_SPARSE}, {".tns.gz", HOLDS_SPARSE}, {".mtx", HOLDS_SPARSE}, {".mtx.gz", HOLDS_SPARSE},
+    {".sptensor", HOLDS_SPARSE}, {".sptensor.gz", HOLDS_SPARSE},
     {".onnx", HOLDS_ONNX_MODEL}, {".pb", HOLDS_ONNX_TENSOR},      {".npy", HOLDS_TENSORS},
     {".npz", HOLDS_TENSORS},     {".safetensors", HOLDS_TENSORS}, {".gz", HOLDS_TENSORS},
     {".zip", HOLDS_TENSORS},     {".idx", HOLDS_TENSORS},         {"-ubyte", HOLDS_TENSORS},
@@ -25,6 +28,8 @@ static const struct {
     {".jpg", HOLDS_IMAGE},       {".jpeg", HOLDS_IMAGE},          {".png", HOLDS_IMAGE},
     {".bin", HOLDS_DATA},
 };
+
+static const char *const sparse_openings[] = {"%%MatrixMarket", "sptensor"};
 
 static content probe_records(singa_scope *scope, const char *path)
 {
@@ -62,6 +67,9 @@ static content guess(const char *path)
         fclose(file);
     if (singa_image_format(head, bytes))
         return HOLDS_IMAGE;
+    for (size_t row = 0; row < COUNT_OF(sparse_openings); row++)
+        if (strncasecmp((char *)head, sparse_openings[row], strlen(sparse_openings[row])) == 0)
+            return HOLDS_SPARSE;
     for (size_t row = 0; row < COUNT_OF(endings); row++)
         if (text_has_extension(path, endings[row].ending))
             return endings[row].kind;
@@ -98,7 +106,7 @@ const char *content_name(content kind)
     static const char *const names[] = {
         "tensors",    "a model", "an ONNX model", "an ONNX tensor",
         "an image",   "records", "image records", "the arrays of a data set",
-        "a data set",
+        "a data set", "a sparse tensor",
     };
     return names[__builtin_ctz(kind)];
 }

@@ -2,7 +2,7 @@
 #ifndef SINGA_CLI_CONTENT_H
 #define SINGA_CLI_CONTENT_H
 
-#include "reading.h"
+#include "nonzeros.h"
 
 /* Bits, so that a table can name several. */
 typedef enum content {
@@ -14,7 +14,8 @@ typedef enum content {
     HOLDS_RECORDS = 1 << 5,
     HOLDS_IMAGE_RECORDS = 1 << 6,
     HOLDS_PAIRS = 1 << 7, /* tensors too: an .npz of samples and targets */
-    HOLDS_DATA = 1 << 8   /* any other data set */
+    HOLDS_DATA = 1 << 8,  /* any other data set */
+    HOLDS_SPARSE = 1 << 9
 } content;
 
 /* A damaged file goes by its name, so that the reader that it was meant for gives the error. */

@@ -60,6 +60,7 @@ cli_singa_SOURCES = \
 	cli/convert/convert.h \
 	cli/convert/datasets.c \
 	cli/convert/images.c \
+	cli/convert/sparse.c \
 	cli/convert/tensors.c \
 	cli/cpd/folder.c \
 	cli/cpd/input.c \
@@ -77,6 +78,7 @@ cli_singa_SOURCES = \
 	cli/inspect/inspect.h \
 	cli/inspect/nets.c \
 	cli/inspect/records.c \
+	cli/inspect/sparse.c \
 	cli/inspect/tensors.c \
 	cli/layer_table.c \
 	cli/layer_table.h \
@@ -87,6 +89,8 @@ cli_singa_SOURCES = \
 	cli/model.h \
 	cli/new_model.c \
 	cli/new_model.h \
+	cli/nonzeros.c \
+	cli/nonzeros.h \
 	cli/options.c \
 	cli/pool/files.c \
 	cli/pool/listing.c \

@@ -13,6 +13,7 @@ static const char *const splits[] = {"train", "test", NULL};
 
 static const option options[OPTION_COUNT] = {
     READING_OPTIONS,
+    NONZEROS_OPTIONS,
     [TENSOR] = {"--tensor", "NAME", "take only this tensor, or give an unnamed one a name",
                 .kind = OPTION_TEXT},
     [SPLIT] = {"--split", "SPLIT", ": the part of a data set to take", .kind = OPTION_CHOICE,
@@ -47,6 +48,10 @@ static const route routes[] = {
     {TENSORS, {".idx", "-ubyte"}, "idx", convert_tensors},
     {DATA_SETS | HOLDS_PAIRS, {".csv"}, "csv", convert_dataset},
     {TENSORS, {".csv"}, "csv", convert_tensors},
+    {HOLDS_SPARSE | HOLDS_TENSORS | HOLDS_DATA, {".tns"}, "frostt", convert_sparse},
+    {HOLDS_SPARSE | HOLDS_TENSORS | HOLDS_DATA, {".sptensor"}, "sptensor", convert_sparse},
+    {HOLDS_SPARSE | HOLDS_TENSORS | HOLDS_DATA, {".mtx"}, "matrix-market", convert_sparse},
+    {HOLDS_SPARSE, {".npy"}, "npy", convert_sparse},
     {TENSORS, {".bin"}, "snapshot", convert_tensors},
     {TENSORS, {".png"}, "png", convert_to_image},
     {TENSORS, {".jpg", ".jpeg"}, "jpeg", convert_to_image},
@@ -108,7 +113,7 @@ static int refuse(const conversion *job)
 /* Options and OUT say what is meant where a file can be taken in two ways. */
 static content choose_content(const invocation *call, const char *input)
 {
-    content kind = content_of(input);
+    content kind = has_nonzeros_options(call) ? HOLDS_SPARSE : content_of(input);
     if (kind == HOLDS_PAIRS && call->values[TENSOR].given)
         return HOLDS_TENSORS;
     const char *output = call->further[0];
@@ -159,6 +164,9 @@ static int convert(conversion *job)
                            job->output);
     if (!chosen)
         return refuse(job);
+    if (chosen->convert == convert_sparse && job->kind == HOLDS_DATA)
+        return usage_error(job->call, "a table may be a matrix or a list of entries: for entries, "
+                                      "add --ids or --value; for a matrix, convert it to .npy first");
     bool is_of_tensors = chosen->convert == convert_tensors || chosen->convert == convert_to_image;
     if (job->call->values[TENSOR].given && !is_of_tensors)
         return usage_error(job->call, "--tensor is for converting tensors");
@@ -166,8 +174,12 @@ static int convert(conversion *job)
         return usage_error(job->call, "--split is for converting data sets");
 
     job->format = chosen->format;
-    job->scope =
-        chosen->convert == convert_model ? open_backend(job->call) : singa_scope_create("none");
+    bool crosses_to_or_from_dense =
+        chosen->convert == convert_sparse &&
+        (job->kind == HOLDS_TENSORS || strcmp(chosen->format, "npy") == 0);
+    job->scope = chosen->convert == convert_model || crosses_to_or_from_dense
+                     ? open_backend(job->call)
+                     : singa_scope_create("none");
     chosen->convert(job);
     bool is_done = singa_scope_status(job->scope) == SINGA_OK;
     if (is_done && job->call->common[COMMON_JSON].given)
@@ -198,6 +210,7 @@ const command convert_command = {
     .details = "IN is known by its content, and OUT's format by its extension:\n"
                "  tensors, an image  .npy .npz .safetensors .idx .csv .png .jpg, .bin (snapshot)\n"
                "  a data set         .npz .csv; of images also .rec .lmdb or a folder\n"
+               "  a sparse tensor    .tns .sptensor .mtx .npy; also from .npy, or CSV with --ids\n"
                "  records            .rec .lmdb\n"
                "  a model            .onnx, for any size of batch; .safetensors\n"
                "A warning names what OUT cannot keep. IN is never overwritten.",

@@ -6,12 +6,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { OPTION_COUNT = DATA + 1 };
+enum { OPTION_COUNT = NONZEROS_OPTION_END };
 
 static const option options[OPTION_COUNT] = {
     [DATA] = {"--data", "DATA", "build a described or built-in net for this data",
               .kind = OPTION_TEXT},
     READING_OPTIONS,
+    NONZEROS_OPTIONS,
 };
 
 static const struct {
@@ -21,6 +22,7 @@ static const struct {
     {HOLDS_TENSORS | HOLDS_MODEL | HOLDS_PAIRS, inspect_archive},
     {HOLDS_ONNX_MODEL, inspect_onnx_model},
     {HOLDS_ONNX_TENSOR, inspect_onnx_tensor},
+    {HOLDS_SPARSE, inspect_sparse},
     {HOLDS_IMAGE, inspect_image},
     {HOLDS_RECORDS | HOLDS_IMAGE_RECORDS, inspect_records},
     {HOLDS_DATA, inspect_dataset},
@@ -56,6 +58,7 @@ static int run(const invocation *call)
 
     char *path = model_path(call->operand);
     content held = has_reading_options(call) ? HOLDS_DATA : content_of(path);
+    held = has_nonzeros_options(call) ? HOLDS_SPARSE : held;
     inspection job = {held == HOLDS_ONNX_MODEL ? open_backend(call) : singa_scope_create("none"),
                       call, path, call->common[COMMON_JSON].given};
     if (kind == MODEL_DESCRIBED)

@@ -5,7 +5,7 @@
 
 #include "content.h"
 
-enum { TENSOR = READING_OPTION_COUNT, SPLIT, OPTION_COUNT };
+enum { TENSOR = NONZEROS_OPTION_END, SPLIT, OPTION_COUNT };
 
 typedef struct conversion {
     singa_scope *scope;
@@ -17,6 +17,7 @@ typedef struct conversion {
 } conversion;
 
 void convert_tensors(const conversion *job);
+void convert_sparse(const conversion *job);
 void convert_model(const conversion *job);
 void convert_to_image(const conversion *job);
 void convert_dataset(const conversion *job);

@@ -14,6 +14,7 @@ typedef struct inspection {
 
 void inspect_archive(const inspection *job);
 void inspect_onnx_tensor(const inspection *job);
+void inspect_sparse(const inspection *job);
 void inspect_image(const inspection *job);
 void inspect_records(const inspection *job);
 void inspect_dataset(const inspection *job);

@@ -24,7 +24,8 @@ static void read_file(singa_scope *scope, const char *path, const singa_nonzeros
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "it is an .npy file, which has no named columns");
     else if (!is_dense && !is_table && !failed(scope))
         form = form_read(scope, path, is_named(path, ".tns"));
-    if (form.format && is_named(path, ".mtx") && strcmp(form.format, "matrix-market") != 0)
+    bool has_banner = form.format && strcmp(form.format, "matrix-market") == 0;
+    if (is_named(path, ".mtx") && !is_dense && !is_table && !has_banner)
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "it lacks the banner %%%%MatrixMarket, so its first line may be the shape or an "
                    "entry; add the banner, or end its name in .tns if all its lines are entries");
