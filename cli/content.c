@@ -19,8 +19,8 @@ static const struct {
     const char *ending;
     content kind;
 } endings[] = {
-    {".tns", HOLDS_SPARSE}, {".tns.gz", HOLDS_SPARSE}, {".mtx", HOLDS_SPARSE}, {".mtx.gz", HOLDS_SPARSE},
-    {".sptensor", HOLDS_SPARSE}, {".sptensor.gz", HOLDS_SPARSE},
+    {".tns", HOLDS_SPARSE},      {".tns.gz", HOLDS_SPARSE},       {".mtx", HOLDS_SPARSE},
+    {".mtx.gz", HOLDS_SPARSE},   {".sptensor", HOLDS_SPARSE},     {".sptensor.gz", HOLDS_SPARSE},
     {".onnx", HOLDS_ONNX_MODEL}, {".pb", HOLDS_ONNX_TENSOR},      {".npy", HOLDS_TENSORS},
     {".npz", HOLDS_TENSORS},     {".safetensors", HOLDS_TENSORS}, {".gz", HOLDS_TENSORS},
     {".zip", HOLDS_TENSORS},     {".idx", HOLDS_TENSORS},         {"-ubyte", HOLDS_TENSORS},
@@ -104,8 +104,8 @@ bool may_hold_records(const char *path)
 const char *content_name(content kind)
 {
     static const char *const names[] = {
-        "tensors",    "a model", "an ONNX model", "an ONNX tensor",
-        "an image",   "records", "image records", "the arrays of a data set",
+        "tensors",    "a model",         "an ONNX model", "an ONNX tensor",
+        "an image",   "records",         "image records", "the arrays of a data set",
         "a data set", "a sparse tensor",
     };
     return names[__builtin_ctz(kind)];

@@ -165,8 +165,9 @@ static int convert(conversion *job)
     if (!chosen)
         return refuse(job);
     if (chosen->convert == convert_sparse && job->kind == HOLDS_DATA)
-        return usage_error(job->call, "a table may be a matrix or a list of entries: for entries, "
-                                      "add --ids or --value; for a matrix, convert it to .npy first");
+        return usage_error(job->call,
+                           "a table may be a matrix or a list of entries: for entries, "
+                           "add --ids or --value; for a matrix, convert it to .npy first");
     bool is_of_tensors = chosen->convert == convert_tensors || chosen->convert == convert_to_image;
     if (job->call->values[TENSOR].given && !is_of_tensors)
         return usage_error(job->call, "--tensor is for converting tensors");

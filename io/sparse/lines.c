@@ -22,7 +22,8 @@ static inline int count_indices(const text_form *form)
 int64_t form_block_capacity(const text_form *form)
 {
     /* A number takes a digit and what ends it. */
-    return BLOCK_MOST_BYTES / (2 * (count_indices(form) + !form->is_pattern)) + 1;
+    int numbers = form->is_array ? 1 : form->order + !form->is_pattern;
+    return BLOCK_MOST_BYTES / (2 * numbers) + 1;
 }
 
 /* ---- The careful parser ---- */
@@ -87,9 +88,10 @@ static bool read_index(const text_form *form, text_span word, int mode, entry_bl
         return refuse(entries, "the index of mode %d is 0, but this format counts from 1",
                       mode + 1);
     if (*index > form->greatest_indices[mode])
-        return refuse(entries, "the index %" PRId64 " is outside mode %d, whose size is %" PRId64
-                      "%s", *index, mode + 1, form->sizes[mode],
-                      form->counts_from_zero ? "; the file has an index 0, so it counts from 0" : "");
+        return refuse(
+            entries, "the index %" PRId64 " is outside mode %d, whose size is %" PRId64 "%s",
+            *index, mode + 1, form->sizes[mode],
+            form->counts_from_zero ? "; the file has an index 0, so it counts from 0" : "");
     return true;
 }
 
@@ -119,8 +121,9 @@ static bool check_triangle(const text_form *form, entry_block *entries)
     int64_t row = entries->indices[entries->count];
     int64_t column = entries->indices[entries->capacity + entries->count];
     if (form->is_lower_only && row < column)
-        return refuse(entries, "this entry is above the diagonal and others are below it, but a "
-                               "symmetric file stores one triangle; call it general if it has both");
+        return refuse(entries,
+                      "this entry is above the diagonal and others are below it, but a "
+                      "symmetric file stores one triangle; call it general if it has both");
     if (form->mirror < 0 && row == column && entries->values[entries->count] != 0)
         return refuse(entries, "a skew-symmetric matrix has only zeros on its diagonal");
     return true;

@@ -13,6 +13,18 @@ static bool is_named(const char *path, const char *extension)
     return length > wanted && strncasecmp(path + length - wanted, extension, wanted) == 0;
 }
 
+/* Or else the readers of text would only complain of its bytes. */
+static void refuse_archive(singa_scope *scope, const char *path)
+{
+    singa_scope *probe = singa_scope_create("none");
+    singa_archive *archive = singa_archive_open(probe, path);
+    if (archive)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "it is in the %s format; convert its tensor to .npy",
+                   singa_archive_format(archive));
+    singa_archive_close(archive);
+    singa_scope_destroy(probe);
+}
+
 static void read_file(singa_scope *scope, const char *path, const singa_nonzeros_options *options,
                       nonzeros_store *store)
 {
@@ -20,6 +32,8 @@ static void read_file(singa_scope *scope, const char *path, const singa_nonzeros
     bool is_dense = archive_file_is(path, &npy_format) || is_named(path, ".npy");
     bool is_table = names_columns || is_named(path, ".csv") || is_named(path, ".tsv");
     text_form form = {0};
+    if (!is_dense)
+        refuse_archive(scope, path);
     if (is_dense && names_columns)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "it is an .npy file, which has no named columns");
     else if (!is_dense && !is_table && !failed(scope))

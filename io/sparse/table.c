@@ -71,8 +71,8 @@ static void choose_columns(table_job *job)
         job->value_column = layout_column(job->scope, &job->layout, span_trim(span_of(value)),
                                           "`value_column` (--value)");
     for (const char *list = ids; list && *list;)
-        add_mode(job,
-                 layout_column(job->scope, &job->layout, next_listed(&list), "`id_columns` (--ids)"));
+        add_mode(job, layout_column(job->scope, &job->layout, next_listed(&list),
+                                    "`id_columns` (--ids)"));
     for (int64_t column = 0; !ids && column < job->layout.width; column++)
         if (column != job->value_column)
             add_mode(job, column);

@@ -1,4 +1,5 @@
-/* Reads the entries of a sparse tensor's text on several threads, and settles its shape and base. */
+/* Reads the entries of a sparse tensor's text on several threads, and settles its shape and base.
+ */
 #include "reading.h"
 #include "relay.h"
 
@@ -7,7 +8,13 @@
 #include <sys/param.h>
 
 /* What entries show of the whole file. Blocks and ranks join theirs by taking the greatest. */
-enum { HAS_ZERO, HAS_UPPER, HAS_LOWER, GREATEST /* + mode */, FACT_COUNT = GREATEST + SINGA_MAX_RANK };
+enum {
+    HAS_ZERO,
+    HAS_UPPER,
+    HAS_LOWER,
+    GREATEST /* + mode */,
+    FACT_COUNT = GREATEST + SINGA_MAX_RANK
+};
 
 typedef struct piece {
     text_block block;
@@ -28,8 +35,8 @@ typedef struct text_job {
     singa_scope *scope;
     nonzeros_store *store;
     int64_t facts[FACT_COUNT];
-    int64_t lines;     /* of entries that were kept */
-    int64_t place[2];  /* of an array's next value, from 1 */
+    int64_t lines;    /* of entries that were kept */
+    int64_t place[2]; /* of an array's next value, from 1 */
     bool has_bad_line;
     uint64_t error_position;
 } text_job;

@@ -234,8 +234,9 @@ static void write_header(const line_writer *writer, singa_shape shape)
     singa_scope *scope = writer->scope;
     if (ends_in(writer->path, ".mtx")) {
         if (shape.rank != 2)
-            singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: it can hold a matrix, but not the shape %s",
-                       writer->path, singa_format_shape(shape).text);
+            singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                       "%s: it can hold a matrix, but not the shape %s", writer->path,
+                       singa_format_shape(shape).text);
         singa_output_print(scope, writer->output,
                            "%%%%MatrixMarket matrix coordinate real general\n%" PRId64 " %" PRId64
                            " %" PRId64 "\n",

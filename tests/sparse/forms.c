@@ -49,7 +49,8 @@ static void check_content(const sample *file, blob content)
 static void every_form_is_read_plain_and_gzipped(void)
 {
     static const sample samples[] = {
-        {"a.tns", "1 2 3 1.5\n2 1 1 -2\n1 2 3 0\n", .expected = "frostt 1 [2, 2, 3] 0,1,2=1.5 1,0,0=-2 0,1,2=0"},
+        {"a.tns", "1 2 3 1.5\n2 1 1 -2\n1 2 3 0\n",
+         .expected = "frostt 1 [2, 2, 3] 0,1,2=1.5 1,0,0=-2 0,1,2=0"},
         {"a", "1 2 4\n2 0 5", .expected = "frostt 0 [3, 3] 1,2=4 2,0=5"},
         {"a", "\xEF\xBB\xBF# caf\xC3\xA9\r\n\r\n 1\t 2  +.5e1 \r\n% b\r2 1 3# c\r",
          .expected = "frostt 1 [2, 2] 0,1=5 1,0=3"},
@@ -62,7 +63,8 @@ static void every_form_is_read_plain_and_gzipped(void)
          .expected = "frostt 0 [1, 9223372036854775807] 0,9223372036854775806=1"},
         {"a.tns", "3\n4 5 6\n1 5 2 9\n", .expected = "parti 1 [4, 5, 6] 0,4,1=9"},
         {"a.tns", "2\n4 5\n0 4 9\n", .expected = "parti 0 [4, 5] 0,4=9"},
-        {"a.tns", "sptensor\n2\n4 5\n2\n1 5 2\n4 1 3\n", .expected = "sptensor 1 [4, 5] 0,4=2 3,0=3"},
+        {"a.tns", "sptensor\n2\n4 5\n2\n1 5 2\n4 1 3\n",
+         .expected = "sptensor 1 [4, 5] 0,4=2 3,0=3"},
         {"a", "sptensor\n2\n4 5\n0", .expected = "sptensor 1 [4, 5]"},
         {"a.mtx", MARKET "coordinate real general\n% a\n%\n2 3 1\n2 3 1.5\n",
          .expected = "matrix-market 1 [2, 3] 1,2=1.5"},
@@ -85,7 +87,8 @@ static void every_form_is_read_plain_and_gzipped(void)
         {"a.csv", "5,9,1.5\n3,9,2\n", .expected = "csv 0 [2, 1] 0:5,0:9=1.5 1:3,0:9=2"},
         {"a", "User;Rating;Note;Film\nb;1,5;x;\"p; q\"\na;2;;r\n",
          .expected = "csv 0 [2, 2] 0:p; q,0:b=1.5 1:r,1:a=2", "film, user", "rating"},
-        {"a", "head\ttail\nb\ta\nb\tc\n", .expected = "csv 0 [1, 2] 0:b,0:a=1 0:b,1:c=1", "head,tail"},
+        {"a", "head\ttail\nb\ta\nb\tc\n", .expected = "csv 0 [1, 2] 0:b,0:a=1 0:b,1:c=1",
+         "head,tail"},
         {"a", "n,u,f\n4,a,b\n", .expected = "csv 0 [1, 1] 0:a,0:b=4", NULL, "n"},
     };
     for (const sample *file = samples; file < samples + COUNT_OF(samples); file++) {
@@ -102,12 +105,14 @@ static void a_bad_file_is_refused_with_its_line_and_cause(void)
     static const sample samples[] = {
         {"a.tns", "", .expected = "a.tns: it has no entries"},
         {"a.tns", "# a\n\n", .expected = "a.tns: it has no entries"},
-        {"a.tns", "1 1 1\r\n\r\n# a\r1 2 NaN\n", .expected = "a.tns: line 4: the value \"NaN\" is not finite"},
+        {"a.tns", "1 1 1\r\n\r\n# a\r1 2 NaN\n",
+         .expected = "a.tns: line 4: the value \"NaN\" is not finite"},
         {"a", "1 1 -inf\n", .expected = "line 1: the value \"-inf\" is not finite"},
         {"a", "1 1 1e999\n", .expected = "line 1: the value \"1e999\" is too large"},
         {"a", "1 1 1,5\n", .expected = "decimals take a point"},
         {"a", "1 1 1.5x\n", .expected = "the value \"1.5x\" is not a number"},
-        {"a", "1 1 1\n1 1\n", .expected = "line 2: \"1 1\" has 2 fields, but an entry is 2 indices and a value"},
+        {"a", "1 1 1\n1 1\n",
+         .expected = "line 2: \"1 1\" has 2 fields, but an entry is 2 indices and a value"},
         {"a", "1 1 1\n1 1 1 1\n", .expected = "line 2: \"1 1 1 1\" has 4 fields"},
         {"a", "1 1 1\n1 -1 1\n", .expected = "line 2: the index \"-1\" of mode 2 is negative"},
         {"a", "1 1.5 1\n", .expected = "line 1: the index \"1.5\" of mode 2 is not a whole number"},
@@ -116,25 +121,37 @@ static void a_bad_file_is_refused_with_its_line_and_cause(void)
         {"a", "1 1 1 1 1 1 1 1 1 1 1 1 1 1\n", .expected = "line 1: it gives the tensor 13 modes"},
         {"a.tns", "i j value\n1 1 1\n", .expected = "line 1: the index \"i\" of mode 1"},
         {"a.tns", "1,1,1\n", .expected = "needs a name that ends in .csv"},
-        {"a", "3\n4 5\n", .expected = "line 2: it should give the sizes of the modes in 3 numbers, but has 2"},
-        {"a", "2\n4 5\n1 6 1\n", .expected = "line 3: the index 6 is outside mode 2, whose size is 5"},
-        {"a", "2\n4 5\n1 5 1\n0 1 1\n", .expected = "line 3: the index 5 is outside mode 2, whose size is 5; the"},
-        {"a", "sptensor\n2\n4 5\n", .expected = "line 4: truncated: the file ends before the count"},
-        {"a", "sptensor\n1\n4\n999999999999999\n1 1\n", .expected = "promises 999999999999999 entries, but it has 1"},
+        {"a", "3\n4 5\n",
+         .expected = "line 2: it should give the sizes of the modes in 3 numbers, but has 2"},
+        {"a", "2\n4 5\n1 6 1\n",
+         .expected = "line 3: the index 6 is outside mode 2, whose size is 5"},
+        {"a", "2\n4 5\n1 5 1\n0 1 1\n",
+         .expected = "line 3: the index 5 is outside mode 2, whose size is 5; the"},
+        {"a", "sptensor\n2\n4 5\n",
+         .expected = "line 4: truncated: the file ends before the count"},
+        {"a", "sptensor\n1\n4\n999999999999999\n1 1\n",
+         .expected = "promises 999999999999999 entries, but it has 1"},
         {"a", MARKET "coordinate real general\n2 2 1\n1 1 1\n2 2 1\n", .expected = "but it has 2"},
-        {"a", MARKET "coordinate real general\n2 2 1\n0 1 1\n", .expected = "line 3: the index of mode 1 is 0"},
-        {"a", MARKET "coordinate pattern general\n2 2 1\n1 1 1\n", .expected = "2 indices and no value"},
-        {"a", MARKET "coordinate real symmetric\n2 2 2\n2 1 1\n1 2 1\n", .expected = "line 4: this entry is above"},
-        {"a", MARKET "coordinate real symmetric\n2 3 0\n", .expected = "line 2: the banner says that it is sym"},
-        {"a", MARKET "coordinate real skew-symmetric\n2 2 1\n1 1 1\n", .expected = "line 3: a skew-symmetric"},
+        {"a", MARKET "coordinate real general\n2 2 1\n0 1 1\n",
+         .expected = "line 3: the index of mode 1 is 0"},
+        {"a", MARKET "coordinate pattern general\n2 2 1\n1 1 1\n",
+         .expected = "2 indices and no value"},
+        {"a", MARKET "coordinate real symmetric\n2 2 2\n2 1 1\n1 2 1\n",
+         .expected = "line 4: this entry is above"},
+        {"a", MARKET "coordinate real symmetric\n2 3 0\n",
+         .expected = "line 2: the banner says that it is sym"},
+        {"a", MARKET "coordinate real skew-symmetric\n2 2 1\n1 1 1\n",
+         .expected = "line 3: a skew-symmetric"},
         {"a", MARKET "coordinate real upper\n", .expected = "line 1: the banner has \"upper\""},
         {"a", MARKET "coordinate real\n", .expected = "line 1: the banner needs four words"},
         {"a", MARKET "array pattern general\n", .expected = "cannot be a pattern"},
-        {"a", MARKET "array real general\n2 2\n1\n", .expected = "truncated: its header promises 4 entries"},
+        {"a", MARKET "array real general\n2 2\n1\n",
+         .expected = "truncated: its header promises 4 entries"},
         {"a", MARKET "array real general\n9999999999 9999999999\n", .expected = "over 2^63 values"},
         {"a.mtx", "2 2 1\n1 1 1\n", .expected = "it lacks the banner %%MatrixMarket"},
         {"a", "u,f,r\na,b,1\na,c,NaN\n", .expected = "line 3, column 3 (r): the value is missing"},
-        {"a", "u,f,r\na,b,1\na,c,inf\n", .expected = "line 3, column 3 (r): the value \"inf\" is not finite"},
+        {"a", "u,f,r\na,b,1\na,c,inf\n",
+         .expected = "line 3, column 3 (r): the value \"inf\" is not finite"},
         {"a", "u,f,r\na,b,1\na,,2\n", .expected = "line 3, column 2 (f): the id is empty"},
         {"a", "u,f,r\na,b,1\n", .expected = "no column \"g\", as `id_columns` (--ids) asks", "u,g"},
         {"a", "u,f,r\n", .expected = "no rows of data", "u,f", "r"},
@@ -145,7 +162,8 @@ static void a_bad_file_is_refused_with_its_line_and_cause(void)
     }
     read_sample(&(sample){.path = "a"}, BYTES(MARKET "coordinate complex hermitian\n"));
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "complex");
-    read_sample(&(sample){.path = "a", .id_columns = "u,r", .value_column = "r"}, BYTES("u,r\na,1\n"));
+    read_sample(&(sample){.path = "a", .id_columns = "u,r", .value_column = "r"},
+                BYTES("u,r\na,1\n"));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "\"r\" is asked for twice");
     read_sample(&(sample){.path = "a"}, BYTES("1 1 1\n1 1 1\0\n"));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "line 2: it holds a zero byte");
@@ -157,6 +175,8 @@ static void a_bad_file_is_refused_with_its_line_and_cause(void)
     memset(digits.data, '1', digits.size);
     read_sample(&(sample){.path = "a"}, concatenate(BYTES("1 1 1\n"), digits));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "line 2: the line is longer than the limit");
+    read_sample(&(sample){.path = "a"}, ZIP(0, {"x.npy", npy_file("|u1", "(1,)", BYTES("1"))}));
+    CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "it is in the npz format");
     singa_nonzeros_read(scope, "absent.tns", NULL);
     CHECK_FAILS(scope, SINGA_ERROR_IO, "absent.tns: cannot open it");
 }

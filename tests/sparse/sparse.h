@@ -26,7 +26,6 @@ static inline int64_t index_of(const singa_nonzeros *x, int mode, int64_t entry)
 
 void run_forms(void);
 void run_writing(void);
-/* `comm` may be NULL. */
-void run_random(singa_comm *comm);
+void run_random(singa_comm *world);
 
 #endif

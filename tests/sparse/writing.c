@@ -33,7 +33,8 @@ static void draw_values(void)
 
 static singa_tensor *tensor_of(singa_dtype dtype, singa_shape shape)
 {
-    return singa_tensor_from(scope, dtype, shape, dtype == SINGA_FLOAT64 ? (void *)doubles : floats);
+    return singa_tensor_from(scope, dtype, shape,
+                             dtype == SINGA_FLOAT64 ? (void *)doubles : floats);
 }
 
 static char *text_of(const char *path)
@@ -50,8 +51,8 @@ static void a_factor_has_the_digits_of_printf(void)
     int near_ties = 0;
     for (int index = 0; index < COUNT && !tap_is_failing(); index++) {
         char expected[32];
-        int length = snprintf(expected, sizeof expected, doubles[index] ? "%.11e" : "%g",
-                              doubles[index]);
+        int length =
+            snprintf(expected, sizeof expected, doubles[index] ? "%.11e" : "%g", doubles[index]);
         if (strncmp(at, expected, length) != 0) {
             near_ties++;
             CHECK_NEAR((double)(strtold(at, NULL) / doubles[index] - 1), 0, 5.01e-12);
@@ -117,10 +118,11 @@ static void entries_are_written_to_the_bit(void)
     }
 }
 
-static void check_headers_and_ids(void)
+static void headers_and_ids_are_written(void)
 {
     singa_nonzeros *x = singa_nonzeros_read(
-        scope, write_text("r.csv", "who,=what,n\n\"a,b\",-7,0.1\n=1+1,x,0.30000000000000004\n"), NULL);
+        scope, write_text("r.csv", "who,=what,n\n\"a,b\",-7,0.1\n=1+1,x,0.30000000000000004\n"),
+        NULL);
     singa_sparse entries = singa_nonzeros_to_sparse(scope, x, SINGA_FLOAT64);
     singa_save_ids(scope, ".", x);
     singa_save_sparse(scope, "x.sptensor", entries);
@@ -130,8 +132,10 @@ static void check_headers_and_ids(void)
     CHECK_OK(scope);
     CHECK(strcmp(text_of("mode1.ids.csv"), "who\n\"a,b\"\n'=1+1\n") == 0);
     CHECK(strcmp(text_of("mode2.ids.csv"), "'=what\n-7\nx\n") == 0);
-    CHECK_CONTAINS(text_of("x.sptensor"), "sptensor\n2\n2 2\n2\n1 1 0.1\n2 2 3.0000000000000004e-01\n");
-    CHECK_CONTAINS(text_of("x.mtx"), "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 0.1\n");
+    CHECK_CONTAINS(text_of("x.sptensor"),
+                   "sptensor\n2\n2 2\n2\n1 1 0.1\n2 2 3.0000000000000004e-01\n");
+    CHECK_CONTAINS(text_of("x.mtx"),
+                   "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 0.1\n");
     CHECK_CONTAINS(text_of("f"), "1.00000000000e-01\n3.00000000000e-01\n");
     x = singa_nonzeros_read(scope, "x.mtx", NULL);
     CHECK(x && x->values[1] == 0.1 + 0.2);
@@ -144,7 +148,7 @@ static void the_locale_changes_nothing(void)
         tap_skip("the locale de_DE.UTF-8 is not installed");
         return;
     }
-    check_headers_and_ids();
+    headers_and_ids_are_written();
     setlocale(LC_NUMERIC, "C");
 }
 
@@ -153,6 +157,6 @@ void run_writing(void)
     RUN(a_factor_has_the_digits_of_printf);
     RUN(absent_rows_are_zeros_and_an_error_keeps_the_old_file);
     RUN(entries_are_written_to_the_bit);
-    RUN(check_headers_and_ids);
+    RUN(headers_and_ids_are_written);
     RUN(the_locale_changes_nothing);
 }
