@@ -40,6 +40,7 @@ static const singa_known_op known_ops[] = {
     {SINGA_OP_TOP_K, sizeof(singa_top_k_parameters)},
     {SINGA_OP_RESPONSE_NORM, sizeof(singa_response_norm_parameters)},
     {SINGA_OP_RESPONSE_NORM_GRADIENT, sizeof(singa_response_norm_parameters)},
+    {SINGA_OP_MTTKRP, sizeof(singa_mttkrp_parameters)},
 };
 enum { KNOWN_OP_COUNT = sizeof known_ops / sizeof known_ops[0] };
 

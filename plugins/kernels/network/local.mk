@@ -7,6 +7,8 @@ KERNELS_SOURCES += \
 	plugins/kernels/network/layer_norm.c \
 	plugins/kernels/network/layer_norm.cl \
 	plugins/kernels/network/layer_norm_gradient.cl \
+	plugins/kernels/network/mttkrp.c \
+	plugins/kernels/network/mttkrp.cl \
 	plugins/kernels/network/network.h \
 	plugins/kernels/network/network_ops.c \
 	plugins/kernels/network/norm.c \

@@ -7,7 +7,7 @@
 /* The first three take their gradients too. */
 planner plan_softmax, plan_cross_entropy, plan_pool;
 planner plan_batch_norm, plan_batch_norm_gradient, plan_layer_norm, plan_layer_norm_gradient;
-planner plan_sparse_matmul;
+planner plan_sparse_matmul, plan_mttkrp;
 
 /* A vector as a matrix of one row, which lines take to be repeated. */
 static inline array as_row(const array *vector)

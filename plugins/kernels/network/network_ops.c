@@ -13,5 +13,6 @@ const op_row network_ops[] = {
     {SINGA_OP_POOL, plan_pool},
     {SINGA_OP_POOL_GRADIENT, plan_pool},
     {SINGA_OP_SPARSE_MATMUL, plan_sparse_matmul},
+    {SINGA_OP_MTTKRP, plan_mttkrp},
     {0},
 };
