@@ -104,7 +104,7 @@ void rows_share(singa_scope *scope, row_store *store, sample_cache *cache)
     size_t bytes = store->count * store->row_bytes;
     if (store->on_disk || bytes < LEAST_SHARED_BYTES)
         return;
-    entry_name name = cache_name("rows", hash_of(store->memory.data, bytes));
+    singa_cache_name name = cache_name("rows", hash_of(store->memory.data, bytes));
     singa_shape shape = SINGA_SHAPE(store->count, (int64_t)store->row_bytes);
     store->shared = cache_share(scope, cache, name, shape, store->memory.data);
     if (!store->shared)

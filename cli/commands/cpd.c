@@ -33,6 +33,8 @@ static const option options[CPD_OPTION_COUNT] = {
     [CPD_VALUE] = {"--value", "COLUMN", "a CSV file's column of values", .kind = OPTION_TEXT},
     [CPD_DECIMAL_MARK] = {"--decimal-mark", "MARK", ", where a CSV file is ambiguous",
                           .kind = OPTION_CHOICE, .words = decimal_marks},
+    [CPD_POOL] = {"--pool", "POOL", "keep the parsed and sorted tensor in this pool",
+                  .kind = OPTION_TEXT},
     [CPD_OUT] = {"--out", "DIR", "for mode1.mat and on, and lambda.mat", .kind = OPTION_TEXT},
     [CPD_OVERWRITE] = {"--overwrite", .help = "replace an earlier run in that folder"},
     [CPD_RESUME] = {"--resume", .help = "go on from that folder's checkpoint, if it has one"},
@@ -159,7 +161,6 @@ static int decompose(const invocation *call)
         print_report(&job, report);
 
     singa_cpd_destroy(job.cpd);
-    singa_nonzeros_free(job.nonzeros);
     run_folder_release(&job.folder);
     int status = close_ranks(scope, comm);
     return is_interrupted ? interrupt_leave() : status;

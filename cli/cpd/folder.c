@@ -143,7 +143,7 @@ static void remove_stale_files(const cpd_job *job, int order)
     for (int mode = 0; mode < MOST_MODES; mode++) {
         if (mode >= order)
             remove_mode_file(job, mode, "mat");
-        if (mode >= order || !job->nonzeros->ids[mode])
+        if (mode >= order || !singa_cpd_describe(job->cpd)->source->ids[mode])
             remove_mode_file(job, mode, "ids.csv");
     }
     remove_stale_checkpoints(job, RUN_CHECKPOINT);
@@ -166,7 +166,7 @@ static void write_factors(const cpd_job *job)
     }
     if (!is_writer(job))
         return;
-    singa_save_ids(scope, job->folder.path, job->nonzeros);
+    singa_save_ids(scope, job->folder.path, singa_cpd_describe(job->cpd)->source);
     char *path = weights_path(job);
     singa_save_factor(scope, path, singa_cpd_weights(scope, job->cpd), NULL, job->options.rank);
     free(path);

@@ -1,5 +1,6 @@
 /* From the file that singa cpd is given to a decomposition that is ready to run. */
 #include "job.h"
+#include "pool/pool.h"
 
 #include <singa/extend.h>
 
@@ -11,8 +12,9 @@ static void announce(const cpd_job *job, double seconds)
     char *sizes = text_format("%s", text_count(report->shape.sizes[0]).text);
     for (int mode = 1; mode < report->shape.rank; mode++)
         text_append(&sizes, " x %s", text_count(report->shape.sizes[mode]).text);
-    print_note("tensor   %s, %s nonzero%s, ready in %s", sizes, text_count(report->nonzeros).text,
-               plural(report->nonzeros), text_duration(seconds).text);
+    print_note("tensor   %s, %s nonzero%s, ready in %s%s", sizes, text_count(report->nonzeros).text,
+               plural(report->nonzeros), text_duration(seconds).text,
+               report->from_pool ? ", from the pool" : "");
     free(sizes);
     if (report->duplicates)
         print_note("singa: note: summed %s duplicate%s of a coordinate",
@@ -29,14 +31,9 @@ void open_problem(cpd_job *job)
     reading.value_column = call->values[CPD_VALUE].text;
     if (call->values[CPD_DECIMAL_MARK].given)
         reading.decimal_mark = ".,"[call->values[CPD_DECIMAL_MARK].integer];
-    reading.comm = job->options.comm;
-    singa_mark mark = singa_scope_mark(scope);
-    job->nonzeros = singa_nonzeros_read(scope, call->operand, &reading);
-    if (!job->nonzeros)
-        return;
-    job->cpd = singa_cpd_from_nonzeros(scope, job->nonzeros, &job->options);
-    singa_fail_context(scope, "%s", call->operand);
-    singa_scope_unwind(scope, mark, NULL);
+    singa_pool *pool = open_or_create_pool(scope, call->values[CPD_POOL].text);
+    job->cpd = singa_cpd_from_file(scope, call->operand, &reading, pool, &job->options);
+    singa_pool_close(pool);
     singa_scope_trim(scope);
     if (job->cpd)
         announce(job, clock_seconds() - start);

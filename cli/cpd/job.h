@@ -21,6 +21,7 @@ enum {
     CPD_IDS,
     CPD_VALUE,
     CPD_DECIMAL_MARK,
+    CPD_POOL,
     CPD_OUT,
     CPD_OVERWRITE,
     CPD_RESUME,
@@ -32,7 +33,6 @@ typedef struct cpd_job {
     const invocation *call;
     singa_scope *scope;
     singa_cpd_options options;
-    singa_nonzeros *nonzeros; /* for the ids; the decomposition has taken its arrays */
     singa_cpd *cpd;
     run_folder folder;
     progress_display display;
@@ -42,7 +42,7 @@ typedef struct cpd_job {
     int64_t checkpoint_iterations; /* of the newest checkpoint of this run, or -1 */
 } cpd_job;
 
-/* Sets `nonzeros` and `cpd`, and says what the tensor is. */
+/* Sets `cpd`, and says what the tensor is. */
 void open_problem(cpd_job *job);
 
 /* These do nothing without --out. */

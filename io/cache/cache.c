@@ -21,7 +21,7 @@ enum {
 
 typedef struct offer {
     struct offer *next;
-    entry_name name;
+    singa_cache_name name;
     singa_shape shape;
     uint8_t *data;
 } offer;
@@ -64,7 +64,7 @@ static void forgive(singa_scope *scope, sample_cache *cache, bool was_writing)
 
 /* ---- Reading ---- */
 
-singa_pool_object *cache_find(singa_scope *scope, sample_cache *cache, entry_name name,
+singa_pool_object *cache_find(singa_scope *scope, sample_cache *cache, singa_cache_name name,
                               singa_shape shape)
 {
     if (failed(scope))
@@ -80,7 +80,7 @@ singa_pool_object *cache_find(singa_scope *scope, sample_cache *cache, entry_nam
 
 /* ---- Writing ---- */
 
-static void add_entry(singa_scope *scope, singa_pool_batch *batch, entry_name name,
+static void add_entry(singa_scope *scope, singa_pool_batch *batch, singa_cache_name name,
                       singa_shape shape, const void *data, int flags)
 {
     void *room =
@@ -164,7 +164,7 @@ static bool claim_room(sample_cache *cache, singa_shape shape)
     return false;
 }
 
-void cache_offer(sample_cache *cache, entry_name name, singa_shape shape, uint8_t *data)
+void cache_offer(sample_cache *cache, singa_cache_name name, singa_shape shape, uint8_t *data)
 {
     offer *made = claim_room(cache, shape) ? malloc(sizeof *made) : NULL;
     pthread_mutex_lock(&cache->lock);
@@ -184,7 +184,7 @@ void cache_offer(sample_cache *cache, entry_name name, singa_shape shape, uint8_
     pthread_mutex_unlock(&cache->lock);
 }
 
-singa_pool_object *cache_share(singa_scope *scope, sample_cache *cache, entry_name name,
+singa_pool_object *cache_share(singa_scope *scope, sample_cache *cache, singa_cache_name name,
                                singa_shape shape, const void *data)
 {
     singa_pool_object *entry = cache_find(scope, cache, name, shape);

@@ -17,7 +17,7 @@ typedef struct rendering {
 
 typedef struct cached_image {
     sample_cache *cache; /* NULL if these pixels are not worth keeping */
-    entry_name name;
+    singa_cache_name name;
     singa_shape shape;
 } cached_image;
 

@@ -173,7 +173,7 @@ static void do_for_each(singa_scope *scope, image_task *task, keeping *work)
     free(is_done);
 }
 
-static entry_name name_of_all(const keeping *work, singa_shape shape)
+static singa_cache_name name_of_all(const keeping *work, singa_shape shape)
 {
     const content_hash parts[] = {hash_of(work->hashes, shape.sizes[0] * sizeof *work->hashes),
                                   hash_of(shape.sizes, shape.rank * sizeof *shape.sizes)};

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 /* ---- Beginning ---- */
@@ -116,6 +117,68 @@ singa_cpd *singa_cpd_from_nonzeros(singa_scope *scope, singa_nonzeros *x,
     return cpd ? from_entries(scope, cpd, entries_take(scope, x)) : NULL;
 }
 
+static void read_problem(singa_scope *scope, singa_cpd *cpd, const char *path,
+                         const singa_nonzeros_options *reading)
+{
+    singa_mark mark = singa_scope_mark(scope);
+    cpd->read = singa_nonzeros_read(scope, path, reading);
+    if (!cpd->read)
+        return;
+    if (cpd->read->dense) {
+        problem_from_dense(scope, cpd, cpd->read->dense);
+    } else {
+        struct entries entries = entries_take(scope, cpd->read);
+        problem_from_entries(scope, cpd, &entries);
+        entries_free(&entries);
+    }
+    cpd->read->dense = singa_scope_unwind(scope, mark, NULL);
+    singa_fail_context(scope, "%s: cpd", path);
+}
+
+/* The file is named again before it is kept, in case it has changed while it was being read. */
+static void recall_or_read(singa_scope *scope, singa_cpd *cpd, const char *path,
+                           const singa_nonzeros_options *reading, singa_pool *pool)
+{
+    singa_cache_name name = pooled_problem_name(scope, cpd, path, reading);
+    if (pooled_problem_read(scope, cpd, pool, &name)) {
+        check_agreement(scope, cpd, cpd->problem.shape, false);
+        return;
+    }
+    read_problem(scope, cpd, path, reading);
+    if (name.text[0] && cpd->problem.fibres &&
+        strcmp(name.text, pooled_problem_name(scope, cpd, path, reading).text) == 0)
+        pooled_problem_write(scope, cpd, pool, &name);
+}
+
+singa_cpd *singa_cpd_from_file(singa_scope *scope, const char *path,
+                               const singa_nonzeros_options *reading, singa_pool *pool,
+                               const singa_cpd_options *options)
+{
+    singa_nonzeros_options chosen = SINGA_NONZEROS_DEFAULTS;
+    singa_cpd *cpd = begin(scope, options);
+    if (!cpd)
+        return NULL;
+    singa_merge_options(scope, &chosen, reading);
+    chosen.comm = cpd->options.comm;
+    present(scope, path, "tensor's path");
+    if (cpd->team.size > 1)
+        team_share_error(scope, &cpd->team);
+    if (pool && !failed(scope))
+        recall_or_read(scope, cpd, path, &chosen, pool);
+    else if (!failed(scope))
+        read_problem(scope, cpd, path, &chosen);
+    if (failed(scope)) {
+        singa_cpd_destroy(cpd);
+        return NULL;
+    }
+    cpd = add_factors(scope, cpd);
+    if (cpd) {
+        cpd->report.source = cpd->read ? cpd->read : &cpd->recalled;
+        cpd->report.from_pool = !cpd->read;
+    }
+    return cpd;
+}
+
 void singa_cpd_destroy(singa_cpd *cpd)
 {
     if (!cpd)
@@ -125,6 +188,8 @@ void singa_cpd_destroy(singa_cpd *cpd)
     free(cpd->grams);
     free(cpd->weights);
     problem_free(&cpd->problem, cpd->team.size);
+    singa_nonzeros_free(cpd->read);
+    pooled_ids_free(cpd);
     if (cpd->team.size > 1)
         team_leave(&cpd->team);
     free(cpd);

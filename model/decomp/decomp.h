@@ -10,6 +10,7 @@
 #include "train/parallel/parallel.h"
 
 #include <singa/cpd.h>
+#include <singa/io.h>
 
 enum { MOST_MODES = FIBRES_MOST_MODES };
 
@@ -158,6 +159,8 @@ struct problem {
     struct dense dense;
 };
 
+/* Fails on all ranks unless they have the same options and shape. */
+void check_agreement(singa_scope *scope, singa_cpd *cpd, singa_shape shape, bool is_dense);
 /* Leaves in `entries` whatever it has not freed. */
 void problem_from_entries(singa_scope *scope, singa_cpd *cpd, struct entries *entries);
 void problem_from_dense(singa_scope *scope, singa_cpd *cpd, singa_tensor *tensor);
@@ -183,6 +186,11 @@ struct singa_cpd {
     double sweep_fit; /* as the last sweep found it, which decides when to stop */
     bool is_ruined;   /* by an error in the middle of a sweep */
     singa_cpd_report report;
+
+    /* Of a file: what was read, or else what a pool recalls of it, with the texts of its ids. */
+    singa_nonzeros *read;
+    singa_nonzeros recalled;
+    singa_pool_object *id_texts[MOST_MODES];
 };
 
 static inline double *gram_of(const singa_cpd *cpd, int mode)
@@ -194,6 +202,18 @@ static inline double *gram_of(const singa_cpd *cpd, int mode)
 bool cpd_is_usable(singa_scope *scope, const singa_cpd *cpd);
 /* Brings the report's `converged` up to date. */
 void cpd_judge(singa_cpd *cpd);
+
+/* ---- pooled.c: a pool that fails gives only a warning ---- */
+
+/* Empty if the file cannot be kept. */
+singa_cache_name pooled_problem_name(singa_scope *scope, const singa_cpd *cpd, const char *path,
+                                     const singa_nonzeros_options *reading);
+/* Fills in the problem and returns true, on all ranks or on none. */
+bool pooled_problem_read(singa_scope *scope, singa_cpd *cpd, singa_pool *pool,
+                         const singa_cache_name *name);
+void pooled_problem_write(singa_scope *scope, const singa_cpd *cpd, singa_pool *pool,
+                          const singa_cache_name *name);
+void pooled_ids_free(singa_cpd *cpd);
 
 /* ---- tall.c: passes over matrices of R columns, in blocks that stay in the cache ---- */
 

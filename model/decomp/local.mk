@@ -7,6 +7,7 @@ model_libsinga_model_la_SOURCES += \
 	model/decomp/entries.c \
 	model/decomp/exchange.c \
 	model/decomp/grid.c \
+	model/decomp/pooled.c \
 	model/decomp/post.c \
 	model/decomp/problem.c \
 	model/decomp/rows.c \

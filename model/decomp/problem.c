@@ -31,7 +31,7 @@ static double rounded_value(const singa_cpd *cpd, double value)
 }
 
 /* Ranks that differ in any of these would talk past each other. */
-static void check_agreement(singa_scope *scope, singa_cpd *cpd, singa_shape shape, bool is_dense)
+void check_agreement(singa_scope *scope, singa_cpd *cpd, singa_shape shape, bool is_dense)
 {
     if (cpd->team.size == 1 || !team_share_error(scope, &cpd->team))
         return;

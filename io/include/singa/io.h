@@ -84,6 +84,15 @@ SINGA_API singa_status singa_save_idx(singa_scope *scope, const char *path, sing
 SINGA_API singa_status singa_save_snapshot(singa_scope *scope, const char *path,
                                            const singa_named_tensor *tensors, size_t count);
 
+/* A name in a pool for what is made of a file under these settings, which are any text. It follows
+ * from the file's bytes and the library's version, so it is never that of something stale. It is
+ * empty after an error, and for what can be read only once, as a pipe. */
+typedef struct singa_cache_name {
+    char text[64];
+} singa_cache_name;
+SINGA_API singa_cache_name singa_cache_name_of(singa_scope *scope, const char *path,
+                                               const char *settings);
+
 /* ---- Writing any file whole or not at all ---- */
 
 /* Bytes go to a temporary file beside `path`. The end must always be called, and takes NULL: it

@@ -42,6 +42,10 @@ typedef struct singa_cpd_report {
     double seconds;     /* of the last sweep, or 0 if this process has made none */
     bool converged;
     bool stopped; /* by the callback, before the end */
+
+    /* After singa_cpd_from_file: the shape and the ids, as for singa_save_ids; or else NULL. */
+    const singa_nonzeros *source;
+    bool from_pool; /* so that the file was not parsed */
 } singa_cpd_report;
 
 /* `options` may be NULL. Entries at one position add up, on whichever ranks they are. */
@@ -53,6 +57,12 @@ SINGA_API singa_cpd *singa_cpd_from_dense(singa_scope *scope, singa_tensor *x,
 /* Takes over the arrays, so that they are never in memory twice. The caller frees the rest. */
 SINGA_API singa_cpd *singa_cpd_from_nonzeros(singa_scope *scope, singa_nonzeros *x,
                                              const singa_cpd_options *options);
+/* Reads the file as singa_nonzeros_read does, with the communicator of `options`. A pool keeps a
+ * sparse tensor parsed and sorted, for the next call on the same bytes; it changes no result.
+ * `reading` may be NULL, and so may `pool`, on all ranks or none. */
+SINGA_API singa_cpd *singa_cpd_from_file(singa_scope *scope, const char *path,
+                                         const singa_nonzeros_options *reading, singa_pool *pool,
+                                         const singa_cpd_options *options);
 /* Takes NULL. */
 SINGA_API void singa_cpd_destroy(singa_cpd *cpd);
 
