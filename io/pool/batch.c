@@ -23,12 +23,13 @@ typedef struct change {
 
 struct singa_pool_batch {
     singa_pool *pool;
-    pid_t owner; /* a forked child must not remove its parent's files */
+    pid_t process; /* a forked child must not remove its parent's files */
     byte_buffer changes;
     size_t count;
     int64_t cache_bytes;
     int64_t refused_bytes; /* the least that the byte tier has had no room for */
-    /* The byte tier, opened before any write: a sync reports no failure from before its opening. */
+    uint64_t next_id;      /* in a run, so that the kernel merges their locks */
+    /* Owns the batch's locks. A sync reports no failure from before it was opened. */
     int byte_file;
 };
 
@@ -43,10 +44,9 @@ singa_pool_batch *singa_pool_begin(singa_scope *scope, singa_pool *pool)
         given(scope, pool, "the pool") ? allocate_zeroed(scope, 1, sizeof *batch) : NULL;
     if (!batch)
         return NULL;
-    *batch = (singa_pool_batch){.pool = pool,
-                                .owner = getpid(),
-                                .refused_bytes = INT64_MAX,
-                                .byte_file = bytes_open(scope, pool)};
+    *batch = (singa_pool_batch){
+        .pool = pool, .process = getpid(), .refused_bytes = INT64_MAX, .next_id = random_id(scope)};
+    batch->byte_file = bytes_open(scope, pool);
     if (pool_status(scope, pool) == SINGA_OK)
         return batch;
     free(batch);
@@ -74,18 +74,18 @@ static void append(singa_scope *scope, singa_pool_batch *batch, change item)
         release_change(batch, &item, false);
 }
 
-static mapping room_in_blocks(singa_scope *scope, singa_pool *pool, record *entry)
+static mapping room_in_blocks(singa_scope *scope, const singa_pool_batch *batch, record *entry)
 {
     if (failed(scope))
         return (mapping){0};
     entry->object.tier = SINGA_POOL_BLOCK_TIER;
     entry->offset = 0;
-    mapping room = block_create(scope, pool, entry);
+    mapping room = block_create(scope, batch->pool, batch->byte_file, entry);
     if (singa_scope_status(scope) != SINGA_ERROR_MEMORY)
         return room;
     singa_scope_clear_error(scope);
-    evict_from_disk(scope, pool, entry->object.bytes);
-    return block_create(scope, pool, entry);
+    evict_from_disk(scope, batch->pool, entry->object.bytes);
+    return block_create(scope, batch->pool, batch->byte_file, entry);
 }
 
 static mapping room_for(singa_scope *scope, singa_pool_batch *batch, record *entry)
@@ -94,14 +94,14 @@ static mapping room_for(singa_scope *scope, singa_pool_batch *batch, record *ent
     if (bytes == 0)
         return (mapping){0};
     if (entry->object.flags & SINGA_POOL_PINNED)
-        return place_by_force(scope, batch->pool, entry);
+        return place_by_force(scope, batch->pool, batch->byte_file, entry);
     mapping room = {0};
     if (bytes < batch->refused_bytes)
-        room = place_in_free_room(scope, batch->pool, entry);
+        room = place_in_free_room(scope, batch->pool, batch->byte_file, entry);
     if (room.data)
         return room;
     batch->refused_bytes = MIN(batch->refused_bytes, bytes);
-    return room_in_blocks(scope, batch->pool, entry);
+    return room_in_blocks(scope, batch, entry);
 }
 
 static void *reserve(singa_scope *scope, singa_pool_batch *batch, singa_pool_object object)
@@ -121,7 +121,7 @@ static void *reserve(singa_scope *scope, singa_pool_batch *batch, singa_pool_obj
         singa_fail(scope, SINGA_ERROR_MEMORY,
                    "its batch alone would pass the cache quota of %" PRId64 " bytes", quota);
 
-    item.entry = (record){.object = object, .id = random_id(scope)};
+    item.entry = (record){.object = object, .id = batch->next_id++};
     if (!failed(scope))
         item.room = room_for(scope, batch, &item.entry);
     append(scope, batch, item);
@@ -178,13 +178,14 @@ bool batch_move(singa_scope *scope, singa_pool_batch *batch, const held_object *
                    .entry = source->entry,
                    .source_id = source->entry.id,
                    .source_flags = source->entry.object.flags};
+    item.entry.id = batch->next_id++;
     item.entry.object.flags = flags;
     if (source->entry.object.tier == SINGA_POOL_BYTE_TIER)
-        item.room = room_in_blocks(scope, batch->pool, &item.entry);
+        item.room = room_in_blocks(scope, batch, &item.entry);
     else if (is_forced)
-        item.room = place_by_force(scope, batch->pool, &item.entry);
+        item.room = place_by_force(scope, batch->pool, batch->byte_file, &item.entry);
     else
-        item.room = place_in_free_room(scope, batch->pool, &item.entry);
+        item.room = place_in_free_room(scope, batch->pool, batch->byte_file, &item.entry);
     if (!item.room.data)
         return false;
     memcpy(item.room.data, source->map.data, item.entry.object.bytes);
@@ -273,8 +274,8 @@ void batch_end(singa_scope *scope, singa_pool_batch *batch)
 {
     if (!batch)
         return;
-    bool is_owner = batch->owner == getpid();
-    if (!is_owner)
+    bool is_ours = batch->process == getpid();
+    if (!is_ours)
         singa_fail(scope, SINGA_ERROR_STATE, "only the process that began a batch can commit it");
     bool may_be_indexed = false;
     if (batch->count > 0 && !failed(scope)) {
@@ -284,8 +285,10 @@ void batch_end(singa_scope *scope, singa_pool_batch *batch)
     /* A commit that failed may still be on the disk, so its files are left to a sweep. */
     for (size_t index = 0; index < batch->count; index++) {
         change *item = &changes_of(batch)[index];
-        release_change(batch, item, !is_owner || (may_be_indexed && item->is_applied));
+        release_change(batch, item, !is_ours || (may_be_indexed && item->is_applied));
     }
+    if (is_ours)
+        bytes_unlock(batch->byte_file);
     close(batch->byte_file);
     free(batch->changes.data);
     free(batch);

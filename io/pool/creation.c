@@ -9,7 +9,9 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { DEFAULT_QUOTA_FACTOR = 16, OWNER_MODE = 0600 };
@@ -27,7 +29,18 @@ static void check_options(singa_scope *scope, const singa_pool_create_options *o
                    (unsigned)options->mode);
 }
 
-static pool_header describe(singa_scope *scope, const singa_pool_create_options *options)
+/* A cache that nobody has sized must not fill the disk. */
+static int64_t default_quota(int64_t byte_size, const char *blocks)
+{
+    int64_t quota = DEFAULT_QUOTA_FACTOR * byte_size;
+    struct statvfs disk;
+    if (!blocks || statvfs(blocks, &disk) != 0 || disk.f_blocks == 0)
+        return quota;
+    return MIN(quota, (int64_t)(disk.f_bavail / 2 * disk.f_frsize));
+}
+
+static pool_header describe(singa_scope *scope, const singa_pool_create_options *options,
+                            const char *blocks)
 {
     pool_header header = {.magic = POOL_MAGIC,
                           .version = POOL_VERSION,
@@ -36,7 +49,7 @@ static pool_header describe(singa_scope *scope, const singa_pool_create_options 
                           .byte_size = footprint(options->byte_size),
                           .cache_quota = options->cache_quota};
     if (header.cache_quota < 0)
-        header.cache_quota = DEFAULT_QUOTA_FACTOR * header.byte_size;
+        header.cache_quota = default_quota(header.byte_size, blocks);
     header.checksum = header_checksum(&header);
     return header;
 }
@@ -94,7 +107,6 @@ static void link_tier(singa_scope *scope, const char *elsewhere, const char *ins
 
 static void build(singa_scope *scope, const char *path, const singa_pool_create_options *options)
 {
-    pool_header header = describe(scope, options);
     char *draft = draft_begin(scope, path);
     if (!draft)
         return;
@@ -105,10 +117,11 @@ static void build(singa_scope *scope, const char *path, const singa_pool_create_
     const char *bytes = options->byte_path ? options->byte_path : byte_path;
     const char *blocks = options->block_path ? options->block_path : block_path;
 
-    restrict_folder(scope, draft, header.mode);
+    restrict_folder(scope, draft, options->mode);
+    bool has_blocks = make_folder(scope, blocks, options->mode);
+    pool_header header = describe(scope, options, blocks);
     make_file(scope, header_path, &header, sizeof header, "write its header");
     index_create(scope, index_path, &header);
-    bool has_blocks = make_folder(scope, blocks, header.mode);
     bool has_bytes = make_file(scope, bytes, &header, FIRST_OFFSET + header.byte_size,
                                "make the byte tier's file");
     link_tier(scope, options->block_path, block_path);

@@ -13,7 +13,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-enum { META_PAGES = 2 };
+enum { META_COUNT = 2 };
 
 typedef struct walk {
     const uint8_t *file;
@@ -38,7 +38,7 @@ static uint64_t word_at(const void *words, size_t index)
 
 static bool claim(walk *state, uint64_t number)
 {
-    if (number < META_PAGES || number > state->meta.last_page || isset(state->claimed, number))
+    if (number < META_COUNT || number > state->meta.last_page || isset(state->claimed, number))
         return false;
     setbit(state->claimed, number);
     state->claimed_count++;
@@ -168,21 +168,21 @@ static bool check_tree(walk *state, int which)
 
 static bool read_meta(walk *state)
 {
-    meta_page metas[META_PAGES];
-    for (size_t index = 0; index < META_PAGES; index++) {
+    meta_page metas[META_COUNT];
+    for (size_t index = 0; index < META_COUNT; index++) {
         if (index * state->page_bytes + sizeof(meta_page) > state->file_bytes)
             return false;
         memcpy(&metas[index], state->file + index * state->page_bytes, sizeof(meta_page));
         uint64_t bytes = state->page_bytes = metas[index].trees[FREE_TREE].page_bytes;
-        if (metas[index].magic != lmdb_magic || metas[index].version != DATA_VERSION ||
-            bytes < SMALLEST_PAGE || bytes > LARGEST_PAGE || !powerof2(bytes) ||
-            bytes != metas[0].trees[FREE_TREE].page_bytes)
+        if (metas[index].page.kind != META_PAGE || metas[index].magic != lmdb_magic ||
+            metas[index].version != DATA_VERSION || bytes < SMALLEST_PAGE || bytes > LARGEST_PAGE ||
+            !powerof2(bytes) || bytes != metas[0].trees[FREE_TREE].page_bytes)
             return false;
     }
     uint64_t newest = metas[1].transaction > metas[0].transaction;
     const meta_page *meta = &metas[newest];
     state->meta = *meta;
-    return meta->transaction % META_PAGES == newest &&
+    return meta->transaction % META_COUNT == newest &&
            meta->last_page < MAX_INDEX_BYTES / state->page_bytes &&
            meta->trees[FREE_TREE].flags == (MDB_INTEGERKEY | MDB_NOSUBDIR) &&
            meta->trees[MAIN_TREE].flags == 0;
@@ -195,7 +195,7 @@ static bool check_trees(walk *state)
     /* Each commit but the first frees pages, and lists them under its own number. */
     uint64_t last_commit = state->last_key.mv_data ? word_at(state->last_key.mv_data, 0) : 1;
     return last_commit == state->meta.transaction &&
-           META_PAGES + state->claimed_count == state->meta.last_page + 1;
+           META_COUNT + state->claimed_count == state->meta.last_page + 1;
 }
 
 void index_check_pages(singa_scope *scope, int descriptor)

@@ -48,7 +48,7 @@ static void search_from(singa_scope *scope, transaction *work, gap_search *searc
         search->found = bytes_claim(scope, search->descriptor, search->rest, search->bytes);
 }
 
-mapping place_in_free_room(singa_scope *scope, singa_pool *pool, record *entry)
+mapping place_in_free_room(singa_scope *scope, singa_pool *pool, int owner, record *entry)
 {
     mapping room = {0};
     transaction work;
@@ -66,8 +66,7 @@ mapping place_in_free_room(singa_scope *scope, singa_pool *pool, record *entry)
         if (search.found >= 0) {
             entry->object.tier = SINGA_POOL_BYTE_TIER;
             entry->offset = search.found;
-            entry->id = random_id(scope);
-            room = bytes_map_claimed(scope, pool, search.descriptor, entry);
+            room = bytes_map_claimed(scope, pool, owner, entry);
             pool->heat->next_offset = search.found + footprint(search.bytes);
         }
         close(search.descriptor);
@@ -174,10 +173,9 @@ static bool choose_victims(singa_scope *scope, singa_pool *pool, int64_t bytes, 
         return false;
     occupant_list list = {.pool = pool};
     index_visit_extents(scope, &work, 0, add_object, &list);
-    byte_buffer held = {0};
-    size_t held_count = bytes_held(scope, pool, &held);
-    for (size_t index = 0; index < held_count; index++)
-        add_occupant(scope, &list, (occupant){((span *)held.data)[index], 0, true});
+    span_list held = bytes_held(scope, pool);
+    for (size_t index = 0; index < held.count; index++)
+        add_occupant(scope, &list, (occupant){span_at(&held, index), 0, true});
     if (list.count > 0)
         qsort(list.items.data, list.count, sizeof(occupant), compare_starts);
 
@@ -188,7 +186,7 @@ static bool choose_victims(singa_scope *scope, singa_pool *pool, int64_t bytes, 
     else
         pool->heat->pause = list.count / OBJECTS_A_PAUSE;
     index_end(scope, &work);
-    free(held.data);
+    free(held.items.data);
     free(list.items.data);
     return start >= 0 && !failed(scope);
 }
@@ -211,14 +209,14 @@ static bool make_room(singa_scope *scope, singa_pool *pool, int64_t bytes, doubl
     return is_found && !failed(scope);
 }
 
-mapping place_by_force(singa_scope *scope, singa_pool *pool, record *entry)
+mapping place_by_force(singa_scope *scope, singa_pool *pool, int owner, record *entry)
 {
     int64_t bytes = entry->object.bytes;
-    mapping room = place_in_free_room(scope, pool, entry);
+    mapping room = place_in_free_room(scope, pool, owner, entry);
     for (int attempt = 0; !room.data && attempt < ATTEMPTS; attempt++) {
         if (!make_room(scope, pool, bytes, INFINITY))
             break;
-        room = place_in_free_room(scope, pool, entry);
+        room = place_in_free_room(scope, pool, owner, entry);
     }
     if (!room.data)
         singa_fail(scope, SINGA_ERROR_MEMORY,

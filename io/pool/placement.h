@@ -4,10 +4,10 @@
 
 #include "reading.h"
 
-/* Both give writable room, and set the record's tier, offset and id. The first gives none, and no
+/* Both give writable room, and set the record's tier and offset. The first gives none, and no
  * error, if there is none free. The second moves colder objects down, and fails if it cannot. */
-mapping place_in_free_room(singa_scope *scope, singa_pool *pool, record *entry);
-mapping place_by_force(singa_scope *scope, singa_pool *pool, record *entry);
+mapping place_in_free_room(singa_scope *scope, singa_pool *pool, int owner, record *entry);
+mapping place_by_force(singa_scope *scope, singa_pool *pool, int owner, record *entry);
 
 /* Never fails: the object is good where it is. */
 void promote_if_hot(singa_scope *scope, singa_pool *pool, const held_object *held);

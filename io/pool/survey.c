@@ -53,7 +53,7 @@ static void survey_index(singa_scope *scope, transaction *work)
         memcmp(&state.totals, &work->totals, sizeof state.totals) != 0)
         singa_fail(scope, SINGA_ERROR_FORMAT, "its index is damaged: its records do not add up");
     if (!failed(scope))
-        blocks_sweep(work->pool, (uint64_t *)state.block_ids.data, state.block_count);
+        blocks_sweep(scope, work->pool, (uint64_t *)state.block_ids.data, state.block_count);
     free(state.block_ids.data);
 }
 
@@ -132,32 +132,30 @@ singa_status singa_pool_check(singa_scope *scope, singa_pool *pool, singa_pool_v
 
 /* ---- Measuring ---- */
 
-/* A lock covers a whole object, or room that the index does not know. */
-typedef struct hold_search {
+typedef struct overlap {
     span held;
-    bool is_indexed;
-} hold_search;
+    int64_t bytes; /* of it that objects cover */
+} overlap;
 
-static bool match_hold(singa_scope *scope, void *user, const record *entry)
+static bool add_overlap(singa_scope *scope, void *user, const record *entry)
 {
     (void)scope;
-    hold_search *search = user;
-    search->is_indexed = entry->offset == search->held.start;
-    return entry->offset < search->held.start;
+    overlap *sum = user;
+    int64_t end = MIN(entry->offset + footprint(entry->object.bytes), sum->held.end);
+    sum->bytes += MAX(end - MAX(entry->offset, sum->held.start), 0);
+    return end < sum->held.end;
 }
 
 static int64_t unindexed_bytes(singa_scope *scope, transaction *work)
 {
-    byte_buffer spans = {0};
-    size_t count = bytes_held(scope, work->pool, &spans);
+    span_list held = bytes_held(scope, work->pool);
     int64_t bytes = 0;
-    for (size_t index = 0; index < count; index++) {
-        hold_search search = {.held = ((const span *)spans.data)[index]};
-        index_visit_extents(scope, work, search.held.start, match_hold, &search);
-        if (!search.is_indexed)
-            bytes += search.held.end - search.held.start;
+    for (size_t index = 0; index < held.count; index++) {
+        overlap sum = {.held = span_at(&held, index)};
+        index_visit_extents(scope, work, sum.held.start, add_overlap, &sum);
+        bytes += sum.held.end - sum.held.start - sum.bytes;
     }
-    free(spans.data);
+    free(held.items.data);
     return bytes;
 }
 

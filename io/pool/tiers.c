@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -18,6 +17,10 @@
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
 #endif
+
+/* Far past its end, the byte tier's file has two runs of locks, each as long as its start. */
+#define PROBE_LOCKS (INT64_C(1) << 60)
+#define BLOCK_LOCKS (INT64_C(1) << 61)
 
 typedef struct block_name {
     char text[sizeof "0123456789abcdef"];
@@ -52,7 +55,7 @@ static mapping map_range(singa_scope *scope, int descriptor, int64_t offset, int
     int64_t lead = offset % sysconf(_SC_PAGESIZE);
     uint8_t *pages = mmap(NULL, lead + bytes, protection, flags, descriptor, offset - lead);
     if (pages != MAP_FAILED)
-        return (mapping){pages + lead, pages, lead + bytes};
+        return (mapping){.data = pages + lead, .pages = pages, .page_bytes = lead + bytes};
     fail_to(scope, errno == ENOMEM ? "map one more object (see vm.max_map_count)" : "map an object",
             errno);
     return (mapping){0};
@@ -62,6 +65,8 @@ void mapping_release(mapping *map)
 {
     if (map->pages)
         munmap(map->pages, map->page_bytes);
+    if (map->has_descriptor)
+        close(map->descriptor);
     *map = (mapping){0};
 }
 
@@ -75,8 +80,17 @@ void mapping_prepare(singa_scope *scope, const mapping *map)
 
 static bool lock_range(int descriptor, short type, int64_t offset, int64_t bytes)
 {
-    struct flock lock = {.l_type = type, .l_start = offset, .l_len = footprint(bytes)};
+    struct flock lock = {.l_type = type, .l_start = offset, .l_len = bytes};
     return fcntl(descriptor, F_OFD_SETLK, &lock) == 0;
+}
+
+/* After an error, it says that it is. */
+static bool is_locked(singa_scope *scope, int descriptor, int64_t offset)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = offset, .l_len = 1};
+    if (fcntl(descriptor, F_OFD_GETLK, &lock) != 0)
+        fail_to(scope, "lock the byte tier", errno);
+    return lock.l_type != F_UNLCK;
 }
 
 /* Reading a mapping past the end of its file is a SIGBUS. */
@@ -100,11 +114,13 @@ mapping map_for_reading(singa_scope *scope, const singa_pool *pool, const record
     else if (descriptor < 0 || !reaches(descriptor, offset + bytes))
         singa_fail(scope, SINGA_ERROR_FORMAT, "\"%s\" is damaged: its file is missing or truncated",
                    entry->object.name);
-    else if (!is_block && !lock_range(descriptor, F_RDLCK, offset, bytes))
+    else if (!is_block && !lock_range(descriptor, F_RDLCK, offset, footprint(bytes)))
         fail_to(scope, "lock the byte tier", errno);
     mapping map =
         map_range(scope, descriptor, offset, bytes, PROT_READ, MAP_PRIVATE | MAP_NORESERVE);
-    if (descriptor >= 0)
+    map.descriptor = descriptor;
+    map.has_descriptor = map.pages && !is_block && pool->keeps_descriptors;
+    if (descriptor >= 0 && !map.has_descriptor)
         close(descriptor);
     return map;
 }
@@ -132,15 +148,22 @@ int bytes_open(singa_scope *scope, const singa_pool *pool)
     return descriptor;
 }
 
-/* Linux does, but a sandbox that imitates it may not, and readers would see their room reused. */
+/* A mapping keeps its file description, and so the lock, which spares a descriptor for each object.
+ * Not so on overlayfs, which maps another file than the one that it locks. */
 static bool mappings_keep_locks(singa_scope *scope, const singa_pool *pool, int descriptor)
 {
-    record first = {.object = {.name = BYTE_FILE, .bytes = GRAIN}};
-    mapping map = map_for_reading(scope, pool, &first);
-    struct flock lock = {.l_type = F_WRLCK, .l_len = GRAIN};
-    bool is_kept = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    /* Another process's lock would pass for ours, so the range is one that only we would pick. */
+    int64_t spot = PROBE_LOCKS + (int64_t)(random_id(scope) % PROBE_LOCKS);
+    int other = bytes_open(scope, pool);
+    if (other < 0)
+        return false;
+    if (!lock_range(other, F_RDLCK, spot, 1))
+        fail_to(scope, "lock the byte tier", errno);
+    mapping map = map_range(scope, other, 0, GRAIN, PROT_READ, MAP_PRIVATE);
+    close(other);
+    bool is_kept = is_locked(scope, descriptor, spot);
     mapping_release(&map);
-    return is_kept;
+    return is_kept && !is_locked(scope, descriptor, spot); /* or a forked child has kept it */
 }
 
 void tiers_open(singa_scope *scope, singa_pool *pool)
@@ -156,10 +179,8 @@ void tiers_open(singa_scope *scope, singa_pool *pool)
         memcmp(&copy, &pool->header, sizeof copy) != 0)
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "the byte tier's file has a damaged header, or belongs to another pool");
-    else if (!mappings_keep_locks(scope, pool, descriptor))
-        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
-                   "the byte tier's file system does not keep a lock for as long as a mapping");
-    else
+    pool->keeps_descriptors = !mappings_keep_locks(scope, pool, descriptor);
+    if (!failed(scope))
         persistent_open(pool, descriptor);
     close(descriptor);
 }
@@ -180,50 +201,66 @@ static bool find_lock(singa_scope *scope, int descriptor, span range, span *foun
 
 int64_t bytes_claim(singa_scope *scope, int descriptor, span gap, int64_t bytes)
 {
+    int64_t length = footprint(bytes);
     int64_t offset = gap.start;
-    while (offset + bytes <= gap.end && !failed(scope)) {
+    while (offset + length <= gap.end && !failed(scope)) {
         /* Once it is ours it is shared, so that readers can come as soon as it is committed. */
-        if (lock_range(descriptor, F_WRLCK, offset, bytes) &&
-            lock_range(descriptor, F_RDLCK, offset, bytes))
+        if (lock_range(descriptor, F_WRLCK, offset, length) &&
+            lock_range(descriptor, F_RDLCK, offset, length))
             return offset;
         span other;
         if (errno != EAGAIN && errno != EACCES)
             fail_to(scope, "lock the byte tier", errno);
-        else if (find_lock(scope, descriptor, (span){offset, offset + footprint(bytes)}, &other))
+        else if (find_lock(scope, descriptor, (span){offset, offset + length}, &other))
             offset = other.end;
     }
     return -1;
 }
 
-mapping bytes_map_claimed(singa_scope *scope, const singa_pool *pool, int descriptor,
+mapping bytes_map_claimed(singa_scope *scope, const singa_pool *pool, int owner,
                           const record *entry)
 {
+    if (!lock_range(owner, F_RDLCK, entry->offset, footprint(entry->object.bytes)))
+        fail_to(scope, "lock the byte tier", errno);
     int flags = pool->flush_lines ? pool->line_map_flags : MAP_SHARED;
-    return map_range(scope, descriptor, entry->offset, entry->object.bytes, PROT_READ | PROT_WRITE,
+    return map_range(scope, owner, entry->offset, entry->object.bytes, PROT_READ | PROT_WRITE,
                      flags);
 }
 
-size_t bytes_held(singa_scope *scope, const singa_pool *pool, byte_buffer *held)
+void bytes_unlock(int owner)
 {
+    lock_range(owner, F_UNLCK, 0, 0);
+}
+
+static void push(singa_scope *scope, span_list *list, span item)
+{
+    span *items = buffer_reserve(scope, &list->items, (list->count + 1) * sizeof item);
+    if (items && item.start < item.end)
+        items[list->count++] = item;
+}
+
+/* The kernel answers with any one lock in a range, which leaves a range to search on each side. */
+span_list bytes_held(singa_scope *scope, const singa_pool *pool)
+{
+    span_list held = {0};
     int descriptor = bytes_open(scope, pool);
     if (descriptor < 0)
-        return 0;
-    size_t count = 0;
-    span rest = {FIRST_OFFSET, byte_tier_end(pool)};
-    span first;
-    while (rest.start < rest.end && find_lock(scope, descriptor, rest, &first)) {
-        /* The kernel answers with any lock in the range, not the lowest. */
-        span lower;
-        while (first.start > rest.start &&
-               find_lock(scope, descriptor, (span){rest.start, first.start}, &lower))
-            first = lower;
-        span *spans = buffer_reserve(scope, held, (count + 1) * sizeof *spans);
-        if (spans)
-            spans[count++] = first;
-        rest.start = first.end;
+        return held;
+    span_list unsearched = {0};
+    push(scope, &unsearched, (span){FIRST_OFFSET, byte_tier_end(pool)});
+    while (unsearched.count > 0) {
+        span range = span_at(&unsearched, --unsearched.count);
+        span lock;
+        if (!find_lock(scope, descriptor, range, &lock))
+            continue;
+        lock.end = MIN(lock.end, range.end);
+        push(scope, &held, lock);
+        push(scope, &unsearched, (span){range.start, lock.start});
+        push(scope, &unsearched, (span){lock.end, range.end});
     }
+    free(unsearched.items.data);
     close(descriptor);
-    return count;
+    return held;
 }
 
 /* Linux syncs a range of the file, whichever mapping dirtied it. */
@@ -237,36 +274,23 @@ void bytes_sync(singa_scope *scope, int descriptor, span written)
 
 /* ---- The block tier ---- */
 
-/* Returns a new, locked file; or -1, with no error if a sweep took it before the lock did. */
-static int create_locked(singa_scope *scope, const singa_pool *pool, uint64_t id)
+static int64_t lock_of_block(uint64_t id)
 {
-    int descriptor = openat(pool->blocks, name_of(id).text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-                            pool->header.mode);
-    if (descriptor < 0) {
-        fail_to(scope, "make a file in the block tier", errno);
-        return -1;
-    }
-    struct stat status;
-    if (flock(descriptor, LOCK_SH | LOCK_NB) == 0 && fstat(descriptor, &status) == 0) {
-        if (status.st_nlink > 0)
-            return descriptor;
-    } else if (errno != EWOULDBLOCK) {
-        fail_to(scope, "lock a file in the block tier", errno);
-    }
-    close(descriptor);
-    block_remove(pool, id);
-    return -1;
+    return BLOCK_LOCKS + (int64_t)(id % BLOCK_LOCKS);
 }
 
-mapping block_create(singa_scope *scope, const singa_pool *pool, record *entry)
+mapping block_create(singa_scope *scope, const singa_pool *pool, int owner, const record *entry)
 {
-    int descriptor = -1;
-    while (descriptor < 0 && !failed(scope)) {
-        entry->id = random_id(scope);
-        descriptor = create_locked(scope, pool, entry->id);
-    }
-    if (descriptor < 0)
+    if (!lock_range(owner, F_RDLCK, lock_of_block(entry->id), 1))
+        fail_to(scope, "lock a file of the block tier", errno);
+    if (failed(scope))
         return (mapping){0};
+    int descriptor = openat(pool->blocks, name_of(entry->id).text,
+                            O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, pool->header.mode);
+    if (descriptor < 0) {
+        fail_to(scope, "make a file in the block tier", errno);
+        return (mapping){0};
+    }
     fchmod(descriptor, pool->header.mode); /* against the umask */
     int code = reserve_blocks(descriptor, entry->object.bytes);
     if (code != 0)
@@ -316,28 +340,32 @@ static int compare_ids(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-void blocks_sweep(const singa_pool *pool, uint64_t *ids, size_t count)
+static void sweep_listing(singa_scope *scope, const singa_pool *pool, DIR *listing,
+                          const uint64_t *ids, size_t count)
 {
-    int folder = openat(pool->blocks, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
-    if (!listing) {
-        if (folder >= 0)
-            close(folder);
+    int locks = bytes_open(scope, pool);
+    if (locks < 0)
         return;
-    }
-    if (count > 0)
-        qsort(ids, count, sizeof *ids, compare_ids);
     for (const struct dirent *file; (file = readdir(listing));) {
         uint64_t id = strtoull(file->d_name, NULL, 16);
-        if (strcmp(file->d_name, name_of(id).text) != 0 ||
-            (count > 0 && bsearch(&id, ids, count, sizeof *ids, compare_ids)))
-            continue;
-        int descriptor = openat(folder, file->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        if (descriptor < 0)
-            continue;
-        if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+        bool is_ours = strcmp(file->d_name, name_of(id).text) == 0;
+        bool is_indexed = count > 0 && bsearch(&id, ids, count, sizeof *ids, compare_ids);
+        if (is_ours && !is_indexed && !is_locked(scope, locks, lock_of_block(id)))
             block_remove(pool, id);
-        close(descriptor);
     }
-    closedir(listing);
+    close(locks);
+}
+
+void blocks_sweep(singa_scope *scope, const singa_pool *pool, uint64_t *ids, size_t count)
+{
+    if (count > 0)
+        qsort(ids, count, sizeof *ids, compare_ids);
+    int folder = openat(pool->blocks, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+    if (listing) {
+        sweep_listing(scope, pool, listing, ids, count);
+        closedir(listing);
+    } else if (folder >= 0) {
+        close(folder);
+    }
 }

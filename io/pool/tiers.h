@@ -1,8 +1,8 @@
 /* The files of the two tiers.
  *
- * Whoever maps part of the byte tier first locks that range, on a file description of its own. The
- * mapping keeps the description, and so the lock, until it is unmapped or its process dies. Room is
- * free when the index has no object there and nobody has a lock on it. */
+ * Whoever maps part of the byte tier first locks that range: a reader on a file description for
+ * that object, and a writer on one for its batch, the "owner". Room is free when the index has no
+ * object there and nobody has a lock on it. */
 #ifndef SINGA_IO_POOL_TIERS_H
 #define SINGA_IO_POOL_TIERS_H
 
@@ -13,6 +13,8 @@ typedef struct mapping {
     uint8_t *data;
     void *pages;
     size_t page_bytes;
+    bool has_descriptor; /* only where the mapping does not keep the lock by itself */
+    int descriptor;
 } mapping;
 void mapping_release(mapping *map);
 
@@ -36,23 +38,37 @@ typedef struct span {
     int64_t end;
 } span;
 
+typedef struct span_list {
+    byte_buffer items;
+    size_t count;
+} span_list;
+
+static inline span span_at(const span_list *list, size_t index)
+{
+    return ((const span *)list->items.data)[index];
+}
+
 /* A new description, or -1 after an error. */
 int bytes_open(singa_scope *scope, const singa_pool *pool);
 
-/* Locks the first room of this size in a gap of the index, and returns its offset; or -1. */
+/* Locks the first room of this size in a gap of the index, and returns its offset; or -1. It must
+ * be on a new description, to which the owner's own locks are as anyone's. */
 int64_t bytes_claim(singa_scope *scope, int descriptor, span gap, int64_t bytes);
-mapping bytes_map_claimed(singa_scope *scope, const singa_pool *pool, int descriptor,
+/* Has the owner share the lock on what was claimed, and maps that for writing. */
+mapping bytes_map_claimed(singa_scope *scope, const singa_pool *pool, int owner,
                           const record *entry);
+/* Drops the owner's locks, even if a forked child has the description too. */
+void bytes_unlock(int owner);
 
-/* Gives the locked parts of the tier, in order, as spans in `held`. Returns how many. */
-size_t bytes_held(singa_scope *scope, const singa_pool *pool, byte_buffer *held);
+/* The locked parts of the tier, in no order. The caller frees the items. */
+span_list bytes_held(singa_scope *scope, const singa_pool *pool);
 
 void bytes_sync(singa_scope *scope, int descriptor, span written);
 
 /* ---- The block tier ---- */
 
-/* Makes the file of a record, and sets its id. The mapping keeps it from being swept. */
-mapping block_create(singa_scope *scope, const singa_pool *pool, record *entry);
+/* Makes the file of a record. A lock of the owner keeps it from being swept. */
+mapping block_create(singa_scope *scope, const singa_pool *pool, int owner, const record *entry);
 void block_start_writing(const singa_pool *pool, uint64_t id);
 void block_sync(singa_scope *scope, const mapping *map);
 void blocks_sync_names(singa_scope *scope, const singa_pool *pool);
@@ -60,6 +76,6 @@ void block_remove(const singa_pool *pool, uint64_t id);
 
 /* Removes the files that neither have these ids, which it sorts, nor are being written. It needs
  * the transaction that gave the ids. */
-void blocks_sweep(const singa_pool *pool, uint64_t *ids, size_t count);
+void blocks_sweep(singa_scope *scope, const singa_pool *pool, uint64_t *ids, size_t count);
 
 #endif

@@ -13,7 +13,7 @@ enum {
     MAX_DEPTH = 32 /* liblmdb's own limit */
 };
 enum { FREE_TREE, MAIN_TREE, TREE_COUNT };
-enum { BRANCH_PAGE = 1, LEAF_PAGE = 2, VALUE_PAGE = 4 };
+enum { BRANCH_PAGE = 1, LEAF_PAGE = 2, VALUE_PAGE = 4, META_PAGE = 8 };
 enum { VALUE_ON_OWN_PAGES = 1 };
 
 typedef struct page_header {

@@ -16,7 +16,8 @@ tests_pool_pool_SOURCES = \
 else
 tests_pool_pool_SOURCES = tests/pool/absent.c
 endif
-tests_pool_pool_CPPFLAGS = $(IO_INCLUDES) $(PMEM2_CFLAGS)
+tests_pool_pool_CPPFLAGS = $(IO_INCLUDES) $(PMEM2_CFLAGS) \
+	-DPLUGIN_FOLDER='"$(abs_top_builddir)/tests/plugins/example/.libs"'
 tests_pool_pool_LDADD = $(IO_TEST_LINKS)
 # The simulated medium stands in for functions of libc and libpmem2.
 tests_pool_pool_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic

@@ -36,8 +36,8 @@ typedef struct entry_list {
 
 typedef struct node {
     int descriptor; /* keeps the file, and its inode's number, after it is unlinked */
-    ino_t inode;
     bool is_folder;
+    ino_t inode;
     size_t atom; /* what a power cut cannot tear */
     uint8_t *flushed;
     size_t flushed_bytes;
@@ -48,6 +48,7 @@ bool medium_syncs;
 static flush_observer observer;
 static node nodes[MAX_NODES]; /* the first is the watched folder */
 static int node_count;
+static unsigned chance; /* apart, since how much of it is drawn depends on the file system */
 
 static void require(bool holds, const char *what)
 {
@@ -55,6 +56,14 @@ static void require(bool holds, const char *what)
         return;
     printf("Bail out! the simulated medium cannot %s\n", what);
     exit(1);
+}
+
+static uint8_t *allocate(size_t bytes)
+{
+    uint8_t *zeros = calloc(bytes + 1, 1);
+    if (!zeros)
+        abort();
+    return zeros;
 }
 
 static node *find_node(ino_t inode)
@@ -114,9 +123,11 @@ static void make_flushed(node *file, size_t start, size_t end)
         return;
     }
     size_t bytes = size_now(file);
-    uint8_t *grown = realloc(file->flushed, bytes + 1);
-    require(grown && bytes >= file->flushed_bytes, "follow a file's size");
-    memset(grown + file->flushed_bytes, 0, bytes - file->flushed_bytes);
+    require(bytes >= file->flushed_bytes, "follow a file that shrinks");
+    uint8_t *grown = allocate(bytes);
+    if (file->flushed)
+        memcpy(grown, file->flushed, file->flushed_bytes);
+    free(file->flushed);
     file->flushed = grown;
     file->flushed_bytes = bytes;
     end = MIN(end, bytes);
@@ -240,14 +251,14 @@ EXPORTED pmem2_persist_fn pmem2_get_persist_fn(struct pmem2_map *map)
 
 static bool survives(int survival)
 {
-    return tap_random_between(0, 99) < survival;
+    return rand_r(&chance) % 100 < survival;
 }
 
 static void cut_file(const node *file, const char *copy, int survival)
 {
     size_t bytes = size_now(file);
-    uint8_t *now = calloc(2, bytes + 1);
-    require(now && pread(file->descriptor, now, bytes, 0) == (ssize_t)bytes, "read");
+    uint8_t *now = allocate(2 * bytes);
+    require(pread(file->descriptor, now, bytes, 0) == (ssize_t)bytes, "read");
     uint8_t *left = now + bytes;
     if (file->flushed)
         memcpy(left, file->flushed, file->flushed_bytes);
@@ -298,6 +309,7 @@ void medium_cut(const char *copy, int survival)
 void medium_start(const char *folder, flush_observer observe)
 {
     node_at(AT_FDCWD, folder);
+    chance = tap_random();
     observer = observe;
 }
 

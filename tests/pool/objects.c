@@ -6,6 +6,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,6 +70,24 @@ static void a_tensor_is_no_copy_and_its_writes_stay_out_of_the_pool(void)
     singa_scope_reset(scope);
     CHECK_EQUAL(usage_of(pool).held_bytes, 0);
     singa_pool_close(pool);
+}
+
+static void a_device_with_its_own_memory_gets_a_copy(void)
+{
+    setenv("SINGA_PLUGIN_PATH", PLUGIN_FOLDER, true);
+    singa_scope *device = singa_scope_create("example");
+    singa_pool *pool = fresh_pool(PAGE, -1);
+    singa_pool_batch *batch = singa_pool_begin(scope, pool);
+    singa_pool_put(scope, batch, "x",
+                   singa_tensor_from(device, SINGA_FLOAT32, SINGA_SHAPE(1), (float[]){7}), 0);
+    singa_pool_end(scope, batch);
+    singa_tensor *tensor = singa_pool_tensor(device, singa_pool_get(device, pool, "x", 0));
+    remove_object(pool, "x");
+    CHECK_EQUAL(usage_of(pool).held_bytes, 0);
+    CHECK_NEAR(singa_item(device, tensor), 7, 0);
+    CHECK_OK(device);
+    singa_pool_close(pool);
+    singa_scope_destroy(device);
 }
 
 static void a_batch_shows_all_at_its_end_or_nothing(void)
@@ -232,6 +251,7 @@ void run_object_tests(void)
 {
     RUN(tensors_of_every_dtype_and_shape_come_back);
     RUN(a_tensor_is_no_copy_and_its_writes_stay_out_of_the_pool);
+    RUN(a_device_with_its_own_memory_gets_a_copy);
     RUN(a_batch_shows_all_at_its_end_or_nothing);
     RUN(the_first_to_commit_an_absent_name_wins);
     RUN(names_are_listed_in_order_and_are_never_paths);

@@ -44,6 +44,8 @@ static flush_fate observe(const char *call, const char *path)
         cut_power();
     if (run.failing > 0 && --run.failing == 0)
         return FLUSH_FAILS;
+    if (strstr(path, ".tmp/index"))
+        return FLUSH_WORKS; /* so that it takes a commit, and not creation, to show their loss */
     bool is_lost = run.spoiled && fnmatch(run.spoiled, text_of("%s %s", call, path).text, 0) == 0;
     return is_lost ? FLUSH_IS_LOST : FLUSH_WORKS;
 }

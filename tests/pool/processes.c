@@ -177,7 +177,7 @@ static void expect_success_or_skip(pid_t child)
 {
     int status = wait_for(child);
     if (status == NOT_PERMITTED)
-        tap_skip("this system allows no namespace of our own");
+        tap_skip("this system allows no namespace or mount of our own");
     else
         CHECK_EQUAL(status, 0);
 }
@@ -222,6 +222,27 @@ static void processes_with_the_same_id_do_not_mix(void)
     expect_success_or_skip(reader);
 }
 
+/* Containers have it for their root. Its mappings do not keep their locks. */
+static void objects_are_held_on_overlayfs_too(void)
+{
+    mkdir("layers", 0700);
+    pid_t child = start_child();
+    if (child == 0) {
+        enter_namespace(CLONE_NEWNS);
+        if (mount("none", "layers", "tmpfs", 0, "size=4m") != 0 || chdir("layers") != 0 ||
+            mkdir("lower", 0700) != 0 || mkdir("upper", 0700) != 0 || mkdir("work", 0700) != 0 ||
+            mkdir("merged", 0700) != 0 ||
+            mount("none", "merged", "overlay", 0,
+                  "lowerdir=lower,upperdir=upper,workdir=work,userxattr") != 0 ||
+            chdir("merged") != 0)
+            _exit(NOT_PERMITTED);
+        a_replaced_object_stays_as_it_was_for_the_process_that_has_it();
+        the_room_of_a_killed_writer_comes_back();
+        end_child();
+    }
+    expect_success_or_skip(child);
+}
+
 /* ---- Full stores ---- */
 
 static void fill_the_disk(void)
@@ -241,6 +262,7 @@ static void use_a_small_disk(void)
 
     options.byte_size = 16 * PAGE;
     singa_pool *pool = singa_pool_create(scope, "small/pool", &options);
+    CHECK(usage_of(pool).cache_quota <= 512 * KIB);
     commit_object(pool, "kept", 1, 32 * PAGE, 0);
     commit_object(pool, "cached", 1, 32 * PAGE, SINGA_POOL_CACHE);
     fill_the_disk();
@@ -306,6 +328,7 @@ void run_process_tests(void)
     RUN(a_child_cannot_end_its_parents_batch);
     RUN(processes_that_make_a_pool_at_once_get_the_same);
     RUN(processes_with_the_same_id_do_not_mix);
+    RUN(objects_are_held_on_overlayfs_too);
     RUN(a_full_disk_is_an_error_and_loses_nothing);
     RUN(a_limit_on_file_sizes_is_an_error);
 }

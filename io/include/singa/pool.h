@@ -49,9 +49,9 @@ typedef struct singa_pool_object {
 
 typedef struct singa_pool_create_options {
     size_t size;
-    int64_t byte_size;      /* of the byte tier */
-    int64_t cache_quota;    /* for cache entries in both tiers; -1 for 16 times byte_size */
-    const char *byte_path;  /* a new file for the byte tier; NULL for one in the pool's folder */
+    int64_t byte_size;     /* of the byte tier */
+    int64_t cache_quota;   /* over both tiers; -1 for 16 byte_size, or half the free disk if less */
+    const char *byte_path; /* a new file for the byte tier; NULL for one in the pool's folder */
     const char *block_path; /* a new folder for the block tier, likewise */
     int mode;               /* of the files; 0660 shares the pool with a group */
     bool may_exist;         /* open a pool that is there already, as it is */
