@@ -27,7 +27,7 @@ check-long:
 	$(MAKE) $(AM_MAKEFLAGS) check TEST_DEPTH=long
 
 clean-local:
-	rm -rf tests/cache
+	rm -rf tests/cache tests/neon
 
 .PHONY: check-long
 

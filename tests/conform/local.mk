@@ -15,6 +15,10 @@ tests_conform_cases_LDADD = cli/libconform.la tests/support/libtap.la
 tests_conform_cases_LDFLAGS = $(TEST_LINK_FLAGS)
 EXTRA_tests_conform_cases_DEPENDENCIES = plugins/singa-cpu.la
 
+EXTRA_PROGRAMS += tests/conform/round
+tests_conform_round_LDADD = $(tests_conform_cases_LDADD)
+tests_conform_round_LDFLAGS = $(TEST_LINK_FLAGS)
+
 CONFORM_TESTS = \
 	tests/conform/command.sh \
 	tests/conform/cpu.sh \

@@ -17,3 +17,10 @@ tests_cpu_device_LDADD = tests/cpu/libharness.la
 tests_cpu_device_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_cpu_layouts_LDADD = tests/cpu/libharness.la
 tests_cpu_layouts_LDFLAGS = $(TEST_LINK_FLAGS)
+
+# Outside `make check`, since it needs a cross compiler and some minutes.
+EXTRA_DIST += tests/cpu/neon.sh
+.PHONY: check-neon
+check-neon:
+	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS=tests/cpu/neon.sh check_PROGRAMS= check_LTLIBRARIES= \
+		check_DATA=
