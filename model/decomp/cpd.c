@@ -60,7 +60,6 @@ static struct precision set_precision(singa_scope *scope, struct precision wante
 
 static const struct precision full_precision = {SINGA_FLOAT32, false};
 
-/* The weights start at 0, so the first model is 0 and has the fit 0. */
 static singa_cpd *add_factors(singa_scope *scope, singa_cpd *cpd)
 {
     const struct problem *problem = &cpd->problem;
@@ -69,12 +68,7 @@ static singa_cpd *add_factors(singa_scope *scope, singa_cpd *cpd)
     cpd->grams =
         failed(scope) ? NULL : allocate(scope, problem->shape.rank * rank * rank, sizeof(double));
     struct precision before = set_precision(scope, full_precision);
-    for (int mode = 0; mode < problem->shape.rank && !failed(scope); mode++) {
-        singa_mark mark = singa_scope_mark(scope);
-        singa_tensor *factor = cpd->factors[mode] = singa_retain(random_factor(scope, cpd, mode));
-        cross_product(scope, &cpd->team, &problem->rows[mode], factor, factor, gram_of(cpd, mode));
-        singa_scope_unwind(scope, mark, NULL);
-    }
+    start_factors(scope, cpd);
     set_precision(scope, before);
     cpd->report = (singa_cpd_report){
         .shape = problem->shape, .nonzeros = problem->nonzeros, .duplicates = problem->duplicates};

@@ -2,13 +2,16 @@
  *
  * problem.c turns a caller's tensor into this rank's part: grid.c sends each nonzero to its rank,
  * rows.c numbers the rows in use and gives each an owner, and fibres/ or dense.c multiplies.
- * update.c has the four stages, exchange.c moves factor rows, and cpd.c runs the sweeps. */
+ * start.c makes the first factors, update.c has the four stages, exchange.c moves factor rows, and
+ * cpd.c runs the sweeps. */
 #ifndef SINGA_MODEL_DECOMP_H
 #define SINGA_MODEL_DECOMP_H
 
 #include "decomp/fibres/fibres.h"
 #include "train/parallel/parallel.h"
 
+#include <float.h>
+#include <math.h>
 #include <singa/cpd.h>
 #include <singa/io.h>
 
@@ -198,6 +201,16 @@ static inline double *gram_of(const singa_cpd *cpd, int mode)
     return cpd->grams + mode * cpd->options.rank * cpd->options.rank;
 }
 
+static inline double column_norm(const singa_cpd *cpd, int mode, int64_t column)
+{
+    return sqrt(gram_of(cpd, mode)[column * (cpd->options.rank + 1)]);
+}
+
+static inline double precision_of(const singa_cpd *cpd)
+{
+    return cpd->options.dtype == SINGA_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
+}
+
 /* Whether the scope has no error and the decomposition can be used. */
 bool cpd_is_usable(singa_scope *scope, const singa_cpd *cpd);
 /* Brings the report's `converged` up to date. */
@@ -227,8 +240,6 @@ void add_cross_product(singa_scope *scope, singa_tensor *a, singa_tensor *b, dou
 /* product [R, R] = a^T b, over the owned rows of all ranks. */
 void cross_product(singa_scope *scope, struct team *team, const struct rows *rows, singa_tensor *a,
                    singa_tensor *b, double *product);
-/* Numbers that depend only on the seed, the mode, the row's index and the column. */
-singa_tensor *random_factor(singa_scope *scope, const singa_cpd *cpd, int mode);
 
 /* ---- small.c ---- */
 
@@ -237,6 +248,16 @@ singa_tensor *random_factor(singa_scope *scope, const singa_cpd *cpd, int mode);
  * pivot used to the first. */
 double inverse_root(singa_scope *scope, const double *matrix, int64_t n, double tolerance,
                     double *root);
+/* The upper triangular root of the inverse, or false if a pivot falls that low. */
+bool triangular_inverse_root(singa_scope *scope, const double *matrix, int64_t n, double tolerance,
+                             double *root);
+
+/* ---- start.c ---- */
+
+/* Numbers that depend only on the seed, the mode, the row's index and the column. */
+singa_tensor *random_factor(singa_scope *scope, const singa_cpd *cpd, int mode);
+/* Makes the first factors and their Gram matrices. The weights are 0, and so is the fit. */
+void start_factors(singa_scope *scope, singa_cpd *cpd);
 
 /* ---- update.c ---- */
 

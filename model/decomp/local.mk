@@ -12,6 +12,7 @@ model_libsinga_model_la_SOURCES += \
 	model/decomp/problem.c \
 	model/decomp/rows.c \
 	model/decomp/small.c \
+	model/decomp/start.c \
 	model/decomp/tall.c \
 	model/decomp/update.c
 

@@ -115,8 +115,6 @@ static void number_rows(singa_scope *scope, singa_cpd *cpd, struct entries *entr
 static void lay_out(singa_scope *scope, singa_cpd *cpd, struct entries *entries)
 {
     struct problem *problem = &cpd->problem;
-    for (int64_t entry = 0; cpd->options.dtype == SINGA_FLOAT32 && entry < entries->count; entry++)
-        entries->values[entry] = rounded_value(cpd, entries->values[entry]);
     struct nonzeros nonzeros = {
         .order = entries->shape.rank, .count = entries->count, .values = entries->values};
     for (int mode = 0; mode < nonzeros.order; mode++) {

@@ -11,6 +11,7 @@ struct cholesky {
     int64_t columns; /* the matrix's numerical rank */
     double *lower;   /* [n, n] */
     int64_t *order;
+    bool keeps_order; /* no pivoting */
     double pivot_ratio;
 };
 
@@ -36,7 +37,7 @@ static void eliminate(struct cholesky *factor, const double *matrix, double tole
     }
     for (int64_t column = 0; column < n; column++) {
         int64_t best = column;
-        for (int64_t at = column + 1; at < n; at++)
+        for (int64_t at = column + 1; at < n && !factor->keeps_order; at++)
             if (pivots[order[at]] > pivots[order[best]])
                 best = at;
         int64_t chosen = order[best];
@@ -60,9 +61,9 @@ static void eliminate(struct cholesky *factor, const double *matrix, double tole
 
 /* It has no columns after an error. */
 static struct cholesky cholesky_of(singa_scope *scope, const double *matrix, int64_t n,
-                                   double tolerance)
+                                   double tolerance, bool keeps_order)
 {
-    struct cholesky factor = {.n = n, .pivot_ratio = 1};
+    struct cholesky factor = {.n = n, .keeps_order = keeps_order, .pivot_ratio = 1};
     factor.lower = allocate(scope, n * n, sizeof *factor.lower);
     factor.order = allocate(scope, n, sizeof *factor.order);
     double *pivots = allocate(scope, n, sizeof *pivots);
@@ -105,7 +106,7 @@ static void pseudo_invert(singa_scope *scope, const struct cholesky *factor, dou
             for (int64_t i = 0; i < k; i++)
                 for (int64_t j = 0; j < k; j++)
                     gram[i * k + j] += row[i] * row[j];
-        struct cholesky inner = cholesky_of(scope, gram, k, 0);
+        struct cholesky inner = cholesky_of(scope, gram, k, 0, false);
         invert_triangle(&inner, gram_root);
         cholesky_free(&inner);
 
@@ -127,11 +128,22 @@ double inverse_root(singa_scope *scope, const double *matrix, int64_t n, double 
                     double *root)
 {
     memset(root, 0, n * n * sizeof *root);
-    struct cholesky factor = cholesky_of(scope, matrix, n, tolerance);
+    struct cholesky factor = cholesky_of(scope, matrix, n, tolerance, false);
     if (factor.columns == n)
         invert_triangle(&factor, root);
     else if (factor.columns > 0)
         pseudo_invert(scope, &factor, root);
     cholesky_free(&factor);
     return factor.pivot_ratio;
+}
+
+bool triangular_inverse_root(singa_scope *scope, const double *matrix, int64_t n, double tolerance,
+                             double *root)
+{
+    memset(root, 0, n * n * sizeof *root);
+    struct cholesky factor = cholesky_of(scope, matrix, n, tolerance, true);
+    if (factor.columns == n)
+        invert_triangle(&factor, root);
+    cholesky_free(&factor);
+    return factor.columns == n;
 }

@@ -8,8 +8,7 @@
 enum {
     BLOCK_BYTES_A_THREAD = 192 << 10, /* a block and its product stay in a core's L2 cache */
     DEVICE_BLOCK_BYTES = 64 << 20,    /* few launches, and a bound on temporaries */
-    FEWEST_BLOCK_ROWS = 512,          /* a block must outweigh the small matrix that it meets */
-    RANDOM_BLOCK_NUMBERS = 1 << 15
+    FEWEST_BLOCK_ROWS = 512           /* a block must outweigh the small matrix that it meets */
 };
 
 int64_t block_rows(singa_scope *scope, singa_tensor *matrix, int64_t rows)
@@ -70,37 +69,4 @@ void cross_product(singa_scope *scope, struct team *team, const struct rows *row
         singa_scope_unwind(scope, mark, NULL);
     }
     sum_over_ranks(scope, team, SINGA_FLOAT64, product, rank * rank);
-}
-
-/* 24 bits, which both precisions hold exactly, and never 0. */
-static double random_number(uint64_t key, bool is_positive)
-{
-    double fraction = ((double)(int64_t)(scramble(key) >> 41) + 0.5) * 0x1p-23;
-    return is_positive ? fraction : 2 * fraction - 1;
-}
-
-singa_tensor *random_factor(singa_scope *scope, const singa_cpd *cpd, int mode)
-{
-    const singa_cpd_options *options = &cpd->options;
-    const struct rows *rows = &cpd->problem.rows[mode];
-    int64_t rank = options->rank;
-    int64_t step = RANDOM_BLOCK_NUMBERS / rank + 1;
-    uint64_t mode_key = scramble(scramble(options->seed) + mode);
-    singa_tensor *factor = singa_empty(scope, options->dtype, SINGA_SHAPE(rows->count, rank));
-    double *numbers = allocate(scope, step * rank, sizeof *numbers);
-    for (int64_t first = 0; numbers && first < rows->count; first += step) {
-        int64_t count = MIN(step, rows->count - first);
-        for (int64_t row = 0; row < count; row++) {
-            uint64_t row_key = scramble(mode_key + rows->indices[first + row]);
-            for (int64_t column = 0; column < rank; column++)
-                numbers[row * rank + column] =
-                    random_number(row_key + column, options->nonnegative);
-        }
-        singa_mark mark = singa_scope_mark(scope);
-        singa_assign(scope, row_range(scope, factor, first, count),
-                     upload(scope, options->dtype, SINGA_SHAPE(count, rank), numbers));
-        singa_scope_unwind(scope, mark, NULL);
-    }
-    free(numbers);
-    return factor;
 }

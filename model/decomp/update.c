@@ -6,7 +6,6 @@
  * A / units, where the units are a guess at the new weights that keeps its numbers near 1. */
 #include "decomp.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,16 +42,6 @@ struct solver {
     singa_tensor *start_scales;
     singa_tensor *target_scales;
 };
-
-static double precision_of(const singa_cpd *cpd)
-{
-    return cpd->options.dtype == SINGA_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
-}
-
-static double column_norm(const singa_cpd *cpd, int mode, int64_t column)
-{
-    return sqrt(gram_of(cpd, mode)[column * (cpd->options.rank + 1)]);
-}
 
 static double largest_of(const double *values, int64_t count)
 {

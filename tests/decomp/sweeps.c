@@ -106,6 +106,23 @@ static void planted_tensors_are_recovered(void)
             recover(&planted[index], form, false);
 }
 
+/* From random factors, a third of such runs end with a term missing. */
+static void most_seeds_find_every_term(void)
+{
+    enum { TRIALS = 40 };
+    int recovered = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        model planted = model_random(SINGA_SHAPE(14, 12, 13), 5, -1, false);
+        singa_cpd_options options = SINGA_CPD_DEFAULTS;
+        options.rank = planted.rank;
+        options.seed = trial;
+        singa_cpd *cpd = cpd_of(model_expand(&planted), false, &options);
+        recovered += singa_cpd_run(scope, cpd, NULL, NULL) > 0.99;
+    }
+    tap_note("%d of %d were recovered", recovered, TRIALS);
+    CHECK(recovered >= TRIALS - 6);
+}
+
 static void nonnegative_factors_are_recovered(void)
 {
     model planted = model_random(SINGA_SHAPE(14, 12, 13), 3, -0.7, true);
@@ -212,6 +229,7 @@ int main(void)
         RUN_TIDILY(every_order_follows_plain_als);
         RUN_TIDILY(tall_factors_follow_plain_als);
         RUN_TIDILY(planted_tensors_are_recovered);
+        RUN_TIDILY(most_seeds_find_every_term);
         RUN_TIDILY(nonnegative_factors_are_recovered);
         RUN_TIDILY(nonnegative_sweeps_only_gain);
         RUN_TIDILY(the_tolerance_ends_a_run);
