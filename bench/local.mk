@@ -10,20 +10,17 @@ CLEANFILES += bench/machine$(EXEEXT)
 EXTRA_DIST += bench/compare.py bench/models.py bench/peer.py bench/widths.py \
 	bench/workloads.py pyproject.toml
 
+# Each also has a target of its own, bench-NAME. With BENCH_FLAGS only the training steps are timed.
+BENCHES = prim product linear csv images pool mttkrp cpd
+TORCH_BENCHES = onnx ranks threads
+run_benches = $(foreach name,$(if $(BENCH_FLAGS),,$1),$(MAKE) $(AM_MAKEFLAGS) bench-$(name) &&) :
+
 .PHONY: bench
 bench: all bench/machine$(EXEEXT)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-prim)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-product)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-linear)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-csv)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-images)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-pool)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-mttkrp)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-cpd)
+	+@$(call run_benches,$(BENCHES))
 	@command -v $(PYTHON) >/dev/null || \
 		{ echo "make bench needs Python with PyTorch: name one with PYTHON=PATH" >&2; exit 1; }
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-onnx)
-	@$(if $(BENCH_FLAGS),:,$(MAKE) $(AM_MAKEFLAGS) bench-ranks)
+	+@$(call run_benches,$(TORCH_BENCHES))
 	@$(PYTHON) -B $(srcdir)/bench/compare.py --build $(builddir) $(BENCH_FLAGS)
 
 include bench/linear.mk
