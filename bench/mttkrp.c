@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { ORDER = 3, RANK = 32, SWEEPS = 3, FINALISTS = 4, FINAL_ROUNDS = 5 };
+enum { ORDER = 3, RANK = 32, SWEEPS = 3, FINALISTS = 4, FINAL_ROUNDS = 9 };
 
 static singa_scope *scope;
 
@@ -128,6 +128,10 @@ static void compare_settings(const struct job *job, double budget)
             best = fmin(best, seconds);
         }
     }
+    for (int first = 0; first < ENTRANTS; first++)
+        for (int second = 0; second < ENTRANTS; second++)
+            if (same_setting(entrants[first].setting, entrants[second].setting))
+                entrants[first].seconds = fmin(entrants[first].seconds, entrants[second].seconds);
     stopwatch_end(&stopwatch);
     require_sound();
     printf("mode %d: %3d settings, best %5.2f ms; default %.2f; tuned %.2f (%s)\n", job->mode + 1,
@@ -137,7 +141,7 @@ static void compare_settings(const struct job *job, double budget)
 
 static void measure_tuning(void)
 {
-    const double budget = 1; /* seconds a mode: a third or so of what the whole space takes */
+    const double budget = 1; /* seconds a mode: less than the whole space takes */
     setenv("SINGA_CACHE_MB", "0", true);
     struct nonzeros nonzeros = draw_nonzeros((int64_t[]){20000, 4000, 60}, 400000);
     struct source source;

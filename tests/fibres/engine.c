@@ -119,7 +119,7 @@ static void threads_do_not_change_a_bit(void)
 
 static void every_setting_gives_the_same_product(void)
 {
-    struct sample sample = draw_sample(SINGA_SHAPE(13, 40, 9, 70), 700, SINGA_FLOAT64, 5);
+    struct sample sample = draw_sample(SINGA_SHAPE(13, 50, 14, 70), 700, SINGA_FLOAT64, 5);
     struct nonzeros copy = copy_nonzeros(&sample);
     struct source source;
     source_take(scope, &source, &copy, SINGA_FLOAT64, &(struct fibres_facts){0});

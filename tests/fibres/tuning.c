@@ -12,6 +12,7 @@
 /* Costs rise with the distance from a hidden setting, under ripples that make local minima. */
 struct landscape {
     struct setting ideal;
+    mode_set hopeless; /* to share */
     uint64_t ripples;
     double noise;
     int costs_left;
@@ -34,7 +35,7 @@ static double true_cost(const struct landscape *landscape, struct setting settin
 static double noisy_cost(void *user, struct setting setting)
 {
     struct landscape *landscape = user;
-    CHECK(space_has(&landscape->space, setting));
+    CHECK(space_has(&landscape->space, setting) && !(setting.shared & landscape->hopeless));
     landscape->costs_left--;
     return true_cost(landscape, setting) * (1 + tap_random_real(0, landscape->noise));
 }
@@ -42,6 +43,11 @@ static double noisy_cost(void *user, struct setting setting)
 static bool has_costs_left(void *user, int costs)
 {
     return ((struct landscape *)user)->costs_left >= costs;
+}
+
+static bool is_promising(void *user, struct setting setting)
+{
+    return !(setting.shared & ((struct landscape *)user)->hopeless);
 }
 
 /* Mode 1 of a tensor of order 3, with 5 million nonzeros: 168 settings. */
@@ -58,7 +64,7 @@ static struct landscape draw_landscape(double noise, int budget)
 
 static struct verdict search(struct landscape *landscape, struct setting start)
 {
-    struct judge judge = {noisy_cost, has_costs_left, landscape};
+    struct judge judge = {noisy_cost, has_costs_left, is_promising, landscape};
     return anneal(&landscape->space, start, &judge, tap_random());
 }
 
@@ -75,6 +81,7 @@ static void the_search_comes_within_a_tenth_of_the_best(void)
 {
     for (int round = 0; round < 100; round++) {
         struct landscape landscape = draw_landscape(0.02, 110);
+        landscape.hopeless = round % 2 ? MODE(0) & ~landscape.ideal.shared : 0;
         double found = true_cost(&landscape, search(&landscape, (struct setting){0}).setting);
         double least = true_cost(&landscape, best_of_all(&landscape));
         CHECK_THAT(found <= 1.1 * least, "found %g, but %g is there", found, least);
@@ -105,10 +112,31 @@ static double cost_with_a_fluke(void *user, struct setting setting)
 static void one_lucky_timing_does_not_win(void)
 {
     struct landscape landscape = draw_landscape(0, 25);
-    struct judge judge = {cost_with_a_fluke, has_costs_left, &landscape};
+    struct judge judge = {cost_with_a_fluke, has_costs_left, is_promising, &landscape};
     struct verdict verdict = anneal(&landscape.space, (struct setting){0}, &judge, 1);
     CHECK(verdict.tried > 5);
     CHECK(same_setting(verdict.setting, (struct setting){0}));
+}
+
+static struct setting default_for(singa_shape sizes, int64_t count, int64_t rank)
+{
+    struct sample sample = draw_sample(sizes, count, SINGA_FLOAT64, 1);
+    struct source source;
+    source_take(scope, &source, &sample.nonzeros, SINGA_FLOAT64, &(struct fibres_facts){0});
+    struct job job = {&source, 0, MODE(1) | MODE(2), SINGA_FLOAT64, rank};
+    struct setting setting = default_setting(scope, &job);
+    struct space space = space_of(&job);
+    CHECK(space_has(&space, setting));
+    source_free(&source);
+    return setting;
+}
+
+static void the_model_shares_long_fibres_and_tiles_large_factors(void)
+{
+    CHECK_EQUAL(default_for(SINGA_SHAPE(10, 900, 8), 9000, 32).shared, MODE(2));
+    CHECK(same_setting(default_for(SINGA_SHAPE(300, 400, 500), 9000, 32), (struct setting){0}));
+    struct setting tiled = default_for(SINGA_SHAPE(20, 30, 16000), 140000, 512);
+    CHECK(tiled.tile_bits > 0 && tiled.tiled_mode == 2);
 }
 
 static struct {
@@ -223,6 +251,7 @@ void run_tuning_tests(void)
     RUN_IN_SCOPE(the_search_comes_within_a_tenth_of_the_best);
     RUN_IN_SCOPE(the_search_keeps_its_budget_and_never_loses);
     RUN_IN_SCOPE(one_lucky_timing_does_not_win);
+    RUN_IN_SCOPE(the_model_shares_long_fibres_and_tiles_large_factors);
     RUN_IN_SCOPE(tuning_is_cached_by_profile_and_only_when_asked_for);
     RUN_IN_SCOPE(the_key_tells_jobs_apart);
 }

@@ -2,19 +2,22 @@
 #include "tune.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MOST_TRIED = 96,
     MOST_STEPS = 2048,     /* most meet a known setting, which is free */
     STEPS_PER_ROUND = 128, /* each round cools from hot to cold, and starts from the best so far */
-    REMATCHES = 3
+    FINAL_ROUNDS = 3,
+    MOST_FINALISTS = 3,
+    TRIED_PER_FINALIST = 10 /* so that the final takes a minor part of a small budget */
 };
 
 /* At a temperature t, a step to a cost that is 1 + t times as high is taken one time in three. */
 static const double hot = 0.15;
 static const double cold = 0.005;
 /* A smaller gain cannot be told from noise. */
-static const double least_gain = 1.02;
+static const double least_gain = 1.03;
 
 struct tried {
     struct setting setting;
@@ -30,16 +33,36 @@ static uint64_t draw_bits(uint64_t *state)
     return bits ^ bits >> 31;
 }
 
-/* The least of many noisy costs flatters its setting, so the winner must win afresh, every time. */
-static double least_gain_over(struct setting start, struct setting best, const struct judge *judge)
+static int count_finalists(int tried)
 {
-    double gain = INFINITY;
-    for (int match = 0; match < REMATCHES && gain >= least_gain; match++) {
-        double start_cost = judge->cost(judge->user, start);
-        double ratio = start_cost / judge->cost(judge->user, best);
-        gain = ratio < gain || isnan(ratio) ? ratio : gain;
+    return (int)least_of(least_of(1 + tried / TRIED_PER_FINALIST, MOST_FINALISTS), tried - 1);
+}
+
+static int by_cost(const void *first, const void *second)
+{
+    double costs[] = {((const struct tried *)first)->cost, ((const struct tried *)second)->cost};
+    return (costs[0] > costs[1]) - (costs[0] < costs[1]);
+}
+
+/* The least of many noisy costs flatters its setting. So the leaders and the start, which is first,
+ * are judged afresh and in turn. Noise only adds time, so each counts with its least cost. */
+static struct verdict hold_final(struct tried *tried, int count, const struct judge *judge)
+{
+    int finalists = count_finalists(count);
+    qsort(tried + 1, count - 1, sizeof *tried, by_cost);
+    for (int round = 0; finalists > 0 && round < FINAL_ROUNDS; round++) {
+        for (int place = 0; place <= finalists; place++) {
+            double cost = judge->cost(judge->user, tried[place].setting);
+            tried[place].cost = round ? fmin(tried[place].cost, cost) : cost;
+        }
     }
-    return gain;
+    struct verdict verdict = {tried[0].setting, count, 1};
+    for (int place = 1; place <= finalists; place++) {
+        double gain = tried[0].cost / tried[place].cost;
+        if (gain >= least_gain && gain > verdict.gain)
+            verdict = (struct verdict){tried[place].setting, count, gain};
+    }
+    return verdict;
 }
 
 struct verdict anneal(const struct space *space, struct setting start, const struct judge *judge,
@@ -54,13 +77,14 @@ struct verdict anneal(const struct space *space, struct setting start, const str
         if (cooled == 0)
             current = best;
         struct setting setting = vary_setting(space, current->setting, draw_bits(&seed));
-        if (!space_has(space, setting))
+        if (!space_has(space, setting) || !judge->is_promising(judge->user, setting))
             continue;
         int place = 0;
         while (place < count && !same_setting(tried[place].setting, setting))
             place++;
         if (place == count) {
-            if (count == MOST_TRIED || !judge->has_time(judge->user, 1 + 2 * REMATCHES))
+            int final_costs = FINAL_ROUNDS * (1 + count_finalists(count + 1));
+            if (count == MOST_TRIED || !judge->has_time(judge->user, 1 + final_costs))
                 break;
             tried[count++] = (struct tried){setting, judge->cost(judge->user, setting)};
         }
@@ -71,8 +95,5 @@ struct verdict anneal(const struct space *space, struct setting start, const str
         if (current->cost < best->cost)
             best = current;
     }
-    double gain = best == tried ? 1 : least_gain_over(start, best->setting, judge);
-    if (gain >= least_gain)
-        return (struct verdict){best->setting, count, gain};
-    return (struct verdict){start, count, 1};
+    return hold_final(tried, count, judge);
 }

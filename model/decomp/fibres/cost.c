@@ -15,7 +15,7 @@ static const double per_line = 0.8;
 static const double per_line_past_level2 = 0.6; /* these two come on top */
 static const double per_line_past_level3 = 3.5;
 static const double per_fibre = 10; /* mostly one branch, mispredicted */
-static const double per_tile = 20000;
+static const double per_tile = 300000; /* 64 threads wait for each other for microseconds */
 /* Tiles take another pass of the sort, and popular rows stay in the cache without them. */
 static const double least_gain_of_tiles = 1.4;
 
@@ -86,6 +86,12 @@ static double cost_of(const struct model *model, struct setting setting)
             cost += entries * read;
     }
     return cost;
+}
+
+double predict_cost(singa_scope *scope, const struct job *job, struct setting setting)
+{
+    struct model model = model_of(scope, job);
+    return cost_of(&model, setting);
 }
 
 /* Shares one mode after another, for as long as that pays. */

@@ -4,8 +4,12 @@
 #include <math.h>
 #include <stdio.h>
 
+/* The model is not so far out that a setting with a higher predicted cost could win. */
+static const double most_predicted_ratio = 1.6;
+
 struct search {
     struct stopwatch stopwatch;
+    double start_prediction;
     double deadline;
     double longest; /* that one cost has taken, with the building of its layout */
 };
@@ -26,6 +30,13 @@ static bool has_time(void *user, int costs)
            seconds_now() + costs * search->longest < search->deadline;
 }
 
+static bool is_promising(void *user, struct setting setting)
+{
+    const struct search *search = user;
+    return predict_cost(search->stopwatch.scope, search->stopwatch.job, setting) <
+           most_predicted_ratio * search->start_prediction;
+}
+
 struct setting tuned_setting(singa_scope *scope, const struct job *job, struct setting start,
                              double seconds)
 {
@@ -44,15 +55,18 @@ struct setting tuned_setting(singa_scope *scope, const struct job *job, struct s
     }
 
     singa_mark mark = singa_scope_mark(scope);
-    struct search search = {.deadline = seconds_now() + seconds};
+    struct search search = {.start_prediction = predict_cost(scope, job, start),
+                            .deadline = seconds_now() + seconds};
     search.stopwatch = stopwatch_begin(scope, job);
-    struct verdict verdict = anneal(&space, start, &(struct judge){measure, has_time, &search}, 0);
+    struct judge judge = {measure, has_time, is_promising, &search};
+    struct verdict verdict = anneal(&space, start, &judge, 0);
     stopwatch_end(&search.stopwatch);
     singa_scope_unwind(scope, mark, NULL);
     if (failed(scope))
         return start;
     if (verdict.tried == 1) {
-        singa_log_message(SINGA_LOG_INFO, "tuning %s: no time to try a second setting", name);
+        singa_log_message(SINGA_LOG_INFO,
+                          "tuning %s: no second setting was worth trying in the time", name);
         return start;
     }
     singa_log_message(SINGA_LOG_INFO,

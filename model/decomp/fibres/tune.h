@@ -27,6 +27,8 @@ struct setting_text describe_setting(struct setting setting);
 
 /* ---- cost.c ---- */
 
+/* In no unit. The job must have nonzeros. */
+double predict_cost(singa_scope *scope, const struct job *job, struct setting setting);
 /* The cheapest by the model. It depends on the caches' sizes, but not on threads or timing. */
 struct setting default_setting(singa_scope *scope, const struct job *job);
 
@@ -37,11 +39,13 @@ struct judge {
     double (*cost)(void *user, struct setting setting);
     /* Whether the budget allows so many more costs to be taken. */
     bool (*has_time)(void *user, int costs);
+    /* A quick guess, which spares the cost of a hopeless setting. */
+    bool (*is_promising)(void *user, struct setting setting);
     void *user;
 };
 
 struct verdict {
-    struct setting setting; /* `start`, unless another one has beaten it again and again */
+    struct setting setting; /* `start`, unless another one has beaten it afresh */
     int tried;
     double gain; /* the cost of `start` over that of `setting` */
 };

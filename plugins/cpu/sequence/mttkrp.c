@@ -5,8 +5,6 @@
 
 enum {
     WORK_PER_ENTRY = 8,      /* beside its multiply-adds, in the units of slices_for */
-    USUAL_PIECES = 512,      /* eight each for 64 threads */
-    LEAST_PIECE_SIZE = 1024, /* unless asked for: finding a piece's fibre must not show */
     MOST_PIECES = 1 << 14,   /* bounds the scratch */
     PREFETCH_DISTANCE = 16,  /* entries: about one trip to memory */
     WORK_PER_CHECK = 2
@@ -180,6 +178,15 @@ static void run_mttkrp(const void *self, const singa_arguments *arguments)
         add_carries(&call);
 }
 
+/* A piece starts with cold caches, so pieces are long if that leaves two each for 64 threads. */
+static int64_t choose_piece_size(int64_t hint, int64_t entries)
+{
+    enum { SHORT = 1024, LONG = 4096, FEW = 128, MANY = 512 };
+    if (hint)
+        return larger(smaller(hint, entries), divide_up(entries, MOST_PIECES));
+    return larger(smaller(larger(SHORT, entries / FEW), LONG), divide_up(entries, MANY));
+}
+
 singa_status ISA(prepare_mttkrp)(const cpu_device *device, const singa_request *request,
                                  singa_prepared *prepared)
 {
@@ -203,7 +210,7 @@ singa_status ISA(prepare_mttkrp)(const cpu_device *device, const singa_request *
                                          .accumulates = inputs[SINGA_MTTKRP_ADDEND] != NULL},
                             .fibres = inputs[SINGA_MTTKRP_ROWS]->shape[0],
                             .row_count = parameters->row_count,
-                            .piece_size = smaller(parameters->piece_size, entries),
+                            .piece_size = choose_piece_size(parameters->piece_size, entries),
                             .carry_bytes =
                                 round_up(row_bytes + (int64_t)sizeof(int64_t), CACHE_LINE)};
     for (int which = 0; which < parameters->factor_count; which++) {
@@ -211,9 +218,6 @@ singa_status ISA(prepare_mttkrp)(const cpu_device *device, const singa_request *
         kernel.operands.factors[which].length = (uint32_t)smaller(length, INT32_MAX + INT64_C(1));
         kernel.operands.factors[which].prefetched = length * row_bytes > device->level2_bytes;
     }
-    if (kernel.piece_size == 0)
-        kernel.piece_size = larger(LEAST_PIECE_SIZE, divide_up(entries, USUAL_PIECES));
-    kernel.piece_size = larger(kernel.piece_size, divide_up(entries, MOST_PIECES));
     kernel.pieces = divide_up(entries, kernel.piece_size);
     int64_t work = entries * (row_bytes / (int64_t)sizeof(float) + WORK_PER_ENTRY);
     kernel.slices = (int)smaller(slices_for(device, work), kernel.pieces);
