@@ -107,7 +107,8 @@ void check_product(const struct sample *sample, int mode, singa_tensor *result)
     int64_t count = nonzeros->sizes[mode] * rank;
     double *factors[FIBRES_MOST_MODES] = {0};
     for (int other = 0; other < nonzeros->order; other++)
-        factors[other] = read_doubles(other == mode ? result : sample->factors[other]);
+        factors[other] = other == mode ? NULL : read_doubles(sample->factors[other]);
+    double *actual = read_doubles(result);
     double *expected = cleared(count, sizeof *expected);
     double *magnitudes = cleared(count, sizeof *magnitudes);
     for (int64_t at = 0; at < nonzeros->count; at++) {
@@ -122,12 +123,13 @@ void check_product(const struct sample *sample, int mode, singa_tensor *result)
     }
     double tolerance = sample->options.dtype == SINGA_FLOAT64 ? 1e-13 : 2e-6;
     for (int64_t at = 0; at < count; at++)
-        if (!CHECK_THAT(fabs(factors[mode][at] - expected[at]) <= tolerance * magnitudes[at],
+        if (!CHECK_THAT(fabs(actual[at] - expected[at]) <= tolerance * magnitudes[at],
                         "mode %d of %d, rank %" PRId64 ", element %" PRId64 ": %.17g, not %.17g",
-                        mode, nonzeros->order, rank, at, factors[mode][at], expected[at]))
+                        mode, nonzeros->order, rank, at, actual[at], expected[at]))
             break;
     for (int other = 0; other < nonzeros->order; other++)
         free(factors[other]);
+    free(actual);
     free(expected);
     free(magnitudes);
 }

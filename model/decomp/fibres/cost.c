@@ -14,10 +14,10 @@ enum {
 static const double per_line = 0.8;
 static const double per_line_past_level2 = 0.6; /* these two come on top */
 static const double per_line_past_level3 = 3.5;
-static const double per_fibre = 10; /* mostly one branch, mispredicted */
+static const double per_fibre = 10;    /* mostly one branch, mispredicted */
 static const double per_tile = 300000; /* 64 threads wait for each other for microseconds */
 /* Tiles take another pass of the sort, and popular rows stay in the cache without them. */
-static const double least_gain_of_tiles = 1.4;
+static const double least_gain_of_tiles = 1.2;
 
 struct model {
     singa_scope *scope;

@@ -17,7 +17,10 @@ struct build {
 
 static mode_set all_modes(const struct fibres *fibres)
 {
-    return MODE(fibres->order) - 1;
+    mode_set modes = 0;
+    for (int mode = 0; mode < fibres->order; mode++)
+        modes |= MODE(mode);
+    return modes;
 }
 
 static mode_set modes_of_pair(const struct fibres *fibres, int first)
@@ -105,8 +108,8 @@ static void lay_out(struct build *build)
         if (firsts & MODE(mode))
             lay_out_pair(build, mode);
     /* Mode 0 comes last, since it can often take the source's arrays as they are. */
-    for (int mode = fibres->order - 1; mode >= 0; mode--)
-        if (!fibres->layouts[mode].factors)
+    for (int mode = FIBRES_MOST_MODES - 1; mode >= 0; mode--)
+        if (mode < fibres->order && !fibres->layouts[mode].factors)
             lay_out_nonzeros(build, &fibres->layouts[mode], mode, all_modes(fibres) & ~MODE(mode));
 }
 

@@ -25,3 +25,5 @@ model_decomp_fibres_libfibres_la_CPPFLAGS = $(model_libsinga_model_la_CPPFLAGS)
 model_libsinga_model_la_LIBADD += model/decomp/fibres/libfibres.la
 FIBRES_LIBS = model/decomp/fibres/libfibres.la io/libsinga-io.la libsinga-core/libsinga-core.la \
 	$(JANSSON_LIBS) -lm
+
+EXTRA_DIST += docs/mttkrp.md

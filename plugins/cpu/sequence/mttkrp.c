@@ -4,9 +4,9 @@
 #include "sequence.h"
 
 enum {
-    WORK_PER_ENTRY = 8,      /* beside its multiply-adds, in the units of slices_for */
-    MOST_PIECES = 1 << 14,   /* bounds the scratch */
-    PREFETCH_DISTANCE = 16,  /* entries: about one trip to memory */
+    WORK_PER_ENTRY = 8,     /* beside its multiply-adds, in the units of slices_for */
+    MOST_PIECES = 1 << 14,  /* bounds the scratch */
+    PREFETCH_DISTANCE = 16, /* entries: about one trip to memory */
     WORK_PER_CHECK = 2
 };
 
@@ -178,6 +178,14 @@ static void run_mttkrp(const void *self, const singa_arguments *arguments)
         add_carries(&call);
 }
 
+static bool are_row_major(const singa_operand *const *operands, int count)
+{
+    for (int slot = 0; slot < count; slot++)
+        if (operands[slot] && !is_row_major(operands[slot]))
+            return false;
+    return true;
+}
+
 /* A piece starts with cold caches, so pieces are long if that leaves two each for 64 threads. */
 static int64_t choose_piece_size(int64_t hint, int64_t entries)
 {
@@ -193,14 +201,11 @@ singa_status ISA(prepare_mttkrp)(const cpu_device *device, const singa_request *
     const singa_mttkrp_parameters *parameters = request->parameters;
     const singa_operand *const *inputs = request->inputs;
     const singa_operand *y = request->outputs[0];
-    for (int slot = 0; slot < SINGA_MTTKRP_INDICES + 2 * parameters->factor_count; slot++)
-        if (inputs[slot] && !is_row_major(inputs[slot]))
-            return SINGA_ERROR_UNSUPPORTED;
-    if (!is_row_major(y))
+    if (!are_row_major(inputs, request->input_count) || !is_row_major(y))
         return SINGA_ERROR_UNSUPPORTED;
 
     bool is_double = y->dtype == SINGA_FLOAT64;
-    int64_t entries = inputs[SINGA_MTTKRP_VALUES]->shape[0];
+    int64_t entries = element_count(inputs[SINGA_MTTKRP_VALUES]);
     int64_t row_bytes = y->shape[1] * (int64_t)(is_double ? sizeof(double) : sizeof(float));
     mttkrp_kernel kernel = {.operands = {.entries = entries,
                                          .row_bytes = row_bytes,
@@ -208,13 +213,13 @@ singa_status ISA(prepare_mttkrp)(const cpu_device *device, const singa_request *
                                          .shared_count = parameters->shared_count,
                                          .is_double = is_double,
                                          .accumulates = inputs[SINGA_MTTKRP_ADDEND] != NULL},
-                            .fibres = inputs[SINGA_MTTKRP_ROWS]->shape[0],
+                            .fibres = element_count(inputs[SINGA_MTTKRP_ROWS]),
                             .row_count = parameters->row_count,
                             .piece_size = choose_piece_size(parameters->piece_size, entries),
                             .carry_bytes =
                                 round_up(row_bytes + (int64_t)sizeof(int64_t), CACHE_LINE)};
     for (int which = 0; which < parameters->factor_count; which++) {
-        int64_t length = inputs[SINGA_MTTKRP_FACTOR + 2 * which]->shape[0];
+        int64_t length = element_count(inputs[SINGA_MTTKRP_FACTOR + 2 * which]) / y->shape[1];
         kernel.operands.factors[which].length = (uint32_t)smaller(length, INT32_MAX + INT64_C(1));
         kernel.operands.factors[which].prefetched = length * row_bytes > device->level2_bytes;
     }

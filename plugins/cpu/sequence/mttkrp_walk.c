@@ -4,23 +4,28 @@
 
 enum {
     SUM_BLOCK = 256, /* a long fibre is summed in blocks of so many entries, to stay accurate */
-    NARROW = 0,      /* as a number of vectors: less than one */
-    MANY_LEAVES = 3  /* from so many factors with an index for each entry, a loop serves */
+    NARROW = 0       /* as a number of vectors: less than one */
 };
+
+/* Instrumenting every copy of the walk takes ten seconds, and shows nothing that one does not. */
+#ifdef __SANITIZE_ADDRESS__
+#undef ALWAYS_INLINE
+#define ALWAYS_INLINE static __attribute__((noinline))
+#endif
 
 typedef double vector_double __attribute__((vector_size(VECTOR_BYTES)));
 
-/* The first three are constants in each copy of the walk. Where the columns do not fill the last
+/* The first two are constants in each copy of the walk. Where the columns do not fill the last
  * vector, it overlaps the one before it, which is cheaper than a mask. */
 typedef struct walk_form {
     bool is_double;
     int vectors;
-    int leaves;
     int64_t bytes;
 } walk_form;
 
-#define EACH_VECTOR(part, form)                                                                    \
-    UNROLL for (int part = 0; part < WALK_VECTORS; part++) if (part < larger(1, (form).vectors))
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `part` is declared here
+#define EACH_VECTOR(part, form) UNROLL for (int part = 0; (part) < PARTS(form); (part)++)
+#define PARTS(form) ((form).vectors + ((form).vectors == NARROW))
 
 ALWAYS_INLINE int64_t place_of(walk_form form, int part)
 {
@@ -90,25 +95,27 @@ ALWAYS_INLINE void prefetch(walk_form form, const mttkrp_operands *from,
     __builtin_prefetch(row + form.bytes - 1);
 }
 
-/* sums += values[entry] * the entry's row of each leaf factor */
-ALWAYS_INLINE void add_entry(walk_form form, const mttkrp_operands *from,
-                             const mttkrp_factor *leaves, int64_t entry, int64_t ahead,
-                             vector *sums)
+/* sums += the value times its rows of the last `count` factors, for each of these entries */
+ALWAYS_INLINE void add_entries(walk_form form, const mttkrp_operands *from, int count,
+                               cpu_range entries, int64_t ahead, vector *sums)
 {
-    int count = form.leaves < MANY_LEAVES ? form.leaves : from->factor_count - from->shared_count;
-    vector terms[WALK_VECTORS];
-    EACH_VECTOR (part, form)
-        terms[part] = splat_value(form, from->values, entry);
-    for (int which = 1; which < count; which++) {
-        prefetch(form, from, &leaves[which], entry + ahead);
-        const char *row = row_of(from, &leaves[which], entry);
+    const mttkrp_factor *leaves = from->factors + from->shared_count;
+    for (int64_t entry = entries.begin; entry < entries.end; entry++) {
+        vector value = splat_value(form, from->values, entry);
+        vector terms[WALK_VECTORS];
         EACH_VECTOR (part, form)
-            terms[part] = times(form, terms[part], load(form, row, part));
+            terms[part] = value;
+        for (int which = 1; which < count; which++) {
+            prefetch(form, from, &leaves[which], entry + ahead);
+            const char *row = row_of(from, &leaves[which], entry);
+            EACH_VECTOR (part, form)
+                terms[part] = times(form, terms[part], load(form, row, part));
+        }
+        prefetch(form, from, leaves, entry + ahead);
+        const char *row = row_of(from, leaves, entry);
+        EACH_VECTOR (part, form)
+            sums[part] = times_plus(form, terms[part], load(form, row, part), sums[part]);
     }
-    prefetch(form, from, leaves, entry + ahead);
-    const char *row = row_of(from, leaves, entry);
-    EACH_VECTOR (part, form)
-        sums[part] = times_plus(form, terms[part], load(form, row, part), sums[part]);
 }
 
 ALWAYS_INLINE void scale_by_shared(walk_form form, const mttkrp_operands *from, int64_t fibre,
@@ -132,65 +139,68 @@ ALWAYS_INLINE void put_sums(walk_form form, char *row, bool add, vector *sums)
         store(form, row, part, sums[part]);
 }
 
-ALWAYS_INLINE void clear_rows(walk_form form, const mttkrp_operands *from, cpu_range rows)
+static void clear_rows(const mttkrp_operands *from, cpu_range rows, int64_t bytes)
 {
     for (int64_t row = rows.begin; row < rows.end; row++)
-        EACH_VECTOR (part, form)
-            store(form, from->y + row * from->row_bytes, part, vector_splat(0));
+        memset(from->y + row * from->row_bytes, 0, bytes);
 }
 
 /* Rows of y are cleared as the walk reaches them, which spares a pass over y. */
 ALWAYS_INLINE void walk(walk_form form, const mttkrp_operands *from, const mttkrp_piece *piece)
 {
-    const mttkrp_factor *leaves = from->factors + from->shared_count;
+    int leaves = from->factor_count - from->shared_count;
     int64_t fibre = piece->first_fibre;
     int64_t first_row = from->rows[fibre];
     int64_t unwritten = from->accumulates ? piece->end_row : first_row + 1;
-    for (int64_t entry = piece->entries.begin; entry < piece->entries.end;) {
+    for (cpu_range run = piece->entries; run.begin < piece->entries.end; run.begin = run.end) {
+        int64_t row = from->rows[fibre];
         int64_t fibre_end = from->offsets[fibre + 1];
-        int64_t stop = smaller(smaller(fibre_end, piece->entries.end), entry + SUM_BLOCK);
+        run.end = smaller(smaller(fibre_end, piece->entries.end), run.begin + SUM_BLOCK);
+        if (unwritten < row)
+            clear_rows(from, (cpu_range){unwritten, row}, form.bytes);
         vector sums[WALK_VECTORS];
         EACH_VECTOR (part, form)
             sums[part] = vector_splat(0);
-        for (; entry < stop; entry++)
-            add_entry(form, from, leaves, entry, piece->ahead, sums);
+        /* With a constant count, the terms need no registers of their own. */
+        if (leaves == 2)
+            add_entries(form, from, 2, run, piece->ahead, sums);
+        else if (leaves == 1)
+            add_entries(form, from, 1, run, piece->ahead, sums);
+        else
+            add_entries(form, from, leaves, run, piece->ahead, sums);
         scale_by_shared(form, from, fibre, sums);
 
-        int64_t row = from->rows[fibre];
-        clear_rows(form, from, (cpu_range){unwritten, row});
         char *target = row == first_row ? piece->carry : from->y + row * from->row_bytes;
         put_sums(form, target, row < unwritten, sums);
         unwritten = larger(unwritten, row + 1);
-        fibre += entry == fibre_end;
+        fibre += run.end == fibre_end;
     }
-    clear_rows(form, from, (cpu_range){unwritten, piece->end_row});
+    clear_rows(from, (cpu_range){unwritten, piece->end_row}, form.bytes);
 }
 
-/* A function for each form, since a compiler allocates registers badly in a large one. */
-typedef void walker(const mttkrp_operands *restrict from, const mttkrp_piece *restrict piece,
-                    int64_t bytes);
-
-#define DEFINE_WALK(is_double, vectors, leaves)                                                    \
-    static void walk_##is_double##_##vectors##_##leaves(                                           \
-        const mttkrp_operands *restrict from, const mttkrp_piece *restrict piece, int64_t bytes)   \
+#define DEFINE_WALK(vectors)                                                                       \
+    static void walk_##vectors(const mttkrp_operands *restrict from,                               \
+                               const mttkrp_piece *restrict piece, int64_t bytes)                  \
     {                                                                                              \
-        walk((walk_form){is_double, vectors, leaves, bytes}, from, piece);                         \
+        if (from->is_double)                                                                       \
+            walk((walk_form){true, vectors, bytes}, from, piece);                                  \
+        else                                                                                       \
+            walk((walk_form){false, vectors, bytes}, from, piece);                                 \
     }
-#define LIST_WALK(is_double, vectors, leaves) walk_##is_double##_##vectors##_##leaves,
-/* clang-format off */
-#define EACH_LEAF_COUNT(f, is_double, vectors)                                                     \
-    f(is_double, vectors, 1) f(is_double, vectors, 2) f(is_double, vectors, 3)
-#define EACH_DTYPE(f, vectors) EACH_LEAF_COUNT(f, 0, vectors) EACH_LEAF_COUNT(f, 1, vectors)
-#define EACH_FORM(f)                                                                               \
-    EACH_DTYPE(f, 0) EACH_DTYPE(f, 1) EACH_DTYPE(f, 2) EACH_DTYPE(f, 3) EACH_DTYPE(f, 4)           \
-    EACH_DTYPE(f, 5) EACH_DTYPE(f, 6) EACH_DTYPE(f, 7) EACH_DTYPE(f, 8)
-/* clang-format on */
-
-EACH_FORM(DEFINE_WALK)
+DEFINE_WALK(0)
+DEFINE_WALK(1)
+DEFINE_WALK(2)
+DEFINE_WALK(3)
+DEFINE_WALK(4)
+DEFINE_WALK(5)
+DEFINE_WALK(6)
+DEFINE_WALK(7)
+DEFINE_WALK(8)
 
 void ISA(mttkrp_walk)(const mttkrp_operands *operands, const mttkrp_piece *piece, cpu_range bytes)
 {
-    static walker *const walkers[] = {EACH_FORM(LIST_WALK)};
+    static void (*const walks[])(const mttkrp_operands *, const mttkrp_piece *, int64_t) = {
+        walk_0, walk_1, walk_2, walk_3, walk_4, walk_5, walk_6, walk_7, walk_8};
     mttkrp_operands moved = *operands;
     mttkrp_piece moved_piece = *piece;
     for (int which = 0; which < moved.factor_count; which++)
@@ -199,7 +209,5 @@ void ISA(mttkrp_walk)(const mttkrp_operands *operands, const mttkrp_piece *piece
     moved_piece.carry += bytes.begin;
     int64_t length = bytes.end - bytes.begin;
     int64_t vectors = length < VECTOR_BYTES ? NARROW : divide_up(length, VECTOR_BYTES);
-    int64_t leaves = smaller(moved.factor_count - moved.shared_count, MANY_LEAVES);
-    walkers[(vectors * 2 + moved.is_double) * MANY_LEAVES + leaves - 1](&moved, &moved_piece,
-                                                                        length);
+    walks[vectors](&moved, &moved_piece, length);
 }
