@@ -1,5 +1,6 @@
 /* Cuts a sparse tensor into one box for each rank. A box touches few rows of the modes that are
- * cut, and holds all the entries of one position. */
+ * cut, and holds all the entries of one position. Each box is cut by its own quantiles, so that
+ * modes that go together, such as a time and a serial number, leave no rank idle. */
 #include "decomp.h"
 
 #include <stdlib.h>
@@ -8,85 +9,96 @@
 enum { SAMPLES = 2048 };
 
 struct sample {
+    int64_t box;
     int64_t index;
     int64_t weight; /* its rank's count of entries */
 };
 
-struct axis {
-    struct sample *samples; /* of all ranks, by rising index */
-    int64_t distinct;       /* among them */
-    int parts;
-    int64_t *ends; /* the last index of each part but the last */
+struct grid {
+    struct team *team;
+    const struct entries *entries;
+    int32_t *boxes;         /* of each entry, after the cuts so far */
+    struct sample *samples; /* of all ranks, by rising box and index */
+    struct sample *samples_end;
+    int64_t *ends; /* [boxes, parts]: the last index of each part */
 };
 
 static int compare_samples(const void *first, const void *second)
 {
-    int64_t a = ((const struct sample *)first)->index;
-    int64_t b = ((const struct sample *)second)->index;
-    return (a > b) - (a < b);
+    const struct sample *a = first;
+    const struct sample *b = second;
+    if (a->box != b->box)
+        return a->box < b->box ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
 }
 
-static void sample_axis(singa_scope *scope, struct team *team, struct column column, int64_t count,
-                        struct axis *axis)
+static void take_samples(singa_scope *scope, struct grid *grid, int mode)
 {
-    size_t total = (size_t)team->size * SAMPLES;
-    struct sample *own = allocate(scope, SAMPLES, sizeof *own);
-    axis->samples = allocate(scope, total, sizeof *own);
-    axis->ends = allocate(scope, team->size, sizeof *axis->ends);
-    axis->parts = 1;
-    if (own && axis->samples) {
-        for (int64_t draw = 0; draw < SAMPLES && count > 0; draw++) {
-            int64_t entry = (draw * count + (int64_t)(scramble(draw) % count)) / SAMPLES;
-            own[draw] = (struct sample){column_at(column, entry), count};
-        }
-        team_gather(scope, team, axis->samples, own, SAMPLES * sizeof *own);
-        qsort(axis->samples, total, sizeof *own, compare_samples);
-        for (size_t at = 0; at < total; at++)
-            axis->distinct += at == 0 || axis->samples[at].index != axis->samples[at - 1].index;
+    int64_t count = grid->entries->count;
+    struct sample *own = grid->samples + (size_t)grid->team->rank * SAMPLES;
+    for (int64_t draw = 0; draw < SAMPLES; draw++) {
+        own[draw] = (struct sample){0};
+        if (count == 0)
+            continue;
+        int64_t entry = (draw * count + (int64_t)(scramble(draw) % count)) / SAMPLES;
+        own[draw] = (struct sample){grid->boxes[entry],
+                                    column_at(grid->entries->columns[mode], entry), count};
     }
-    free(own);
+    team_gather(scope, grid->team, grid->samples, own, SAMPLES * sizeof *own);
+    qsort(grid->samples, grid->samples_end - grid->samples, sizeof *own, compare_samples);
 }
 
-/* Each prime factor of the ranks cuts the axis whose parts have the most rows, since those rows
+/* Each prime factor of the ranks cuts the mode whose parts have the most rows, since those rows
  * then need not travel. */
-static void choose_parts(struct axis *axes, int order, int ranks)
+static void choose_parts(singa_scope *scope, struct grid *grid, int *parts)
 {
-    for (int prime = 2; ranks > 1;) {
+    int order = grid->entries->shape.rank;
+    int64_t distinct[MOST_MODES] = {0};
+    for (int mode = 0; mode < order; mode++) {
+        take_samples(scope, grid, mode);
+        for (const struct sample *sample = grid->samples; sample < grid->samples_end; sample++)
+            distinct[mode] += sample == grid->samples || sample->index != sample[-1].index;
+        parts[mode] = 1;
+    }
+    for (int prime = 2, ranks = grid->team->size; ranks > 1;) {
         if (ranks % prime != 0) {
             prime++;
             continue;
         }
-        struct axis *longest = axes;
-        for (struct axis *axis = axes; axis < axes + order; axis++)
-            if (axis->distinct * longest->parts > longest->distinct * axis->parts)
-                longest = axis;
-        longest->parts *= prime;
+        int longest = 0;
+        for (int mode = 1; mode < order; mode++)
+            if (distinct[mode] * parts[longest] > distinct[longest] * parts[mode])
+                longest = mode;
+        parts[longest] *= prime;
         ranks /= prime;
     }
 }
 
-static void place_cuts(struct axis *axis, int ranks)
+/* Returns the first sample of the next box. */
+static const struct sample *place_cuts(const struct grid *grid, const struct sample *first,
+                                       int parts)
 {
-    const struct sample *end = axis->samples + (size_t)ranks * SAMPLES;
     int64_t total = 0;
-    for (const struct sample *sample = axis->samples; sample < end; sample++)
-        total += sample->weight;
+    const struct sample *end = first;
+    for (; end < grid->samples_end && end->box == first->box; end++)
+        total += end->weight;
     int64_t passed = 0;
     int part = 0;
-    for (const struct sample *sample = axis->samples; sample < end; sample++) {
+    for (const struct sample *sample = first; sample < end; sample++) {
         passed += sample->weight;
-        while (part < axis->parts - 1 && passed >= total / axis->parts * (part + 1))
-            axis->ends[part++] = sample->index;
+        while (part < parts && passed >= total / parts * (part + 1))
+            grid->ends[first->box * parts + part++] = sample->index;
     }
+    return end;
 }
 
-static int part_of(const struct axis *axis, int64_t index)
+static int part_of(const int64_t *ends, int parts, int64_t index)
 {
     int low = 0;
-    int high = axis->parts - 1;
+    int high = parts - 1;
     while (low < high) {
         int middle = (low + high) / 2;
-        if (index <= axis->ends[middle])
+        if (index <= ends[middle])
             high = middle;
         else
             low = middle + 1;
@@ -94,27 +106,38 @@ static int part_of(const struct axis *axis, int64_t index)
     return low;
 }
 
+static void cut_boxes(singa_scope *scope, struct grid *grid, int mode, int parts)
+{
+    take_samples(scope, grid, mode);
+    if (failed(scope))
+        return;
+    for (const struct sample *first = grid->samples; first < grid->samples_end;)
+        first = place_cuts(grid, first, parts);
+    for (int64_t entry = 0; entry < grid->entries->count; entry++) {
+        int32_t first_part = grid->boxes[entry] * parts;
+        grid->boxes[entry] = first_part + part_of(grid->ends + first_part, parts,
+                                                  column_at(grid->entries->columns[mode], entry));
+    }
+}
+
 static int32_t *choose_ranks(singa_scope *scope, struct team *team, const struct entries *entries)
 {
-    int order = entries->shape.rank;
-    struct axis axes[MOST_MODES] = {0};
-    for (int mode = 0; mode < order; mode++)
-        sample_axis(scope, team, entries->columns[mode], entries->count, &axes[mode]);
-    int32_t *ranks = allocate(scope, entries->count, sizeof *ranks);
-    if (ranks)
-        choose_parts(axes, order, team->size);
-    for (int mode = 0; mode < order; mode++) {
-        struct axis *axis = &axes[mode];
-        if (ranks && axis->parts > 1) {
-            place_cuts(axis, team->size);
-            for (int64_t entry = 0; entry < entries->count; entry++)
-                ranks[entry] = ranks[entry] * axis->parts +
-                               part_of(axis, column_at(entries->columns[mode], entry));
-        }
-        free(axis->samples);
-        free(axis->ends);
+    size_t sample_count = (size_t)team->size * SAMPLES;
+    struct grid grid = {.team = team, .entries = entries};
+    grid.samples = allocate(scope, sample_count, sizeof *grid.samples);
+    grid.ends = grid.samples ? allocate(scope, team->size, sizeof *grid.ends) : NULL;
+    grid.boxes = grid.ends ? allocate(scope, entries->count, sizeof *grid.boxes) : NULL;
+    if (grid.boxes) {
+        grid.samples_end = grid.samples + sample_count;
+        int parts[MOST_MODES] = {0};
+        choose_parts(scope, &grid, parts);
+        for (int mode = 0; mode < entries->shape.rank; mode++)
+            if (parts[mode] > 1)
+                cut_boxes(scope, &grid, mode, parts[mode]);
     }
-    return ranks;
+    free(grid.ends);
+    free(grid.samples);
+    return grid.boxes;
 }
 
 void entries_distribute(singa_scope *scope, struct team *team, struct entries *entries)

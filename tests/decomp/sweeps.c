@@ -106,13 +106,13 @@ static void planted_tensors_are_recovered(void)
             recover(&planted[index], form, false);
 }
 
-/* From random factors, a third of such runs end with a term missing. */
+/* From random factors, a quarter of such runs end with a term missing. */
 static void most_seeds_find_every_term(void)
 {
-    enum { TRIALS = 40 };
+    enum { TRIALS = 30 };
     int recovered = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        model planted = model_random(SINGA_SHAPE(14, 12, 13), 5, -1, false);
+        model planted = model_random(SINGA_SHAPE(16, 14, 15), 9, -1, false);
         singa_cpd_options options = SINGA_CPD_DEFAULTS;
         options.rank = planted.rank;
         options.seed = trial;
@@ -120,7 +120,7 @@ static void most_seeds_find_every_term(void)
         recovered += singa_cpd_run(scope, cpd, NULL, NULL) > 0.99;
     }
     tap_note("%d of %d were recovered", recovered, TRIALS);
-    CHECK(recovered >= TRIALS - 6);
+    CHECK(recovered >= TRIALS - 4);
 }
 
 static void nonnegative_factors_are_recovered(void)
