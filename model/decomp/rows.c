@@ -2,6 +2,7 @@
 #include "decomp.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Up to this many indices an entry, a table of all indices is about as small as a hash table. */
 enum { TABLE_INDICES_AN_ENTRY = 4 };
@@ -69,8 +70,7 @@ static void number_by_hashing(singa_scope *scope, struct rows *rows, struct colu
             }
         }
         qsort(rows->indices, rows->count, sizeof *rows->indices, compare_indices);
-        for (size_t at = 0; at < set.slot_count; at++)
-            set.slots[at] = 0;
+        memset(set.slots, 0, set.slot_count * sizeof *set.slots);
         for (int32_t place = 0; place < rows->count; place++)
             *slot_of(&set, rows->indices[place]) = place + 1;
         for (int64_t entry = 0; entry < count; entry++)
