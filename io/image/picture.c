@@ -93,21 +93,23 @@ static inline void pack(pixel *restrict to, const uint8_t *restrict red, int64_t
         to[x] = (pixel)(uint16_t)(red[x] | red[plane + x] << 8) | (pixel)red[2 * plane + x] << 16;
 }
 
-static inline void unpack(uint8_t *restrict to, const pixel *restrict from, ptrdiff_t across,
-                          int shift, int count)
+static inline void unpack(uint8_t *restrict to, const pixel *restrict from, int shift, int count)
 {
     for (int x = 0; x < count; x++)
-        to[x] = from[x * across] >> shift;
+        to[x] = from[x] >> shift;
 }
 
-static inline void unpack_row(uint8_t *to, const pixel *from, ptrdiff_t across, int shift,
-                              int64_t width)
+static inline void unpack_run(uint8_t *red, int64_t plane, const pixel *from, ptrdiff_t across,
+                              int count)
 {
-    int64_t x = 0;
-    for (; x + RUN <= width; x += RUN)
-        unpack(to + x, from + x * across, across, shift, RUN);
-    if (x < width)
-        unpack(to + x, from + x * across, across, shift, (int)(width - x));
+    pixel run[RUN];
+    for (int x = 0; x < count; x++)
+        run[x] = from[x * across];
+    unpack(red, run, 0, count);
+    if (plane == 0)
+        return;
+    unpack(red + plane, run, 8, count);
+    unpack(red + 2 * plane, run, 16, count);
 }
 
 picture picture_from_planes(singa_scope *scope, const uint8_t *planes, singa_shape shape,
@@ -135,16 +137,17 @@ picture picture_from_part(singa_scope *scope, const uint8_t *planes, singa_shape
 
 void picture_to_planes(picture from, int64_t channels, uint8_t *planes)
 {
+    int64_t plane = channels == COLOURS ? from.size.height * from.size.width : 0;
     for (int64_t y = 0; y < from.size.height; y++) {
         const pixel *row = from.origin + y * from.down;
-        for (int channel = 0; channel < channels; channel++) {
-            uint8_t *to = planes + (channel * from.size.height + y) * from.size.width;
-            if (from.across == 1)
-                unpack_row(to, row, 1, 8 * channel, from.size.width);
-            else if (from.across == -1)
-                unpack_row(to, row, -1, 8 * channel, from.size.width);
-            else
-                unpack_row(to, row, from.across, 8 * channel, from.size.width);
-        }
+        uint8_t *red = planes + y * from.size.width;
+        int64_t x = 0;
+        for (; from.across == 1 && x + RUN <= from.size.width; x += RUN)
+            unpack_run(red + x, plane, row + x, 1, RUN);
+        for (; from.across == -1 && x + RUN <= from.size.width; x += RUN)
+            unpack_run(red + x, plane, row - x, -1, RUN);
+        for (; x < from.size.width; x += RUN)
+            unpack_run(red + x, plane, row + x * from.across, from.across,
+                       (int)MIN(from.size.width - x, RUN));
     }
 }
