@@ -40,6 +40,7 @@ static void require(bool holds, const char *otherwise)
 
 static void *touched_memory(size_t bytes)
 {
+    require(bytes > 0, "there is nothing to copy");
     void *memory = malloc(bytes);
     require(memory, "out of memory");
     return memset(memory, 1, bytes);
@@ -140,7 +141,6 @@ static void time_checkpoints(char **arguments)
     checkpoint.saver = singa_saver_create(scope, &checkpoint, pool, INFINITY);
     singa_checkpoint_save(scope, path, &checkpoint);
     size_t bytes = bytes_of_tensors(path);
-    require(bytes > 0, "the checkpoint is empty");
     void *from = touched_memory(bytes);
     void *to = touched_memory(bytes);
 

@@ -25,6 +25,8 @@ MIB = 1 << 20
 CLASSES = 8
 READERS = 4
 SHARED_MIB = 256
+NONZEROS = 2_000_000
+TENSOR_SIDE = 20_000
 NO_POOL = Path("-")
 PIPELINES = (
     "resize:256 center-crop:224",
@@ -45,7 +47,10 @@ class Bench:
 
     def singa(self, *arguments: object) -> Report:
         command = [str(part) for part in (self.build / "cli/singa", *arguments, "--json")]
-        report: Report = json.loads(subprocess.check_output(command))
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise SystemExit(done.stderr)
+        report: Report = json.loads(done.stdout)
         return report
 
     def command(self, *arguments: object) -> list[str]:
@@ -180,11 +185,33 @@ def measure_sharing(bench: Bench) -> None:
     )
 
 
+def time_decomposition(bench: Bench) -> None:
+    """With no iterations, a run is all preparation."""
+    tensor = bench.folder / "tensor.tns"
+    entries = numpy.random.default_rng(0).integers(1, TENSOR_SIDE, size=(NONZEROS, 4))
+    numpy.savetxt(tensor, entries, fmt="%d")
+
+    def seconds(*flags: object) -> float:
+        start = time.perf_counter()
+        bench.singa("cpd", tensor, "--iters", 0, "--backend", "cpu", *flags)
+        return time.perf_counter() - start
+
+    with bench.pool(512 * MIB) as pool:
+        cold = seconds("--pool", pool)
+        pairs = [(seconds(), seconds("--pool", pool)) for _ in range(bench.rounds)]
+    plain, warm = (statistics.median(side) for side in zip(*pairs, strict=True))
+    print(
+        f"Preparing {NONZEROS} nonzeros: no pool {plain:.3f} s, cold {cold:.3f} s, warm "
+        f"{warm:.3f} s: {median_and_range([first / second for first, second in pairs])}x"
+    )
+
+
 PARTS: dict[str, Callable[[Bench], None]] = {
     "open": time_opening,
     "epoch": time_epochs,
     "save": time_checkpoints,
     "share": measure_sharing,
+    "cpd": time_decomposition,
 }
 
 

@@ -51,4 +51,4 @@ model_libsinga_model_la_SOURCES += \
 	model/train/trainer.c \
 	model/train/trainer.h
 
-EXTRA_DIST += docs/checkpoints.md docs/distributed.md
+EXTRA_DIST += docs/checkpoints.md docs/distributed.md docs/pool-training.md

@@ -10,6 +10,10 @@ tests_resume_library_SOURCES = \
 tests_resume_library_LDADD = tests/model/libfixture.la tests/io/libfiles.la
 tests_resume_library_LDFLAGS = $(TEST_LINK_FLAGS)
 
-RESUME_TESTS = tests/resume/command.sh tests/resume/data_error.sh tests/resume/kills.sh
+RESUME_TESTS = \
+	tests/resume/command.sh \
+	tests/resume/data_error.sh \
+	tests/resume/kills.sh \
+	tests/resume/pool_kills.sh
 TESTS += tests/resume/library $(RESUME_TESTS)
 EXTRA_DIST += $(RESUME_TESTS)
