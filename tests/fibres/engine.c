@@ -27,7 +27,7 @@ static void every_order_and_dtype_matches_the_reference(void)
 
 static void every_rank_matches_the_reference(void)
 {
-    for (int rank = 1; rank <= 140; rank += rank < 70 ? 1 : 7) {
+    for (int rank = 1; rank <= 140; rank += rank < 70 && !tap_is_quick() ? 1 : 7) {
         singa_shape sizes = SINGA_SHAPE(9, 30, 7, 11);
         sizes.rank = 2 + rank % 3;
         check_and_free(draw_sample(sizes, 60, SINGA_FLOAT32, rank));
@@ -123,7 +123,7 @@ static void every_setting_gives_the_same_product(void)
     struct nonzeros copy = copy_nonzeros(&sample);
     struct source source;
     source_take(scope, &source, &copy, SINGA_FLOAT64, &(struct fibres_facts){0});
-    for (int mode = 0; mode < 4; mode++) {
+    for (int mode = tap_is_quick() ? 3 : 0; mode < 4; mode++) {
         struct job job = {&source, mode, (MODE(4) - 1) & ~MODE(mode), SINGA_FLOAT64, 5};
         struct space space = space_of(&job);
         space.least_tile_bits[(mode + 1) % 4] = 2; /* smaller than is ever worth it */

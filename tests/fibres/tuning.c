@@ -79,7 +79,7 @@ static struct setting best_of_all(const struct landscape *landscape)
 
 static void the_search_comes_within_a_tenth_of_the_best(void)
 {
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < (tap_is_quick() ? 20 : 100); round++) {
         struct landscape landscape = draw_landscape(0.02, 110);
         landscape.hopeless = round % 2 ? MODE(0) & ~landscape.ideal.shared : 0;
         double found = true_cost(&landscape, search(&landscape, (struct setting){0}).setting);
