@@ -95,6 +95,7 @@ check_names_the_damaged_object() {
 }
 
 a_run_is_the_same_with_no_pool_a_cold_one_and_a_warm_one() {
+    need_time
     grep -q 'define HAVE_PNG' "$TOP_BUILDDIR/config.h" || skip "built without libpng"
     singa convert "$data/images" photos
     singa pool create p --byte-size 4M
@@ -118,6 +119,7 @@ has_snapshot() {
 
 # killed_run_resumes LAUNCHER...: from its snapshot and, as if the pool were lost, from its file.
 killed_run_resumes() {
+    [ "${TEST_DEPTH-}" = long ] || skip "only in make check-long, for the time that it takes"
     local options=(train mlp --data "$data/images" --batch 16 --schedule constant --warmup 0
         --no-eval --resume --checkpoint-every 5 --json)
     singa pool create p --byte-size 16M
@@ -144,7 +146,6 @@ killed_run_resumes() {
 }
 
 so_do_ranks() {
-    [ "${TEST_DEPTH-}" = long ] || skip "only in make check-long, for the time that launches take"
     need_mpi
     killed_run_resumes launch 2
 }

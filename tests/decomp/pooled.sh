@@ -41,6 +41,7 @@ the_second_run_parses_nothing() {
 }
 
 a_rewritten_file_is_read_again() {
+    need_time
     begin
     printf '1 1 1 2\n2 3 1 4\n4 2 2 5\n' >x.tns
     gives cold x.tns
@@ -55,6 +56,7 @@ a_rewritten_file_is_read_again() {
 }
 
 a_failing_pool_costs_only_time() {
+    need_time
     begin
     gives cold ratings.csv
     singa pool rm p "$(singa pool ls p | grep -o '^cache/[^ ]*/3 ' | tr -d ' ')"

@@ -63,7 +63,7 @@ an_image_is_skipped() {
 # The image falls to the second rank, in each epoch's third step. Ranks compare the whole of so
 # small a set at the start, so it must rot later.
 one_rank_meets_it_and_all_save() {
-    need_time
+    [ "${TEST_DEPTH-}" = long ] || skip "only in make check-long, for the time that launches take"
     need_mpi
     choose train 0 28
     launch 2 "${train[@]}" --epochs 100000 --checkpoint-every 10 --out run 2>stderr &

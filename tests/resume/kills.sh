@@ -61,6 +61,7 @@ same_as_whole() {
 }
 
 survives_on_a_pool() {
+    need_time
     grep -q 'define HAVE_POOL' "$TOP_BUILDDIR/config.h" || skip "this build has no pool"
     singa pool create pool --byte-size 1M
     survives KILL --augment --validation 0.2 --keep-best --pool pool
