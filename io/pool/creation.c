@@ -94,7 +94,7 @@ static bool make_file(singa_scope *scope, const char *path, const pool_header *h
     return descriptor >= 0;
 }
 
-/* A tier that lies elsewhere is reached by a link, so that no file holds a path. */
+/* A tier that lies elsewhere is reached by a link, which its user can mend if the tier moves. */
 static void link_tier(singa_scope *scope, const char *elsewhere, const char *inside)
 {
     if (!elsewhere || failed(scope))

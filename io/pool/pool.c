@@ -112,8 +112,8 @@ singa_pool *singa_pool_open(singa_scope *scope, const char *path)
     if (pool->folder < 0)
         fail_to(scope, "open the pool", errno);
 
-    static void (*const steps[])(singa_scope *, singa_pool *) = {read_header, tiers_open, heat_open,
-                                                                 index_open, pool_survey};
+    static void (*const steps[])(singa_scope *, singa_pool *) = {
+        read_header, tiers_open, links_claim, heat_open, index_open, pool_survey};
     for (size_t step = 0; step < COUNT_OF(steps) && !failed(scope); step++)
         steps[step](scope, pool);
     if (singa_fail_context(scope, "%s", path) == SINGA_OK)

@@ -90,6 +90,9 @@ void fail_to(singa_scope *scope, const char *action, int code);
 /* Ends a public call that began without an error, by putting the pool's path before any. */
 singa_status pool_status(singa_scope *scope, const singa_pool *pool);
 
+/* Fails if another folder has the same tier, and else makes this one its home. */
+void links_claim(singa_scope *scope, singa_pool *pool);
+
 /* Reads every record, and removes the block files that dead writers have left. */
 void pool_survey(singa_scope *scope, singa_pool *pool);
 

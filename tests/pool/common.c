@@ -190,6 +190,7 @@ int main(void)
     run_object_tests();
     run_placement_tests();
     run_damage_tests();
+    run_folder_tests();
     run_process_tests();
     run_kill_tests();
     run_power_tests();

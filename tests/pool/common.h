@@ -53,6 +53,7 @@ bool force_cache_lines(bool is_forced);
 void run_object_tests(void);
 void run_placement_tests(void);
 void run_damage_tests(void);
+void run_folder_tests(void);
 void run_process_tests(void);
 void run_kill_tests(void);
 void run_power_tests(void);

@@ -6,6 +6,7 @@ tests_pool_pool_SOURCES = \
 	tests/pool/common.c \
 	tests/pool/common.h \
 	tests/pool/damage.c \
+	tests/pool/folders.c \
 	tests/pool/kills.c \
 	tests/pool/medium.c \
 	tests/pool/medium.h \

@@ -239,7 +239,7 @@ static void tiers_may_lie_elsewhere_and_overwrite_nothing(void)
     commit_object(pool, "x", 1, PAGE, 0);
     commit_object(pool, "y", 2, PAGE, 0);
     singa_pool_close(pool);
-    CHECK_EQUAL(count_files("slow"), 1);
+    CHECK_EQUAL(count_files("slow"), 2); /* with the record of its home */
     CHECK_EQUAL(read_file("fast").size, 2 * PAGE);
     CHECK_EQUAL(rename("split", "renamed"), 0);
     pool = singa_pool_open(scope, "renamed");

@@ -1,0 +1,53 @@
+/* What users do with a pool's folder. */
+#include "common.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As cp -r does, for a pool with this one link and no other file in its block tier. */
+static void copy_with_link(const char *from, const char *to, const char *link)
+{
+    mkdir(to, 0700);
+    char *tier = realpath(text_of("%s/%s", from, link).text, NULL);
+    CHECK(tier && symlink(tier, text_of("%s/%s", to, link).text) == 0);
+    free(tier);
+    mkdir(text_of("%s/blocks", to).text, 0700);
+    static const char *const names[] = {"header", "index", "bytes"};
+    for (size_t row = 0; row < COUNT_OF(names); row++)
+        if (access(text_of("%s/%s", to, names[row]).text, F_OK) != 0)
+            write_file(text_of("%s/%s", to, names[row]).text,
+                       read_file(text_of("%s/%s", from, names[row]).text));
+}
+
+static void a_copy_that_shares_a_tier_is_refused(void)
+{
+    for (int tier = BYTE_TIER; tier <= BLOCK_TIER; tier++) {
+        singa_pool_create_options options = SINGA_POOL_CREATE_DEFAULTS;
+        options.byte_size = PAGE;
+        *(tier == BYTE_TIER ? &options.byte_path : &options.block_path) = "elsewhere";
+        singa_pool_close(singa_pool_create(scope, "first", &options));
+        CHECK_EQUAL(rename("first", "moved"), 0);
+        singa_pool *pool = singa_pool_open(scope, "moved");
+        copy_with_link("moved", "copy", tier == BYTE_TIER ? "bytes" : "blocks");
+        commit_object(pool, "newer", 1, 2 * PAGE, 0);
+        CHECK_OK(scope);
+
+        CHECK(!singa_pool_open(scope, "copy"));
+        CHECK_FAILS(scope, SINGA_ERROR_STATE, "moved and has that pool's");
+        CHECK_EQUAL(stored_version(pool, "newer"), 1);
+        singa_pool_close(pool);
+
+        remove_tree("moved");
+        singa_pool_close(singa_pool_open(scope, "copy"));
+        CHECK_OK(scope);
+        remove_tree("copy");
+        remove_tree("elsewhere");
+    }
+}
+
+void run_folder_tests(void)
+{
+    RUN(a_copy_that_shares_a_tier_is_refused);
+}
