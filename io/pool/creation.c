@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/param.h>
@@ -105,9 +106,30 @@ static void link_tier(singa_scope *scope, const char *elsewhere, const char *ins
     free(real);
 }
 
+/* A folder that is there cannot be replaced: it may be a mount point or someone's working folder,
+ * or hand down its group. The header comes last, as that makes it a pool. Takes over the draft. */
+static void move_into(singa_scope *scope, char *draft, const char *path)
+{
+    static const char *const names[] = {BLOCK_FOLDER, BYTE_FILE, INDEX_FILE, HEADER_FILE};
+    for (size_t row = 0; row < COUNT_OF(names); row++) {
+        char *from = format_text(scope, "%s/%s", draft, names[row]);
+        char *to = format_text(scope, "%s/%s", path, names[row]);
+        if (to && (rename(from, to) != 0 || !folder_sync(path))) {
+            fail_to(scope, "move its files into place", errno);
+            singa_fail_context(scope, "%s", path);
+        }
+        free(to);
+        free(from);
+    }
+    draft_discard(draft);
+}
+
 static void build(singa_scope *scope, const char *path, const singa_pool_create_options *options)
 {
-    char *draft = draft_begin(scope, path);
+    bool is_there = is_folder(path);
+    char *beside = format_text(scope, "%s%s", path, is_there ? "/" HEADER_FILE : "");
+    char *draft = beside ? draft_begin(scope, beside) : NULL;
+    free(beside);
     if (!draft)
         return;
     char *header_path = format_text(scope, "%s/" HEADER_FILE, draft);
@@ -127,7 +149,7 @@ static void build(singa_scope *scope, const char *path, const singa_pool_create_
     link_tier(scope, options->block_path, block_path);
     link_tier(scope, options->byte_path, byte_path);
     singa_fail_context(scope, "%s", path);
-    draft_end(scope, draft, path);
+    (is_there ? move_into : draft_end)(scope, draft, path);
 
     if (failed(scope) && has_blocks)
         rmdir(blocks);
@@ -141,14 +163,16 @@ static void build(singa_scope *scope, const char *path, const singa_pool_create_
 
 /* Of the ranks that make one pool at once, the first builds it and the others wait. Where the
  * parent cannot be locked, the rename still lets only one succeed. */
-static int lock_parent(singa_scope *scope, const char *path)
+static int lock_folder_or_parent(singa_scope *scope, const char *path)
 {
     char *copy = format_text(scope, "%s", path);
-    int parent = copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    while (parent >= 0 && flock(parent, LOCK_EX) != 0 && errno == EINTR)
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 && copy)
+        folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (folder >= 0 && flock(folder, LOCK_EX) != 0 && errno == EINTR)
         continue;
     free(copy);
-    return parent;
+    return folder;
 }
 
 singa_pool *singa_pool_create(singa_scope *scope, const char *path,
@@ -163,15 +187,15 @@ singa_pool *singa_pool_create(singa_scope *scope, const char *path,
     if (!header_path)
         return NULL;
 
-    int parent = lock_parent(scope, path);
+    int lock = lock_folder_or_parent(scope, path);
     if (!chosen.may_exist || access(header_path, F_OK) != 0) {
         folder_require_room(scope, path);
         if (!failed(scope))
             build(scope, path, &chosen);
     }
-    if (parent >= 0) {
-        flock(parent, LOCK_UN); /* closing would not do, had another thread forked meanwhile */
-        close(parent);
+    if (lock >= 0) {
+        flock(lock, LOCK_UN); /* closing would not do, had another thread forked meanwhile */
+        close(lock);
     }
     free(header_path);
     return singa_pool_open(scope, path);

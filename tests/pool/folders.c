@@ -47,7 +47,27 @@ static void a_copy_that_shares_a_tier_is_refused(void)
     }
 }
 
+static void an_empty_folder_is_filled_and_not_replaced(void)
+{
+    singa_pool_create_options options = SINGA_POOL_CREATE_DEFAULTS;
+    options.byte_size = PAGE;
+    options.block_path = "missing/blocks";
+    CHECK(mkdir("empty", 0700) == 0 && chdir("empty") == 0);
+    singa_pool_create(scope, ".", &options);
+    CHECK_FAILS(scope, SINGA_ERROR_IO, "block tier's folder");
+    CHECK_EQUAL(count_files("."), 0);
+
+    options.block_path = NULL;
+    singa_pool *pool = singa_pool_create(scope, ".", &options);
+    commit_object(pool, "x", 1, 2 * PAGE, 0);
+    CHECK_EQUAL(stored_version(pool, "x"), 1);
+    CHECK_EQUAL(count_files("."), 5);
+    singa_pool_close(pool);
+    CHECK_EQUAL(chdir(".."), 0);
+}
+
 void run_folder_tests(void)
 {
     RUN(a_copy_that_shares_a_tier_is_refused);
+    RUN(an_empty_folder_is_filled_and_not_replaced);
 }

@@ -130,7 +130,7 @@ static void a_child_cannot_end_its_parents_batch(void)
     singa_pool_close(pool);
 }
 
-static void processes_that_make_a_pool_at_once_get_the_same(void)
+static void race_to_make(const char *path)
 {
     singa_pool_create_options options = SINGA_POOL_CREATE_DEFAULTS;
     options.byte_size = 16 * PAGE;
@@ -139,16 +139,23 @@ static void processes_that_make_a_pool_at_once_get_the_same(void)
     for (size_t index = 0; index < COUNT_OF(children); index++) {
         children[index] = start_child();
         if (children[index] == 0) {
-            singa_pool *own = singa_pool_create(scope, "raced", &options);
+            singa_pool *own = singa_pool_create(scope, path, &options);
             commit_object(own, text_of("%zu", index).text, 1, PAGE, 0);
             end_child();
         }
     }
     for (size_t index = 0; index < COUNT_OF(children); index++)
         CHECK_EQUAL(wait_for(children[index]), 0);
-    singa_pool *pool = singa_pool_open(scope, "raced");
+    singa_pool *pool = singa_pool_open(scope, path);
     CHECK_EQUAL(usage_of(pool).objects[BYTE_TIER], COUNT_OF(children));
     singa_pool_close(pool);
+}
+
+static void processes_that_make_a_pool_at_once_get_the_same(void)
+{
+    race_to_make("new");
+    mkdir("prepared", 0700);
+    race_to_make("prepared");
 }
 
 /* ---- Namespaces ---- */

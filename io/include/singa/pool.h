@@ -60,8 +60,8 @@ typedef struct singa_pool_create_options {
     SINGA_LITERAL(singa_pool_create_options, sizeof(singa_pool_create_options), INT64_C(1) << 30,  \
                   -1, NULL, NULL, 0600, false)
 
-/* A pool is a folder, which appears whole or not at all. `options` may be NULL. Closing takes NULL,
- * and must follow the end of the handle's batches; objects and tensors outlive it. */
+/* A pool is a folder, new or empty, and appears whole or not at all. `options` may be NULL. Closing
+ * takes NULL, and must follow the end of the handle's batches; objects and tensors outlive it. */
 SINGA_API singa_pool *singa_pool_create(singa_scope *scope, const char *path,
                                         const singa_pool_create_options *options);
 SINGA_API singa_pool *singa_pool_open(singa_scope *scope, const char *path);
