@@ -46,7 +46,7 @@ singa_pool_batch *singa_pool_begin(singa_scope *scope, singa_pool *pool)
         return NULL;
     *batch = (singa_pool_batch){
         .pool = pool, .process = getpid(), .refused_bytes = INT64_MAX, .next_id = random_id(scope)};
-    batch->byte_file = bytes_open(scope, pool);
+    batch->byte_file = may_change(scope, pool) ? bytes_open(scope, pool) : -1;
     if (pool_status(scope, pool) == SINGA_OK)
         return batch;
     free(batch);

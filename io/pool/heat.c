@@ -31,26 +31,50 @@ static size_t file_bytes(const singa_pool *pool)
     return sizeof(heat_file) + pool->heat_slots * sizeof(uint64_t);
 }
 
-void heat_open(singa_scope *scope, singa_pool *pool)
+/* These three return 0 or an errno. */
+static int map_heat(singa_pool *pool, int flags, int descriptor)
 {
-    int64_t slots = pool->header.byte_size / GRAIN * SLOTS_A_GRAIN;
-    pool->heat_slots = MIN(MAX(slots, FEWEST_SLOTS), MOST_SLOTS);
+    void *file = mmap(NULL, file_bytes(pool), PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    if (file == MAP_FAILED)
+        return errno;
+    pool->heat = file;
+    return 0;
+}
+
+/* A handle that may only read counts by itself, on from the file's counters if there are any. */
+static int copy_counters(singa_pool *pool)
+{
+    int code = map_heat(pool, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    int descriptor = openat(pool->folder, HEAT_FILE, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return code;
+    if (code == 0 && read(descriptor, pool->heat, sizeof(heat_file)) < 0)
+        code = errno;
+    close(descriptor);
+    return code;
+}
+
+static int share_file(singa_pool *pool)
+{
     int descriptor = openat(pool->folder, HEAT_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
                             pool->header.mode);
     int code = descriptor < 0 ? errno : reserve_blocks(descriptor, (int64_t)file_bytes(pool));
     if (code == 0) {
         fchmod(descriptor, pool->header.mode); /* against the umask; only its owner can, or need */
-        void *file =
-            mmap(NULL, file_bytes(pool), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-        if (file == MAP_FAILED)
-            code = errno;
-        else
-            pool->heat = file;
+        code = map_heat(pool, MAP_SHARED, descriptor);
     }
-    if (code != 0)
-        fail_to(scope, "open its heat file", code);
     if (descriptor >= 0)
         close(descriptor);
+    return code;
+}
+
+void heat_open(singa_scope *scope, singa_pool *pool)
+{
+    int64_t slots = pool->header.byte_size / GRAIN * SLOTS_A_GRAIN;
+    pool->heat_slots = MIN(MAX(slots, FEWEST_SLOTS), MOST_SLOTS);
+    int code = pool->write_refusal ? copy_counters(pool) : share_file(pool);
+    if (code != 0)
+        fail_to(scope, "open its heat file", code);
 }
 
 void heat_close(singa_pool *pool)

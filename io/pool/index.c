@@ -320,7 +320,7 @@ static int lock_index(singa_scope *scope, const singa_pool *pool, bool writes)
     pthread_once(&once, guard_forks);
     take_turn();
     short type = writes ? F_WRLCK : F_RDLCK;
-    int descriptor = openat(pool->folder, INDEX_FILE, O_RDWR | O_CLOEXEC);
+    int descriptor = openat(pool->folder, INDEX_FILE, open_flags(pool));
     if (descriptor >= 0 && wait_for_byte(descriptor, type, GATE_BYTE) &&
         wait_for_byte(descriptor, type, USE_BYTE) && wait_for_byte(descriptor, F_UNLCK, GATE_BYTE))
         return descriptor;
@@ -334,12 +334,12 @@ static int lock_index(singa_scope *scope, const singa_pool *pool, bool writes)
 static void open_environment(singa_scope *scope, const char *path, singa_pool *pool)
 {
     int descriptor;
+    unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | (pool->write_refusal ? MDB_RDONLY : 0);
     int code = mdb_env_create(&pool->index);
     if (code == 0)
         code = mdb_env_set_mapsize(pool->index, MAX_INDEX_BYTES);
     if (code == 0)
-        code = mdb_env_open(pool->index, path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS,
-                            pool->header.mode);
+        code = mdb_env_open(pool->index, path, flags, pool->header.mode);
     if (code == 0)
         code = mdb_env_get_fd(pool->index, &descriptor);
     if (code == 0)
@@ -406,6 +406,8 @@ void index_open(singa_scope *scope, singa_pool *pool)
 bool index_begin(singa_scope *scope, singa_pool *pool, index_use use, transaction *work)
 {
     *work = (transaction){.pool = pool, .writes = use == INDEX_WRITE};
+    if (work->writes)
+        may_change(scope, pool);
     work->lock = failed(scope) ? -1 : lock_index(scope, pool, work->writes);
     if (work->lock < 0)
         return false;

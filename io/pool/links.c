@@ -62,7 +62,7 @@ static void claim(singa_scope *scope, const singa_pool *pool, const tier_link *t
                    "it is a copy of %s and has that pool's \"%s\"; copy a pool with cp -rL", home,
                    tier->name);
     free(link_at_home);
-    if (!failed(scope))
+    if (!failed(scope) && !pool->write_refusal)
         record_home(scope, pool, tier);
 }
 

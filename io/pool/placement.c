@@ -251,7 +251,8 @@ void promote_if_hot(singa_scope *scope, singa_pool *pool, const held_object *hel
 {
     const singa_pool_object *object = &held->shown;
     if (!lies_in(&held->entry, SINGA_POOL_BLOCK_TIER) || (object->flags & SINGA_POOL_PINNED) ||
-        object->bytes > pool->header.byte_size || object->heat <= HEAT_TO_SPARE || is_paused(pool))
+        object->bytes > pool->header.byte_size || object->heat <= HEAT_TO_SPARE ||
+        pool->write_refusal || is_paused(pool))
         return;
     double budget = worth(object->heat - HEAT_TO_SPARE, object->bytes) / ADVANTAGE;
     if (!move(scope, pool, held, object->flags, false) &&

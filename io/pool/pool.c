@@ -66,6 +66,13 @@ bool name_is_valid(singa_scope *scope, const char *name)
     return !failed(scope);
 }
 
+bool may_change(singa_scope *scope, const singa_pool *pool)
+{
+    if (pool->write_refusal)
+        fail_to(scope, "change it", pool->write_refusal);
+    return !failed(scope);
+}
+
 bool flags_are_valid(singa_scope *scope, int flags, int allowed)
 {
     if (flags & ~allowed)
@@ -111,6 +118,9 @@ singa_pool *singa_pool_open(singa_scope *scope, const char *path)
     pool->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (pool->folder < 0)
         fail_to(scope, "open the pool", errno);
+    else if (faccessat(pool->folder, INDEX_FILE, W_OK, AT_EACCESS) != 0 &&
+             (errno == EACCES || errno == EROFS))
+        pool->write_refusal = errno;
 
     static void (*const steps[])(singa_scope *, singa_pool *) = {
         read_header, tiers_open, links_claim, heat_open, index_open, pool_survey};

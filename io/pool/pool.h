@@ -9,6 +9,8 @@
 
 #include <singa/pool.h>
 
+#include <fcntl.h>
+
 #define HEADER_FILE "header"
 #define INDEX_FILE "index"
 #define BYTE_FILE "bytes"
@@ -41,6 +43,7 @@ typedef struct pool_header {
 struct singa_pool {
     char *path;
     pool_header header;
+    int write_refusal; /* an errno if the pool can only be read, or 0 */
     int folder;
     int blocks;
     struct MDB_env *index;
@@ -71,6 +74,11 @@ static inline int64_t byte_tier_end(const singa_pool *pool)
     return FIRST_OFFSET + pool->header.byte_size;
 }
 
+static inline int open_flags(const singa_pool *pool)
+{
+    return (pool->write_refusal ? O_RDONLY : O_RDWR) | O_CLOEXEC;
+}
+
 /* An empty object has no place in either tier. */
 static inline bool lies_in(const record *entry, singa_pool_tier tier)
 {
@@ -83,6 +91,7 @@ uint64_t random_id(singa_scope *scope);
 /* -1 unless the dtype and shape are those of an object. */
 int64_t object_bytes(singa_dtype dtype, singa_shape shape);
 bool name_is_valid(singa_scope *scope, const char *name);
+bool may_change(singa_scope *scope, const singa_pool *pool);
 bool flags_are_valid(singa_scope *scope, int flags, int allowed);
 
 /* "cannot ACTION: " and the reason for `code`, an errno or one of LMDB's. */

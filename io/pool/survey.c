@@ -52,7 +52,7 @@ static void survey_index(singa_scope *scope, transaction *work)
     if (state.unmatched != 0 || state.overlaps ||
         memcmp(&state.totals, &work->totals, sizeof state.totals) != 0)
         singa_fail(scope, SINGA_ERROR_FORMAT, "its index is damaged: its records do not add up");
-    if (!failed(scope))
+    if (!failed(scope) && !work->pool->write_refusal)
         blocks_sweep(scope, work->pool, (uint64_t *)state.block_ids.data, state.block_count);
     free(state.block_ids.data);
 }

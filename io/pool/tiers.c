@@ -137,7 +137,7 @@ int bytes_open(singa_scope *scope, const singa_pool *pool)
 {
     if (failed(scope))
         return -1;
-    int descriptor = openat(pool->folder, BYTE_FILE, O_RDWR | O_CLOEXEC);
+    int descriptor = openat(pool->folder, BYTE_FILE, open_flags(pool));
     if (descriptor < 0) {
         fail_to(scope, "open the byte tier's file", errno);
     } else if (!reaches(descriptor, byte_tier_end(pool))) {
@@ -180,7 +180,7 @@ void tiers_open(singa_scope *scope, singa_pool *pool)
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "the byte tier's file has a damaged header, or belongs to another pool");
     pool->keeps_descriptors = !mappings_keep_locks(scope, pool, descriptor);
-    if (!failed(scope))
+    if (!failed(scope) && !pool->write_refusal)
         persistent_open(pool, descriptor);
     close(descriptor);
 }

@@ -250,6 +250,43 @@ static void objects_are_held_on_overlayfs_too(void)
     expect_success_or_skip(child);
 }
 
+static void use_a_pool_that_cannot_be_written(const char *reason)
+{
+    singa_pool *pool = singa_pool_open(scope, "pool");
+    singa_pool_object *held = singa_pool_get(scope, pool, "small", 0);
+    CHECK_EQUAL(version_of(held), 1);
+    CHECK_EQUAL(stored_version(pool, "large"), 2);
+    CHECK_EQUAL(usage_of(pool).misses, 1);
+    CHECK_EQUAL(singa_pool_check(scope, pool, NULL, NULL), SINGA_OK);
+    remove_object(pool, "small");
+    CHECK_FAILS(scope, SINGA_ERROR_IO, reason);
+    singa_pool_move(scope, pool, "small", BYTE_TIER, true);
+    CHECK_FAILS(scope, SINGA_ERROR_IO, reason);
+    singa_pool_release(held);
+    singa_pool_close(pool);
+}
+
+static void a_read_only_pool_can_be_read(void)
+{
+    singa_pool *pool = fresh_pool(PAGE, -1);
+    commit_object(pool, "small", 1, PAGE, 0);
+    commit_object(pool, "large", 2, 2 * PAGE, 0);
+    singa_pool_get(scope, pool, "none", SINGA_POOL_OPTIONAL);
+    singa_pool_close(pool);
+    static const char *const files[] = {"pool/index", "pool/bytes", "pool/heat"};
+    for (size_t row = 0; row < COUNT_OF(files); row++)
+        chmod(files[row], 0400);
+    pid_t child = start_child();
+    if (child == 0) {
+        /* With no user mapped, root loses its right to write anything. */
+        if (geteuid() == 0 && unshare(CLONE_NEWUSER) != 0)
+            _exit(NOT_PERMITTED);
+        use_a_pool_that_cannot_be_written("cannot change it: Permission denied");
+        end_child();
+    }
+    expect_success_or_skip(child);
+}
+
 /* ---- Full stores ---- */
 
 static void fill_the_disk(void)
@@ -336,6 +373,7 @@ void run_process_tests(void)
     RUN(processes_that_make_a_pool_at_once_get_the_same);
     RUN(processes_with_the_same_id_do_not_mix);
     RUN(objects_are_held_on_overlayfs_too);
+    RUN(a_read_only_pool_can_be_read);
     RUN(a_full_disk_is_an_error_and_loses_nothing);
     RUN(a_limit_on_file_sizes_is_an_error);
 }
