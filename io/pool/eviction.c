@@ -1,4 +1,6 @@
-/* Evicting cache entries: the coldest go first, and among equals the oldest. */
+/* Evicting cache entries: the coldest go first, and among equals the oldest. But those written
+ * since the handle was opened go last, or a data set in its first epoch, which has no heat yet,
+ * would evict only itself. */
 #include "batch.h"
 #include "heat.h"
 
@@ -10,6 +12,7 @@
 enum { SPARE_SHARE = 16 };
 
 typedef struct candidate {
+    bool is_recent;
     double heat;
     uint64_t serial;
     size_t position; /* in the list of records */
@@ -33,8 +36,10 @@ static bool add_candidate(singa_scope *scope, void *user, const record *entry)
     candidate *items = buffer_reserve(scope, &list->items, (list->count + 1) * sizeof *items);
     if (!items)
         return false;
-    items[list->count++] = (candidate){heat_of(list->work->pool, entry->object.name), entry->serial,
-                                       list->records.end};
+    const singa_pool *pool = list->work->pool;
+    items[list->count++] =
+        (candidate){entry->serial > pool->opening_serial, heat_of(pool, entry->object.name),
+                    entry->serial, list->records.end};
     list->bytes += footprint(entry->object.bytes);
     return list_append(scope, &list->records, entry);
 }
@@ -43,6 +48,8 @@ static int compare_candidates(const void *first, const void *second)
 {
     const candidate *a = first;
     const candidate *b = second;
+    if (a->is_recent != b->is_recent)
+        return a->is_recent - b->is_recent;
     if (a->heat != b->heat)
         return a->heat < b->heat ? -1 : 1;
     return (a->serial > b->serial) - (a->serial < b->serial);

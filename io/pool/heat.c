@@ -75,6 +75,8 @@ void heat_open(singa_scope *scope, singa_pool *pool)
     int code = pool->write_refusal ? copy_counters(pool) : share_file(pool);
     if (code != 0)
         fail_to(scope, "open its heat file", code);
+    else
+        pool->opening_serial = heat_last_commit(pool);
 }
 
 void heat_close(singa_pool *pool)

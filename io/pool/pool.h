@@ -49,7 +49,8 @@ struct singa_pool {
     struct MDB_env *index;
     struct heat_file *heat;
     size_t heat_slots;
-    bool keeps_descriptors; /* of held objects, for their locks */
+    uint64_t opening_serial; /* of the last commit before it was opened */
+    bool keeps_descriptors;  /* of held objects, for their locks */
     /* These are zero unless the byte tier is persistent memory. */
     struct pmem2_map *persistent;
     void (*flush_lines)(const void *data, size_t bytes);

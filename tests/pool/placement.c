@@ -146,6 +146,25 @@ static void the_quota_evicts_cold_cache_entries_and_nothing_else(void)
     singa_pool_close(pool);
 }
 
+/* Heat fades only with hits, and a data set that is not cached yet has none. */
+static void a_new_data_set_displaces_the_last_however_hot_it_was(void)
+{
+    enum { ENTRIES = 8 };
+    singa_pool *pool = fresh_pool(ENTRIES * PAGE, ENTRIES * PAGE);
+    fill(pool, "old", ENTRIES, PAGE, SINGA_POOL_CACHE);
+    for (int index = 0; index < ENTRIES; index++)
+        read_often(pool, text_of("old%d", index).text, 2 + index);
+    singa_pool_close(pool);
+
+    pool = singa_pool_open(scope, "pool");
+    for (int index = 2; index < ENTRIES; index++)
+        commit_object(pool, text_of("new%d", index).text, 1, PAGE, SINGA_POOL_CACHE);
+    for (int index = 2; index < ENTRIES; index++)
+        CHECK_EQUAL(stored_version(pool, text_of("new%d", index).text), 1);
+    CHECK_EQUAL(stored_version(pool, text_of("old%d", ENTRIES - 1).text), 1);
+    singa_pool_close(pool);
+}
+
 /* The long names give the index several levels, and the large batches long free lists. */
 static void a_random_history_agrees_with_a_table(void)
 {
@@ -187,5 +206,6 @@ void run_placement_tests(void)
     RUN(pinned_and_mapped_objects_stay);
     RUN(scans_of_ten_times_the_byte_tier_do_not_thrash);
     RUN(the_quota_evicts_cold_cache_entries_and_nothing_else);
+    RUN(a_new_data_set_displaces_the_last_however_hot_it_was);
     RUN(a_random_history_agrees_with_a_table);
 }
