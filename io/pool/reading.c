@@ -51,7 +51,10 @@ static singa_pool_object *hold(singa_scope *scope, transaction *work, const char
 
 static void verify(singa_scope *scope, const singa_pool_object *object)
 {
-    if (XXH3_64bits(object->data, object->bytes) != object->checksum)
+    if (!mapping_is_readable(&((const held_object *)object)->map))
+        singa_fail(scope, SINGA_ERROR_FORMAT, "\"%s\" is damaged: its medium cannot read it",
+                   object->name);
+    else if (XXH3_64bits(object->data, object->bytes) != object->checksum)
         singa_fail(scope, SINGA_ERROR_FORMAT, "\"%s\" is damaged: its checksum does not match",
                    object->name);
 }

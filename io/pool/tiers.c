@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 #ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#define MADV_POPULATE_READ 22 /* Linux 5.14 */
+#define MADV_POPULATE_WRITE 23
 #endif
 
 /* Far past its end, the byte tier's file has two runs of locks, each as long as its start. */
@@ -70,11 +71,20 @@ void mapping_release(mapping *map)
     *map = (mapping){0};
 }
 
+static bool would_signal(const mapping *map, int advice)
+{
+    return map->pages && madvise(map->pages, map->page_bytes, advice) != 0 &&
+           (errno == EFAULT || errno == EHWPOISON);
+}
+
+bool mapping_is_readable(const mapping *map)
+{
+    return !would_signal(map, MADV_POPULATE_READ);
+}
+
 void mapping_prepare(singa_scope *scope, const mapping *map)
 {
-    if (!map->pages || madvise(map->pages, map->page_bytes, MADV_POPULATE_WRITE) == 0)
-        return;
-    if (errno == EFAULT || errno == EHWPOISON)
+    if (would_signal(map, MADV_POPULATE_WRITE))
         singa_fail(scope, SINGA_ERROR_MEMORY, "cannot reserve room: the disk is full or failing");
 }
 

@@ -28,7 +28,8 @@ int reserve_blocks(int descriptor, int64_t bytes);
  */
 mapping map_for_reading(singa_scope *scope, const singa_pool *pool, const record *entry);
 
-/* Faults the pages of a writable mapping in, which turns what would be a SIGBUS into an error. */
+/* These fault the pages in, to read or to write, which shows what would be a SIGBUS. */
+bool mapping_is_readable(const mapping *map);
 void mapping_prepare(singa_scope *scope, const mapping *map);
 
 /* ---- The byte tier ---- */

@@ -5,6 +5,8 @@
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void flip_bit(const char *path, int64_t bit)
@@ -55,6 +57,32 @@ static void a_flipped_bit_is_found_and_its_object_named(void)
     remove_object(pool, "far");
     commit_object(pool, "near", 2, PAGE, 0);
     CHECK_EQUAL(singa_pool_check(scope, pool, NULL, NULL), SINGA_OK);
+    singa_pool_close(pool);
+}
+
+static bool cuts_byte_tier;
+
+/* A page that is cut off once it is mapped fails as one on a bad sector does. */
+__attribute__((visibility("default"))) int madvise(void *pages, size_t bytes, int advice)
+{
+    if (cuts_byte_tier)
+        CHECK_EQUAL(truncate("pool/bytes", PAGE), 0);
+    return (int)syscall(SYS_madvise, pages, bytes, advice);
+}
+
+static void an_unreadable_page_is_damage_and_no_signal(void)
+{
+    enum { POPULATE_READ = 22 };
+    if (madvise(NULL, 0, POPULATE_READ) != 0) {
+        tap_skip("this needs Linux 5.14");
+        return;
+    }
+    singa_pool *pool = fresh_pool(PAGE, -1);
+    commit_object(pool, "x", 1, PAGE, 0);
+    cuts_byte_tier = true;
+    singa_pool_check(scope, pool, NULL, NULL);
+    cuts_byte_tier = false;
+    CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "\"x\" is damaged: its medium cannot read it");
     singa_pool_close(pool);
 }
 
@@ -206,6 +234,7 @@ static void the_heat_file_may_hold_anything_or_be_missing(void)
 void run_damage_tests(void)
 {
     RUN(a_flipped_bit_is_found_and_its_object_named);
+    RUN(an_unreadable_page_is_damage_and_no_signal);
     RUN(truncated_and_missing_tiers_are_errors);
     RUN(any_flipped_bit_of_the_header_is_an_error);
     RUN(files_of_another_pool_or_time_are_refused);
