@@ -59,8 +59,11 @@ static void check_writable(singa_scope *scope, const char *path)
     singa_scope_clear_error(scope);
 }
 
-static void refuse(singa_scope *scope, const run_folder *folder, const char *earlier, bool resume)
+void run_folder_protect(singa_scope *scope, const run_folder *folder, const char *earlier,
+                        bool overwrite, bool resume)
 {
+    if (overwrite || (resume && folder->had_checkpoint))
+        return;
     const char *advice = folder->had_checkpoint ? "; go on with --resume,"
                          : resume               ? " that has no checkpoint to resume;"
                                                 : ";";
@@ -88,8 +91,8 @@ run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite
         earlier = earlier ? earlier : folder.files[file];
         folder.had_checkpoint |= file >= RUN_CHECKPOINT;
     }
-    if (earlier && !overwrite && !(resume && folder.had_checkpoint))
-        refuse(scope, &folder, earlier, resume);
+    if (earlier)
+        run_folder_protect(scope, &folder, earlier, overwrite, resume);
     for (run_file file = 0; file < RUN_FILE_COUNT; file++)
         check_writable(scope, folder.files[file]);
     return folder;

@@ -31,6 +31,9 @@ char *run_folder_path(const char *folder, run_file file);
 /* Creates the folder, keeps other runs out of it, and makes sure that its files can be written. An
  * earlier run's need `overwrite`, or `resume` and a checkpoint. Release it after an error too. */
 run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite, bool resume);
+/* The same rule for `earlier`, a file of another name that the folder holds. */
+void run_folder_protect(singa_scope *scope, const run_folder *folder, const char *earlier,
+                        bool overwrite, bool resume);
 /* Only its names, for a rank that writes nothing. */
 run_folder run_folder_name(const char *path);
 /* Removes the folder if claiming created it and it is still empty. */

@@ -42,15 +42,12 @@ void claim_folder(cpd_job *job)
         job->folder = run_folder_name(values[CPD_OUT].text);
         return;
     }
-    /* A finished run leaves no checkpoint unless asked, so --resume may find only factors. */
-    bool may_replace = values[CPD_OVERWRITE].given || values[CPD_RESUME].given;
     job->folder = run_folder_claim(job->scope, values[CPD_OUT].text, values[CPD_OVERWRITE].given,
                                    values[CPD_RESUME].given);
     char *first = mode_path(job, 0, "mat");
-    if (exists(first) && !may_replace)
-        singa_fail(job->scope, SINGA_ERROR_IO,
-                   "%s is there from an earlier run; choose another --out, or add --overwrite",
-                   first);
+    if (exists(first))
+        run_folder_protect(job->scope, &job->folder, first, values[CPD_OVERWRITE].given,
+                           values[CPD_RESUME].given);
     free(first);
 }
 

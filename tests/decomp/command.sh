@@ -93,6 +93,7 @@ bad_input_is_named() {
 an_earlier_run_is_kept_unless_overwritten() {
     singa cpd "$tensor" -i 2 --out run
     fails 1 'add --overwrite' singa cpd "$tensor" --out run
+    fails 1 'no checkpoint to resume' singa cpd "$tensor" -r 3 --out run --resume
     singa cpd "$tensor" -i 2 --out run --overwrite --checkpoint-every 1
     fails 1 'rank was 10 and is now 3' singa cpd "$tensor" -r 3 --out run --resume
     printf '1 1 2\n2 2 3\n' >matrix.tns
