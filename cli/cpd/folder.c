@@ -4,26 +4,21 @@
 
 #include <singa/extend.h>
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { MOST_MODES = 8 };
 
+static const char weights_name[] = "lambda.mat";
+
 static bool is_writer(const cpd_job *job)
 {
     return job->folder.path && singa_comm_rank(job->options.comm) == 0;
-}
-
-static char *weights_path(const cpd_job *job)
-{
-    return text_format("%s/lambda.mat", job->folder.path);
-}
-
-static char *mode_path(const cpd_job *job, int mode, const char *extension)
-{
-    return text_format("%s/mode%d.%s", job->folder.path, mode + 1, extension);
 }
 
 static bool exists(const char *path)
@@ -44,7 +39,7 @@ void claim_folder(cpd_job *job)
     }
     job->folder = run_folder_claim(job->scope, values[CPD_OUT].text, values[CPD_OVERWRITE].given,
                                    values[CPD_RESUME].given);
-    char *first = mode_path(job, 0, "mat");
+    char *first = text_format("%s/mode1.mat", job->folder.path);
     if (exists(first))
         run_folder_protect(job->scope, &job->folder, first, values[CPD_OVERWRITE].given,
                            values[CPD_RESUME].given);
@@ -127,26 +122,39 @@ void checkpoint_after_sweep(cpd_job *job)
 
 /* ---- Factors ---- */
 
-static void remove_mode_file(const cpd_job *job, int mode, const char *extension)
+/* Renames the file, or removes it if `to` is NULL. One that is absent is absent from `to` as well,
+ * since an earlier run's would pass for this one's. */
+static void move_file(singa_scope *scope, const char *from, const char *to, const char *name)
 {
-    char *path = mode_path(job, mode, extension);
-    unlink(path);
-    free(path);
+    char *source = text_format("%s/%s", from, name);
+    char *target = to ? text_format("%s/%s", to, name) : NULL;
+    if (!target)
+        unlink(source);
+    else if (singa_scope_status(scope) == SINGA_OK &&
+             (exists(source) ? rename(source, target) != 0
+                             : unlink(target) != 0 && errno != ENOENT))
+        singa_fail(scope, SINGA_ERROR_IO, "%s: cannot replace it: %s; the new files are in %s",
+                   target, strerror(errno), from);
+    free(target);
+    free(source);
 }
 
-/* What an earlier run wrote, and this one has not replaced, would pass for this one's. */
-static void remove_stale_files(const cpd_job *job, int order)
+/* The weights go first and come last, so that a folder that has them holds one run's files. */
+static void move_files(singa_scope *scope, const char *from, const char *to)
 {
-    for (int mode = 0; mode < MOST_MODES; mode++) {
-        if (mode >= order)
-            remove_mode_file(job, mode, "mat");
-        if (mode >= order || !singa_cpd_describe(job->cpd)->source->ids[mode])
-            remove_mode_file(job, mode, "ids.csv");
-    }
-    remove_stale_checkpoints(job, RUN_CHECKPOINT);
+    static const char *const extensions[] = {"mat", "ids.csv"};
+    if (to)
+        move_file(scope, to, NULL, weights_name);
+    for (int mode = 0; mode < MOST_MODES; mode++)
+        for (size_t kind = 0; kind < COUNT_OF(extensions); kind++) {
+            char *name = text_format("mode%d.%s", mode + 1, extensions[kind]);
+            move_file(scope, from, to, name);
+            free(name);
+        }
+    move_file(scope, from, to, weights_name);
 }
 
-static void write_factors(const cpd_job *job)
+static void write_files(const cpd_job *job, const char *folder)
 {
     singa_scope *scope = job->scope;
     singa_shape shape = singa_cpd_describe(job->cpd)->shape;
@@ -154,7 +162,7 @@ static void write_factors(const cpd_job *job)
     for (int mode = 0; mode < shape.rank; mode++) {
         singa_tensor *rows;
         singa_tensor *factor = singa_cpd_factor(scope, job->cpd, mode, &rows);
-        char *path = mode_path(job, mode, "mat");
+        char *path = text_format("%s/mode%d.mat", folder, mode + 1);
         if (is_writer(job))
             singa_save_factor(scope, path, factor, rows, shape.sizes[mode]);
         free(path);
@@ -163,12 +171,31 @@ static void write_factors(const cpd_job *job)
     }
     if (!is_writer(job))
         return;
-    singa_save_ids(scope, job->folder.path, singa_cpd_describe(job->cpd)->source);
-    char *path = weights_path(job);
+    singa_save_ids(scope, folder, singa_cpd_describe(job->cpd)->source);
+    char *path = text_format("%s/%s", folder, weights_name);
     singa_save_factor(scope, path, singa_cpd_weights(scope, job->cpd), NULL, job->options.rank);
     free(path);
-    if (singa_scope_status(scope) == SINGA_OK)
-        remove_stale_files(job, shape.rank);
+}
+
+/* Factors mean something only together, so all are written before any replaces an earlier one. */
+static void write_factors(const cpd_job *job)
+{
+    singa_scope *scope = job->scope;
+    char *draft = text_format("%s/factors.next", job->folder.path);
+    if (is_writer(job)) {
+        mkdir(draft, ACCESSPERMS);
+        move_files(scope, draft, NULL); /* what a killed run left */
+    }
+    write_files(job, draft);
+    if (is_writer(job)) {
+        bool is_whole = singa_scope_status(scope) == SINGA_OK;
+        if (is_whole)
+            remove_stale_checkpoints(job, RUN_CHECKPOINT);
+        move_files(scope, draft, is_whole ? job->folder.path : NULL);
+        rmdir(draft);
+        fsync(job->folder.descriptor);
+    }
+    free(draft);
 }
 
 /* A checkpoint is as large as the factors, so a run that needed none does not end with one. */

@@ -101,6 +101,19 @@ an_earlier_run_is_kept_unless_overwritten() {
     [ "$(echo run/*)" = 'run/lambda.mat run/mode1.mat run/mode2.mat' ]
 }
 
+# The first factor fits the limit, and the second does not.
+a_full_disk_mixes_no_two_runs() {
+    printf '1 1 2\n2 9000 3\n' >wide.tns
+    singa cpd wide.tns -r 1 --out run
+    cp -r run earlier
+    (
+        trap '' XFSZ
+        ulimit -f 20
+        fails 1 mode2.mat singa cpd wide.tns -r 2 --out run --overwrite
+    )
+    diff -r earlier run
+}
+
 an_interrupted_run_resumes_to_the_same_bits() {
     local cpd=(cpd "$tensor" -r 4 --tol 0) status=0 made
     "$program" "${cpd[@]}" -i 100000000 --out run 2>log &
@@ -146,6 +159,7 @@ run the_options_reach_the_library
 run a_table_of_ids_gets_its_maps
 run bad_input_is_named
 run an_earlier_run_is_kept_unless_overwritten
+run a_full_disk_mixes_no_two_runs
 run an_interrupted_run_resumes_to_the_same_bits
 run ranks_agree_with_one_process
 for backend in onednn opencl cuda; do
