@@ -7,6 +7,7 @@ pkginclude_HEADERS += \
 
 lib_LTLIBRARIES += model/libsinga-model.la
 model_libsinga_model_la_SOURCES = \
+	model/clock.h \
 	model/init/init.c \
 	model/init/init.h \
 	model/init/named.c \

@@ -1,11 +1,11 @@
 /* A decomposition's life: its options, its sweeps and its results. */
+#include "clock.h"
 #include "decomp.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* ---- Beginning ---- */
 
@@ -209,13 +209,6 @@ void cpd_judge(singa_cpd *cpd)
 static bool is_finished(const singa_cpd *cpd)
 {
     return cpd->report.converged || cpd->report.iterations >= cpd->options.iterations;
-}
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 static bool iterate(singa_scope *scope, singa_cpd *cpd)

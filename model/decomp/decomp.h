@@ -8,6 +8,7 @@
 #define SINGA_MODEL_DECOMP_H
 
 #include "decomp/fibres/fibres.h"
+#include "decomp/scramble.h"
 #include "train/parallel/parallel.h"
 
 #include <float.h>
@@ -16,15 +17,6 @@
 #include <singa/io.h>
 
 enum { MOST_MODES = FIBRES_MOST_MODES };
-
-/* SplitMix64's finaliser. First factors and checkpoints rely on it, so it must never change. */
-static inline uint64_t scramble(uint64_t bits)
-{
-    bits += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
 
 /* The indices of one mode, from malloc. */
 struct column {

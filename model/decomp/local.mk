@@ -11,6 +11,7 @@ model_libsinga_model_la_SOURCES += \
 	model/decomp/post.c \
 	model/decomp/problem.c \
 	model/decomp/rows.c \
+	model/decomp/scramble.h \
 	model/decomp/small.c \
 	model/decomp/start.c \
 	model/decomp/tall.c \

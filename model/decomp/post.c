@@ -4,14 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void hand_on_error(singa_scope *scope, singa_scope *host, singa_mark mark)
-{
-    if (failed(host))
-        singa_fail(scope, singa_scope_status(host), "%s", singa_scope_error(host));
-    singa_scope_clear_error(host);
-    singa_scope_unwind(host, mark, NULL);
-}
-
 void sum_over_ranks(singa_scope *scope, struct team *team, singa_dtype dtype, void *values,
                     int64_t count)
 {
@@ -21,7 +13,7 @@ void sum_over_ranks(singa_scope *scope, struct team *team, singa_dtype dtype, vo
     singa_tensor *sums = singa_tensor_from(team->host, dtype, SINGA_SHAPE(count), values);
     singa_comm_all_reduce(team->host, team->comm, sums, SINGA_REDUCE_SUM, NULL);
     singa_read(team->host, sums, values, count * singa_dtype_size(dtype));
-    hand_on_error(scope, team->host, mark);
+    team_conclude(scope, team, mark);
 }
 
 struct post post_open(singa_scope *scope, struct team *team, const int32_t *destinations,
@@ -41,7 +33,7 @@ struct post post_open(singa_scope *scope, struct team *team, const int32_t *dest
     singa_tensor *received = singa_empty_like(host, sent);
     singa_comm_all_to_all(host, team->comm, received, sent, NULL);
     singa_read(host, received, post.received, team->size * sizeof(int64_t));
-    hand_on_error(scope, host, mark);
+    team_conclude(scope, team, mark);
     for (int rank = 0; rank < team->size; rank++)
         post.received_count += post.received[rank];
     return post;
@@ -85,7 +77,7 @@ static char *swap(singa_scope *scope, struct team *team, const char *items, size
         singa_comm_wait(host, sending);
         singa_read(host, message.tensor, arrived + sum_before(received, from) * item_size,
                    received[from] * item_size);
-        hand_on_error(scope, host, mark);
+        team_conclude(scope, team, mark);
         singa_scope_trim(host);
     }
     if (!failed(scope))

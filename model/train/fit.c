@@ -1,4 +1,5 @@
 /* The loop over a data set: training for some epochs. */
+#include "clock.h"
 #include "parallel/parallel.h"
 #include "support.h"
 #include "trainer.h"
@@ -6,7 +7,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* Enough for a steady median, while a run of any length takes the same memory. */
 enum { TIMED_STEPS = 4096 };
@@ -121,13 +121,6 @@ static singa_batch next_batch(singa_scope *scope, const struct run *run)
 
 /* ---- Timing ---- */
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static int compare_reals(const void *first, const void *second)
 {
     double difference = *(const double *)first - *(const double *)second;
@@ -217,7 +210,7 @@ static bool must_pause(singa_scope *scope, singa_trainer *trainer)
 
 static void advance(singa_scope *scope, struct run *run)
 {
-    double start = now();
+    double start = seconds_now();
     singa_batch batch = run->trainer->must_stop ? (singa_batch){0} : next_batch(scope, run);
     if (must_pause(scope, run->trainer)) {
         run->report.failed_between_steps = failed(scope);
@@ -227,7 +220,7 @@ static void advance(singa_scope *scope, struct run *run)
     run->report.validation = NULL;
     run->report.test = NULL;
     trainer_step(scope, run->trainer, batch, FROM_LOADER, run->steps);
-    double seconds = now() - start;
+    double seconds = seconds_now() - start;
     run->seconds[run->timed++ % TIMED_STEPS] = seconds;
     if (!failed(scope))
         report_step(scope, run, seconds);

@@ -1,4 +1,5 @@
 /* Simulated annealing over settings. It knows costs only through a judge. */
+#include "decomp/scramble.h"
 #include "tune.h"
 
 #include <math.h>
@@ -23,15 +24,6 @@ struct tried {
     struct setting setting;
     double cost;
 };
-
-/* SplitMix64. */
-static uint64_t draw_bits(uint64_t *state)
-{
-    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
 
 static int count_finalists(int tried)
 {
@@ -70,13 +62,14 @@ struct verdict anneal(const struct space *space, struct setting start, const str
 {
     struct tried tried[MOST_TRIED] = {{start, judge->cost(judge->user, start)}};
     int count = 1;
+    uint64_t key = scramble(seed);
     const struct tried *best = tried;
     const struct tried *current = tried;
     for (int step = 0; step < MOST_STEPS; step++) {
         double cooled = (double)(step % STEPS_PER_ROUND) / STEPS_PER_ROUND;
         if (cooled == 0)
             current = best;
-        struct setting setting = vary_setting(space, current->setting, draw_bits(&seed));
+        struct setting setting = vary_setting(space, current->setting, scramble(key++));
         if (!space_has(space, setting) || !judge->is_promising(judge->user, setting))
             continue;
         int place = 0;
@@ -89,7 +82,7 @@ struct verdict anneal(const struct space *space, struct setting start, const str
             tried[count++] = (struct tried){setting, judge->cost(judge->user, setting)};
         }
         double temperature = hot * pow(cold / hot, cooled);
-        double chance = ldexp((double)(draw_bits(&seed) >> 11), -53);
+        double chance = ldexp((double)(scramble(key++) >> 11), -53);
         if (chance < pow(current->cost / tried[place].cost, 1 / temperature))
             current = &tried[place];
         if (current->cost < best->cost)

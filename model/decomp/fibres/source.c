@@ -63,8 +63,8 @@ static void survey_share(void *context, struct share share)
     int repeats = 0;
     for (int64_t first = share.begin; first < share.end; first += BLOCK) {
         int64_t length = least_of(BLOCK, share.end - first);
-        int rise[BLOCK] = {first ==
-                           0}; /* over the nonzero before, in the first mode that differs */
+        /* Over the nonzero before, in the first mode that differs. */
+        int rise[BLOCK] = {first == 0};
         for (int mode = 0; mode < survey->order; mode++) {
             const int32_t *column = source->indices[mode] + first;
             uint32_t size = (uint32_t)source->sizes[mode];

@@ -2,19 +2,11 @@
 #include "tune.h"
 
 #include <math.h>
-#include <time.h>
 
 enum { FEWEST_RUNS = 3 }; /* the first prepares the kernels and fills the caches */
 
 /* A short product is repeated for so long, since the least time of many is steady. */
 static const double least_seconds = 0.01;
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 struct stopwatch stopwatch_begin(singa_scope *scope, const struct job *job)
 {

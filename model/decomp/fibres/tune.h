@@ -2,6 +2,7 @@
 #ifndef SINGA_MODEL_FIBRES_TUNE_H
 #define SINGA_MODEL_FIBRES_TUNE_H
 
+#include "clock.h"
 #include "layout.h"
 
 /* ---- space.c: the settings that make sense for a job ---- */
@@ -54,8 +55,6 @@ struct verdict anneal(const struct space *space, struct setting start, const str
                       uint64_t seed);
 
 /* ---- stopwatch.c: timing settings on the scope's device ---- */
-
-double seconds_now(void);
 
 struct stopwatch {
     singa_scope *scope;

@@ -1,19 +1,12 @@
 /* The thread that makes snapshots durable. It writes one while another may wait, so training never
  * waits for the disk. */
 #include "saver.h"
+#include "clock.h"
 
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static void move_error(singa_scope *to, singa_scope *from)
 {
@@ -29,7 +22,7 @@ void saver_note_file(singa_saver *saver, const char *path)
     if (!saver || !saver->pool)
         return;
     saver->name = pooled_name_after(path);
-    saver->file_time = now();
+    saver->file_time = seconds_now();
     pooled_remove_all(saver->pool, &saver->name);
 }
 
@@ -60,7 +53,7 @@ static void write_snapshot(singa_scope *host, singa_saver *saver, struct snapsho
     files_seal(host, &snapshot->inventory, snapshot->metadata);
     if (failed(host))
         return;
-    bool is_file_due = now() - saver->file_time >= saver->file_seconds;
+    bool is_file_due = seconds_now() - saver->file_time >= saver->file_seconds;
     if (!is_file_due && can_use_pool(saver, snapshot->path) && write_to_pool(saver, snapshot))
         return;
     files_write(host, snapshot->path, &snapshot->inventory, snapshot->metadata);

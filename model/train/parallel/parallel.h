@@ -26,6 +26,9 @@ struct team {
 bool team_join(singa_scope *scope, struct team *team, const singa_recipe *recipe);
 void team_leave(struct team *team);
 
+/* Hands the host scope's error on, and unwinds it. */
+void team_conclude(singa_scope *scope, struct team *team, singa_mark mark);
+
 /* These do nothing once the scope has failed. */
 void team_sum(singa_scope *scope, struct team *team, double *values, size_t count);
 void team_broadcast(singa_scope *scope, struct team *team, void *data, size_t bytes, int root);

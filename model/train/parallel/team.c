@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Hands the host scope's error on. */
-static void conclude(singa_scope *scope, struct team *team, singa_mark mark)
+void team_conclude(singa_scope *scope, struct team *team, singa_mark mark)
 {
     if (failed(team->host))
         singa_fail(scope, singa_scope_status(team->host), "%s", singa_scope_error(team->host));
@@ -29,7 +28,7 @@ bool team_join(singa_scope *scope, struct team *team, const singa_recipe *recipe
     }
     team->host = singa_scope_create("none");
     team->sums = singa_empty(team->host, SINGA_FLOAT64, SINGA_SHAPE(MOST_SUMS));
-    conclude(scope, team, singa_scope_mark(team->host));
+    team_conclude(scope, team, singa_scope_mark(team->host));
     return true;
 }
 
@@ -53,7 +52,7 @@ void team_sum(singa_scope *scope, struct team *team, double *values, size_t coun
     singa_comm_all_reduce(team->host, team->comm, team->sums, SINGA_REDUCE_SUM, NULL);
     singa_read(team->host, team->sums, sums, sizeof sums);
     memcpy(values, sums, count * sizeof *values);
-    conclude(scope, team, singa_scope_mark(team->host));
+    team_conclude(scope, team, singa_scope_mark(team->host));
 }
 
 /* A transfer that timed out may still write to its tensor, so it gets no caller's memory. */
@@ -70,7 +69,7 @@ void team_broadcast(singa_scope *scope, struct team *team, void *data, size_t by
     singa_tensor *tensor = copy_of(team, data, bytes);
     singa_comm_broadcast(team->host, team->comm, tensor, root, NULL);
     singa_read(team->host, tensor, data, bytes);
-    conclude(scope, team, mark);
+    team_conclude(scope, team, mark);
 }
 
 void team_gather(singa_scope *scope, struct team *team, void *all, void *own, size_t bytes)
@@ -82,7 +81,7 @@ void team_gather(singa_scope *scope, struct team *team, void *all, void *own, si
         singa_empty(team->host, SINGA_UINT8, SINGA_SHAPE(team->size, (int64_t)bytes));
     singa_comm_all_gather(team->host, team->comm, whole, copy_of(team, own, bytes), NULL);
     singa_read(team->host, whole, all, team->size * bytes);
-    conclude(scope, team, mark);
+    team_conclude(scope, team, mark);
 }
 
 /* ---- Errors ---- */
@@ -100,7 +99,7 @@ bool team_share_error(singa_scope *scope, struct team *team)
     singa_write(team->host, team->sums, first, sizeof first);
     singa_comm_all_reduce(team->host, team->comm, team->sums, SINGA_REDUCE_MIN, NULL);
     singa_read(team->host, team->sums, first, sizeof first);
-    conclude(scope, team, singa_scope_mark(team->host));
+    team_conclude(scope, team, singa_scope_mark(team->host));
     int rank = (int)first[0];
     if (rank < team->size)
         team_broadcast(scope, team, &error, sizeof error, rank);

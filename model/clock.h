@@ -1,0 +1,14 @@
+/* A clock that never steps back, for durations. */
+#ifndef SINGA_MODEL_CLOCK_H
+#define SINGA_MODEL_CLOCK_H
+
+#include <time.h>
+
+static inline double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+#endif
