@@ -25,6 +25,23 @@ static void refuse_archive(singa_scope *scope, const char *path)
     singa_scope_destroy(probe);
 }
 
+static void refuse_compression(singa_scope *scope, const char *path)
+{
+    static const struct {
+        const char *magic;
+        const char *tool;
+    } kinds[] = {{"\xFD\x37zXZ", "xz"}, {"BZh91AY&SY", "bzip2"}, {"\x28\xB5\x2F\xFD", "zstd"}};
+    char head[16] = "";
+    read_file_head(path, head, sizeof head);
+    if (strncmp(head, "BZh", strlen("BZh")) == 0)
+        head[strlen("BZh")] = '9'; /* the level */
+    for (size_t index = 0; index < COUNT_OF(kinds); index++)
+        if (strncmp(head, kinds[index].magic, strlen(kinds[index].magic)) == 0)
+            singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                       "it is compressed by %s, and only gzip is read; unpack it with %s -d",
+                       kinds[index].tool, kinds[index].tool);
+}
+
 static void read_file(singa_scope *scope, const char *path, const singa_nonzeros_options *options,
                       nonzeros_store *store)
 {
@@ -32,6 +49,7 @@ static void read_file(singa_scope *scope, const char *path, const singa_nonzeros
     bool is_dense = archive_file_is(path, &npy_format) || is_named(path, ".npy");
     bool is_table = names_columns || is_named(path, ".csv") || is_named(path, ".tsv");
     text_form form = {0};
+    refuse_compression(scope, path);
     if (!is_dense)
         refuse_archive(scope, path);
     if (is_dense && names_columns)

@@ -177,6 +177,12 @@ static void a_bad_file_is_refused_with_its_line_and_cause(void)
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "line 2: the line is longer than the limit");
     read_sample(&(sample){.path = "a"}, ZIP(0, {"x.npy", npy_file("|u1", "(1,)", BYTES("1"))}));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "it is in the npz format");
+    read_sample(&(sample){.path = "a.tns.xz"}, BYTES("\xFD\x37zXZ\0\0\4"));
+    CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "a.tns.xz: it is compressed by xz");
+    read_sample(&(sample){.path = "a.csv"}, BYTES("BZh11AY&SY\0\1"));
+    CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "unpack it with bzip2 -d");
+    read_sample(&(sample){.path = "a.npy"}, BYTES("\x28\xB5\x2F\xFD\x24\0"));
+    CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "zstd");
     singa_nonzeros_read(scope, "absent.tns", NULL);
     CHECK_FAILS(scope, SINGA_ERROR_IO, "absent.tns: cannot open it");
 }
