@@ -6,6 +6,23 @@
 
 #include <stdlib.h>
 
+/* A last column of time stamps would otherwise pass for the values unnoticed. */
+static void announce_columns(const cpd_job *job)
+{
+    const option_value *values = job->call->values;
+    const singa_nonzeros *source = singa_cpd_describe(job->cpd)->source;
+    if (!source->ids[0] || (values[CPD_IDS].given && values[CPD_VALUE].given))
+        return;
+    char *names = text_format("%s", source->mode_names[0]);
+    for (int mode = 1; mode < source->shape.rank; mode++)
+        text_append(&names, ", %s", source->mode_names[mode]);
+    print_note("columns  ids in %s; %s", names,
+               values[CPD_VALUE].given ? "choose others with --ids"
+               : values[CPD_IDS].given ? "each row counts 1, without --value"
+                                       : "values in the last; choose with --ids and --value");
+    free(names);
+}
+
 static void announce(const cpd_job *job, double seconds)
 {
     const singa_cpd_report *report = singa_cpd_describe(job->cpd);
@@ -16,6 +33,7 @@ static void announce(const cpd_job *job, double seconds)
                plural(report->nonzeros), text_duration(seconds).text,
                report->from_pool ? ", from the pool" : "");
     free(sizes);
+    announce_columns(job);
     if (report->duplicates)
         print_note("singa: note: summed %s duplicate%s of a coordinate",
                    text_count(report->duplicates).text, plural(report->duplicates));

@@ -75,6 +75,9 @@ a_table_of_ids_gets_its_maps() {
     holds "$(field result.json nonzeros) == 4 && $(field result.json fit) > 0.999999"
     grep bo run/mode1.ids.csv
     grep jam run/mode2.ids.csv
+    none '^columns' log
+    singa cpd t.csv -i 0 2>&1 | grep 'ids in when, who, what; values in the last'
+    singa cpd t.csv -i 0 --ids what,who 2>&1 | grep 'ids in what, who; each row counts 1'
 }
 
 bad_input_is_named() {
