@@ -63,13 +63,16 @@ static void add_up_facts(singa_scope *scope, singa_cpd *cpd)
 
     double norm = sqrt(problem->squared_norm);
     double widest = widest_norms[cpd->options.dtype];
-    if (norm == 0)
+    const char *dtype = singa_dtype_name(cpd->options.dtype);
+    /* A sum of squares may have underflowed or overflowed, so the norm itself is not told. */
+    if (norm < 1 / widest)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "the tensor's norm is 0, so there is nothing to fit");
-    else if (!(fmax(norm, 1 / norm) <= widest))
+                   "the tensor's norm is 0, or below the %g that %s needs; scale any small values",
+                   1 / widest, dtype);
+    else if (!(norm <= widest))
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "the tensor's norm is %g, and in %s must be from %g to %g; scale its values",
-                   norm, singa_dtype_name(cpd->options.dtype), 1 / widest, widest);
+                   "the tensor's norm is above the %g that %s allows; scale its values", widest,
+                   dtype);
 }
 
 /* ---- Sparse ---- */

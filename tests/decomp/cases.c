@@ -158,6 +158,10 @@ static void bad_tensors_are_refused(void)
         x.values[13] = NAN;
         check_refusal(x, is_dense, options,
                       is_dense ? "element at [1, 0, 1] is nan" : "entry 0 has the value nan");
+        x.values[13] = 1e-200;
+        check_refusal(x, is_dense, options, "below the 1e-140 that float64 needs");
+        x.values[13] = 1e200;
+        check_refusal(x, is_dense, options, "above the 1e+140 that float64 allows");
         x.values[13] = 1e150;
         check_refusal(x, is_dense, options, "scale its values");
         check_refusal(array_random(SINGA_SHAPE(5), 1, 0), is_dense, options, "order is 1");
