@@ -54,6 +54,14 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* Unrolled. Clang needs the constant bound `most`, since it unrolls before it inlines. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes none
+#define EACH_BELOW(index, count, most)                                                             \
+    UNROLL                                                                                         \
+    for (int index = 0; index < (most); index++)                                                   \
+        if (index < (count))
+// NOLINTEND(bugprone-macro-parentheses)
+
 typedef float vector __attribute__((vector_size(4 * LANES)));
 typedef int32_t vector_int __attribute__((vector_size(4 * LANES))); /* a true lane is -1 */
 typedef uint32_t vector_bits __attribute__((vector_size(4 * LANES)));

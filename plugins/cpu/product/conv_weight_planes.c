@@ -74,23 +74,20 @@ static vector gather_filter(const plane_gradient *plan, float *sums, vector *tap
 {
     vector m[MOST_POINTS];
     int64_t others = (plan->grid.axes[AXIS_SQUARES].parts - 1) * plan->part_floats;
-    EACH_PLACE(row, LARGE_SPAN)
-    {
+    EACH_PLACE (row, LARGE_SPAN) {
         vector *line = m + row * LARGE_SPAN;
         int64_t stride = plan->filters.point_stride;
-        EACH_PLACE(place, LARGE_SPAN)
-        line[place] = vector_load(sums + (row * LARGE_SPAN + place) * stride);
+        EACH_PLACE (place, LARGE_SPAN)
+            line[place] = vector_load(sums + (row * LARGE_SPAN + place) * stride);
         for (int64_t part = plan->part_floats; part <= others; part += plan->part_floats)
-            EACH_PLACE(place, LARGE_SPAN)
-        line[place] += vector_load(sums + part + (row * LARGE_SPAN + place) * stride);
+            EACH_PLACE (place, LARGE_SPAN)
+                line[place] += vector_load(sums + part + (row * LARGE_SPAN + place) * stride);
         gather_weights(line, 1);
     }
     vector total = vector_splat(0);
-    EACH_PLACE(place, TAPS)
-    {
+    EACH_PLACE (place, TAPS) {
         gather_weights(m + place, LARGE_SPAN);
-        EACH_PLACE(row, TAPS)
-        {
+        EACH_PLACE (row, TAPS) {
             taps[row * TAPS + place] = m[row * LARGE_SPAN + place];
             total += m[row * LARGE_SPAN + place];
         }
@@ -121,11 +118,11 @@ static void store_filters(const plane_gradient *plan, const vector *taps, int64_
         (width == 1 || strides[3] == 1)) {
         for (; row + LANES <= channels * count; row += LANES) {
             vector rows[LANES];
-            EACH_UP_TO(lane, LANES, LANES)
-            rows[lane] = taps[row + lane];
+            EACH_BELOW (lane, LANES, LANES)
+                rows[lane] = taps[row + lane];
             vector_transpose(rows);
-            EACH_UP_TO(lane, columns, LANES)
-            vector_store(dweight + lane * strides[0] + row, rows[lane]);
+            EACH_BELOW (lane, columns, LANES)
+                vector_store(dweight + lane * strides[0] + row, rows[lane]);
         }
     }
     for (; row < channels * count; row++) {

@@ -10,10 +10,10 @@ enum {
 typedef enum tile_job { SET_OUTPUTS, SET_FILTERS, ADD_TO_FILTERS } tile_job;
 typedef vector tile[NARROW_ROWS][STRIP_PARTS];
 
-#define EACH_ROW(row, rows) EACH_UP_TO(row, rows, NARROW_ROWS)
+#define EACH_ROW(row, rows) EACH_BELOW (row, rows, NARROW_ROWS)
 #define EACH_CELL(row, part, rows, parts)                                                          \
     EACH_ROW (row, rows)                                                                           \
-    EACH_UP_TO(part, parts, STRIP_PARTS)
+        EACH_BELOW (part, parts, STRIP_PARTS)
 
 /* Memory that the tiles ask for, `step` bytes at each run of their depth. */
 typedef struct stream {
@@ -34,13 +34,11 @@ typedef struct strip_product {
 
 ALWAYS_INLINE void fetch_some(strip_product *product)
 {
-    EACH_UP_TO(index, 2, 2)
-    {
+    EACH_BELOW (index, 2, 2) {
         stream *ahead = &product->ahead[index];
         for (uintptr_t end = ahead->next + ahead->step; ahead->next < end;
              ahead->next += CACHE_LINE)
-            __builtin_prefetch((const void *)ahead->next, 0,
-                               2); // NOLINT(performance-no-int-to-ptr)
+            __builtin_prefetch((const void *)ahead->next, 0, 2); // NOLINT(*-no-int-to-ptr)
     }
 }
 
@@ -299,9 +297,9 @@ ALWAYS_INLINE void multiply_points(const point_products *all, tile_job job)
                               channel_offset(product.run_stride, column - columns.begin);
             product.ahead[1].next = (uintptr_t)all->filters + (first + next_strip) * sizeof(float);
             follow_wishes(&list, &product.ahead[0]);
-            EACH_UP_TO(part, STRIP_PARTS, STRIP_PARTS)
-            if (width == (part + 1) * LANES)
-                multiply_strip(&product, job, part + 1);
+            EACH_BELOW (part, STRIP_PARTS, STRIP_PARTS)
+                if (width == (part + 1) * LANES)
+                    multiply_strip(&product, job, part + 1);
         }
     }
 }

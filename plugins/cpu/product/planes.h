@@ -17,15 +17,6 @@ enum {
     STRIP_COLUMNS = STRIP_PARTS * LANES
 };
 
-/* Unrolled, so that the values stay in registers. Clang needs the constant bound, since it unrolls
- * before it inlines. */
-// NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes none
-#define EACH_UP_TO(index, count, most)                                                             \
-    UNROLL                                                                                         \
-    for (int index = 0; index < (most); index++)                                                   \
-        if (index < (count))
-// NOLINTEND(bugprone-macro-parentheses)
-
 /* ---- Layouts ---- */
 
 /* A block of squares, as [point][run of channels][square][channel in the run]. So the

@@ -33,18 +33,10 @@ typedef struct tile_rows {
 
 typedef vector tile[TALL_TILE_ROWS][TILE_VECTORS];
 
-/* Unrolled, so that a tile stays in registers. Clang needs the constant bound, since it unrolls
- * before it inlines. */
-// NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes none
-#define EACH_BELOW(index, count, most)                                                             \
-    UNROLL                                                                                         \
-    for (int index = 0; index < (most); index++)                                                   \
-        if (index < (count))
-// NOLINTEND(bugprone-macro-parentheses)
-#define EACH_ROW(row, rows) EACH_BELOW(row, rows, TALL_TILE_ROWS)
+#define EACH_ROW(row, rows) EACH_BELOW (row, rows, TALL_TILE_ROWS)
 #define EACH_CELL(row, part, rows, vectors)                                                        \
     EACH_ROW (row, rows)                                                                           \
-    EACH_BELOW(part, vectors, TILE_VECTORS)
+        EACH_BELOW (part, vectors, TILE_VECTORS)
 
 ALWAYS_INLINE tile_rows rows_from(const tile_block *block, int64_t first, int rows)
 {
@@ -153,9 +145,9 @@ ALWAYS_INLINE fetch_run next_fetch(const tile_block *block, const tile_strip *st
 ALWAYS_INLINE void fetch_cells(const matrix *m, int64_t row, int64_t column, int vectors)
 {
     uintptr_t first = (uintptr_t)m->data + (row * m->row_stride + column) * sizeof(float);
-    EACH_BELOW(part, vectors, TILE_VECTORS)
-    if (part * sizeof(vector) % CACHE_LINE == 0) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        __builtin_prefetch((const void *)(first + part * sizeof(vector)), 0, 2);
+    EACH_BELOW (part, vectors, TILE_VECTORS)
+        if (part * sizeof(vector) % CACHE_LINE == 0) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            __builtin_prefetch((const void *)(first + part * sizeof(vector)), 0, 2);
 }
 
 ALWAYS_INLINE void fetch_outputs(const tile_block *block, int64_t first, int64_t column, int count,

@@ -23,7 +23,7 @@ enum {
     MOST_POINTS = LARGE_SPAN * LARGE_SPAN
 };
 
-#define EACH_PLACE(index, count) EACH_UP_TO(index, count, LARGE_SPAN)
+#define EACH_PLACE(index, count) EACH_BELOW (index, count, LARGE_SPAN)
 
 /* ---- Squares ---- */
 

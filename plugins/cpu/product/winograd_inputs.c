@@ -16,8 +16,7 @@ ALWAYS_INLINE square_cells cells_at(const image_part *source, int64_t height, in
                           .begin = larger(0, -corner.column),
                           .end = smaller(span, width - corner.column)};
     int64_t first = (corner.image * height + corner.row) * width + corner.column + cells.begin;
-    EACH_PLACE(row, span)
-    {
+    EACH_PLACE (row, span) {
         bool inside = (uint64_t)(corner.row + row) < (uint64_t)height && cells.begin < cells.end;
         cells.rows[row] =
             inside ? source->data + (first + row * width) * cells.pitch : source->zeros;
@@ -41,23 +40,20 @@ ALWAYS_INLINE void transform_vector(const square_cells *cells, int64_t channel, 
     const int given = gradient ? side : span;
     vector d[MOST_POINTS];
     int64_t offset = channel;
-    EACH_PLACE(column, given)
-    {
+    EACH_PLACE (column, given) {
         if (column >= cells->begin && column < cells->end) {
-            EACH_PLACE(row, given)
-            d[row * span + column] = vector_load_up_to(cells->rows[row] + offset, lanes);
+            EACH_PLACE (row, given)
+                d[row * span + column] = vector_load_up_to(cells->rows[row] + offset, lanes);
             transform_line(d + column, span, side, gradient);
             offset += cells->pitch;
         } else {
-            EACH_PLACE(row, span)
-            d[row * span + column] = vector_splat(0);
+            EACH_PLACE (row, span)
+                d[row * span + column] = vector_splat(0);
         }
     }
-    EACH_PLACE(row, span)
-    {
+    EACH_PLACE (row, span) {
         transform_line(d + row * span, 1, side, gradient);
-        EACH_PLACE(column, span)
-        {
+        EACH_PLACE (column, span) {
             vector_store(destination, d[row * span + column]);
             destination = next_plane(destination, point_stride);
         }
@@ -104,8 +100,8 @@ static void copy_tap(square_grid grid, image_part source, cpu_range outputs, int
         float *run = destination.data + index * RUN;
         int64_t channel = 0;
         for (; channel + RUN <= source.channels; channel += RUN) {
-            EACH_UP_TO(part, RUN / LANES, RUN / LANES)
-            vector_store(run + part * LANES, vector_load(pixel + channel + part * LANES));
+            EACH_BELOW (part, RUN / LANES, RUN / LANES)
+                vector_store(run + part * LANES, vector_load(pixel + channel + part * LANES));
             run += destination.run_stride;
         }
         for (; channel < source.channels; channel += LANES)
@@ -179,8 +175,8 @@ static void gather_taps(const weight_source *source, const float *filter, int64_
             for (int lane = 0; lane < LANES; lane++)
                 rows[lane] = vector_load_up_to(lowest + lane * source->column_stride, taken);
             vector_transpose(rows);
-            EACH_UP_TO(row, taken, LANES)
-            taps[first + (step > 0 ? row : taken - 1 - row)] = rows[row];
+            EACH_BELOW (row, taken, LANES)
+                taps[first + (step > 0 ? row : taken - 1 - row)] = rows[row];
             done += taken;
         }
     }
@@ -197,17 +193,14 @@ ALWAYS_INLINE void transform_filter(const vector *taps, float *destination, int6
 {
     const int span = side + TAPS - 1;
     vector g[MOST_POINTS];
-    EACH_PLACE(column, TAPS)
-    {
-        EACH_PLACE(row, TAPS)
-        g[row * span + column] = taps[row * TAPS + column];
+    EACH_PLACE (column, TAPS) {
+        EACH_PLACE (row, TAPS)
+            g[row * span + column] = taps[row * TAPS + column];
         spread_weights(g + column, span, side);
     }
-    EACH_PLACE(row, span)
-    {
+    EACH_PLACE (row, span) {
         spread_weights(g + row * span, 1, side);
-        EACH_PLACE(column, span)
-        {
+        EACH_PLACE (column, span) {
             vector_store(destination, g[row * span + column]);
             destination = next_plane(destination, point_stride);
         }

@@ -38,8 +38,7 @@ static __attribute__((noinline, cold)) void finish_slowly(const square_operands 
     }
 }
 
-/* One vector of a square's outputs. It holds copies, which the compiler knows no store to change.
- */
+/* One vector of a square's outputs. The compiler knows that no store changes these copies. */
 typedef struct output_vector {
     product_output output;
     square at;
@@ -54,20 +53,22 @@ ALWAYS_INLINE void finish_line(const product_output *output, int64_t offset, vec
 {
     int64_t pitch = output->y.row_stride;
     if (output->bias.data)
-        EACH_UP_TO(place, count, LARGE_SIDE)
-    values[place] += bias;
+        EACH_BELOW (place, count, LARGE_SIDE)
+            values[place] += bias;
     if (output->residual.data)
-        EACH_UP_TO(place, count, LARGE_SIDE)
-    values[place] += vector_load_up_to(output->residual.data + offset + place * pitch, lanes);
+        EACH_BELOW (place, count, LARGE_SIDE)
+            values[place] +=
+                vector_load_up_to(output->residual.data + offset + place * pitch, lanes);
     if (output->relu)
-        EACH_UP_TO(place, count, LARGE_SIDE)
-    values[place] = vector_relu(values[place]);
+        EACH_BELOW (place, count, LARGE_SIDE)
+            values[place] = vector_relu(values[place]);
     if (output->gate.data)
-        EACH_UP_TO(place, count, LARGE_SIDE)
-    values[place] = vector_gate(
-        values[place], vector_load_up_to(output->gate.data + offset + place * pitch, lanes));
-    EACH_UP_TO(place, count, LARGE_SIDE)
-    vector_store_up_to((float *)output->y.data + offset + place * pitch, values[place], lanes);
+        EACH_BELOW (place, count, LARGE_SIDE)
+            values[place] =
+                vector_gate(values[place],
+                            vector_load_up_to(output->gate.data + offset + place * pitch, lanes));
+    EACH_BELOW (place, count, LARGE_SIDE)
+        vector_store_up_to((float *)output->y.data + offset + place * pitch, values[place], lanes);
 }
 
 ALWAYS_INLINE vector load_bias(const matrix *bias, int64_t column, int64_t lanes)
@@ -89,39 +90,36 @@ ALWAYS_INLINE void finish_vector(const square_operands *operands, const output_v
 {
     const int span = side + TAPS - 1;
     vector m[MOST_POINTS];
-    EACH_PLACE(row, span)
-    {
-        EACH_PLACE(place, span)
-        {
+    EACH_PLACE (row, span) {
+        EACH_PLACE (place, span) {
             m[row * span + place] = vector_load(sums);
             sums = next_plane(sums, point_stride);
         }
         gather_sums(m + row * span, 1, side);
     }
     vector total = vector_splat(0);
-    EACH_PLACE(place, side)
-    {
+    EACH_PLACE (place, side) {
         gather_sums(m + place, span, side);
         vector column_total = m[place];
-        EACH_PLACE(row, side - 1)
-        column_total += m[(row + 1) * span + place];
+        EACH_PLACE (row, side - 1)
+            column_total += m[(row + 1) * span + place];
         total += column_total;
     }
     if (__builtin_expect(vector_any(vector_is_nan(total * 0)), 0)) {
         float values[LARGE_SIDE][LARGE_SIDE][LANES];
-        EACH_PLACE(row, side)
-        EACH_PLACE(place, side)
-        vector_store(values[row][place], m[row * span + place]);
+        EACH_PLACE (row, side)
+            EACH_PLACE (place, side)
+                vector_store(values[row][place], m[row * span + place]);
         for (square at = target->at; at.row < target->at.row + smaller(side, target->rows);
              at.row++)
             finish_slowly(operands, at, target->column, lanes, values[at.row - target->at.row]);
         return;
     }
     vector bias = load_bias(&target->output.bias, target->column, lanes);
-    EACH_PLACE(row, side)
-    if (row < target->rows)
-        finish_line(&target->output, target->offset + row * target->line_stride, bias,
-                    m + row * span, smaller(side, count), lanes);
+    EACH_PLACE (row, side)
+        if (row < target->rows)
+            finish_line(&target->output, target->offset + row * target->line_stride, bias,
+                        m + row * span, smaller(side, count), lanes);
 }
 
 static void activate_square(const square_operands *operands, square at, cpu_range columns)

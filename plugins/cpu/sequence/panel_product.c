@@ -16,17 +16,9 @@ typedef struct panel_block {
 
 typedef vector tile[PANEL_TILE_ROWS][PANEL_VECTORS];
 
-/* Unrolled, so that a tile stays in registers. Clang needs the constant bound, since it unrolls
- * before it inlines. */
-// NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes none
-#define EACH_BELOW(index, count, most)                                                             \
-    UNROLL                                                                                         \
-    for (int index = 0; index < (most); index++)                                                   \
-        if (index < (count))
-// NOLINTEND(bugprone-macro-parentheses)
 #define EACH_CELL(row, part, rows, vectors)                                                        \
-    EACH_BELOW(row, rows, PANEL_TILE_ROWS)                                                         \
-    EACH_BELOW(part, vectors, PANEL_VECTORS)
+    EACH_BELOW (row, rows, PANEL_TILE_ROWS)                                                        \
+        EACH_BELOW (part, vectors, PANEL_VECTORS)
 
 /* Into the second-level cache. */
 ALWAYS_INLINE void fetch_rows(uintptr_t address, int rows)

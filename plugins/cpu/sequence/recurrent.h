@@ -264,8 +264,7 @@ typedef struct product_shares {
     int64_t claims; /* where the rows are positions: a counter for each slice */
 } product_shares;
 
-/* gates = x weight + bias. Without packed weights, whose data is then NULL, it takes dot products.
- */
+/* gates = x weight + bias. Where the packed weight's data is NULL, it takes dot products. */
 typedef struct projection {
     panel_matrix weight;
     panel_matrix bias;

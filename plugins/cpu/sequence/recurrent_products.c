@@ -1,5 +1,4 @@
-/* The products of a recurrent layer that span all positions, and so stay out of the loop over time.
- */
+/* A recurrent layer's products over all positions, which stay out of the loop over time. */
 #include "product/claims.h"
 #include "recurrent.h"
 
