@@ -36,7 +36,6 @@ struct cpu_device {
     int threads;
     int64_t level1_bytes; /* the data caches that one core sees */
     int64_t level2_bytes;
-    int64_t level3_bytes;
 };
 
 extern const singa_host *cpu_host;

@@ -11,8 +11,7 @@ enum {
     OP_NUMBERS = 256, /* every singa_op is below this */
     /* For systems that do not tell the sizes of their caches. */
     USUAL_LEVEL1_BYTES = 32 << 10,
-    USUAL_LEVEL2_BYTES = 512 << 10,
-    USUAL_LEVEL3_BYTES = 8 << 20
+    USUAL_LEVEL2_BYTES = 512 << 10
 };
 
 const singa_host *cpu_host;
@@ -51,14 +50,11 @@ static void read_cache_sizes(cpu_device *device)
 #ifdef _SC_LEVEL1_DCACHE_SIZE
     device->level1_bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
     device->level2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    device->level3_bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
 #endif
     if (device->level1_bytes <= 0)
         device->level1_bytes = USUAL_LEVEL1_BYTES;
     if (device->level2_bytes <= 0)
         device->level2_bytes = USUAL_LEVEL2_BYTES;
-    if (device->level3_bytes <= 0)
-        device->level3_bytes = USUAL_LEVEL3_BYTES;
 }
 
 static singa_status open_device(const singa_open_options *options, void **result)

@@ -20,8 +20,9 @@ void offer_packing(const weight_source *source, int64_t floats, singa_prepared *
     prepared->packing_is_optional = true;
 }
 
-void pack_weight_panel(const weight_source *source, const float *weights, cpu_range depths,
-                       int64_t column, float *destination)
+/* Some rows of the panel that starts at `column` of the group at `weights`. */
+static void pack_weight_panel(const weight_source *source, const float *weights, cpu_range depths,
+                              int64_t column, float *destination)
 {
     int64_t tap[2] = {depths.begin / source->taps[1] % source->taps[0],
                       depths.begin % source->taps[1]};

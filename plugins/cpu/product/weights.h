@@ -5,7 +5,6 @@
 #include "tile.h"
 
 #define offer_packing ISA(offer_packing)
-#define pack_weight_panel ISA(pack_weight_panel)
 #define pack_weights ISA(pack_weights)
 
 /* With more rows to multiply, packing at each run costs under 1%, and a copy is not worth its
@@ -53,10 +52,6 @@ static inline const float *packed_after(const float *block, int64_t depth, int64
 /* Tells the core that the kernel would like input 1 in `floats` floats. Kernels with equal sources
  * and equal sizes share one copy. */
 void offer_packing(const weight_source *source, int64_t floats, singa_prepared *prepared);
-
-/* Some rows of the panel that starts at `column` of the group at `weights`. */
-void pack_weight_panel(const weight_source *source, const float *weights, cpu_range depths,
-                       int64_t column, float *destination);
 
 void pack_weights(const cpu_device *device, const weight_source *source, const float *weights,
                   float *destination);
