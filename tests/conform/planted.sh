@@ -36,7 +36,7 @@ every_op_fails_when_off_by_one_part_in_8192() {
     need_time
     plant "one part in 8192"
     fails 1 "failed" singa conform --cases 12
-    none '^ok' <(grep -Ev 'arg_reduce|local_response_norm|topk|activation_gradient' stdout)
+    none '^ok' <(grep -Ev 'arg_reduce|local_response_norm|topk' stdout)
 }
 
 # stopped FLAW CAUSE: the case is named, and its command ends in the same way.
