@@ -41,7 +41,8 @@ void folder_require_room(singa_scope *scope, const char *path)
     DIR *folder = opendir(path);
     bool is_taken = !folder && access(path, F_OK) == 0;
     for (const struct dirent *entry; folder && !is_taken && (entry = readdir(folder));)
-        is_taken = strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+        is_taken = strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+                   strcmp(entry->d_name, FOLDER_LOCK) != 0;
     if (folder)
         closedir(folder);
     if (is_taken)

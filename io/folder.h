@@ -4,6 +4,9 @@
 
 #include "array.h"
 
+/* A file by which the makers of a folder take turns. A folder that has only this is empty. */
+#define FOLDER_LOCK ".singa-lock"
+
 bool is_folder(const char *path);
 
 /* Makes a rename in it last. Returns false with errno set. */

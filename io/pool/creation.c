@@ -161,18 +161,48 @@ static void build(singa_scope *scope, const char *path, const singa_pool_create_
     free(header_path);
 }
 
-/* Of the ranks that make one pool at once, the first builds it and the others wait. Where the
- * parent cannot be locked, the rename still lets only one succeed. */
-static int lock_folder_or_parent(singa_scope *scope, const char *path)
+/* In the pool's folder if that is there, and else beside it. */
+static char *lock_path_for(singa_scope *scope, const char *path)
 {
     char *copy = format_text(scope, "%s", path);
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 && copy)
-        folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    while (folder >= 0 && flock(folder, LOCK_EX) != 0 && errno == EINTR)
-        continue;
+    char *lock_path =
+        copy ? format_text(scope, "%s/" FOLDER_LOCK, is_folder(copy) ? copy : dirname(copy)) : NULL;
     free(copy);
-    return folder;
+    return lock_path;
+}
+
+/* The file is ours alone: a run, or any program, may keep a lock on the folder itself for good.
+ * Its last holder has removed it, so a lock that was waited for is on the wrong file. */
+static int take_lock(const char *lock_path)
+{
+    for (;;) {
+        int lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, OWNER_MODE);
+        while (lock >= 0 && flock(lock, LOCK_EX) != 0 && errno == EINTR)
+            continue;
+        struct stat status;
+        if (lock < 0 || fstat(lock, &status) != 0 || status.st_nlink > 0)
+            return lock;
+        close(lock);
+    }
+}
+
+/* Of the ranks that make one pool at once, the first builds it and the others wait. */
+static void build_once(singa_scope *scope, const char *path, const char *header_path,
+                       const singa_pool_create_options *options)
+{
+    char *lock_path = lock_path_for(scope, path);
+    int lock = lock_path ? take_lock(lock_path) : -1;
+    if (!options->may_exist || access(header_path, F_OK) != 0) {
+        folder_require_room(scope, path);
+        if (!failed(scope))
+            build(scope, path, options);
+    }
+    if (lock >= 0) {
+        unlink(lock_path);
+        flock(lock, LOCK_UN); /* closing would not do, had another thread forked meanwhile */
+        close(lock);
+    }
+    free(lock_path);
 }
 
 singa_pool *singa_pool_create(singa_scope *scope, const char *path,
@@ -186,17 +216,8 @@ singa_pool *singa_pool_create(singa_scope *scope, const char *path,
     char *header_path = format_text(scope, "%s/" HEADER_FILE, path);
     if (!header_path)
         return NULL;
-
-    int lock = lock_folder_or_parent(scope, path);
-    if (!chosen.may_exist || access(header_path, F_OK) != 0) {
-        folder_require_room(scope, path);
-        if (!failed(scope))
-            build(scope, path, &chosen);
-    }
-    if (lock >= 0) {
-        flock(lock, LOCK_UN); /* closing would not do, had another thread forked meanwhile */
-        close(lock);
-    }
+    if (!chosen.may_exist || access(header_path, F_OK) != 0)
+        build_once(scope, path, header_path, &chosen);
     free(header_path);
     return singa_pool_open(scope, path);
 }

@@ -1,8 +1,10 @@
 /* What users do with a pool's folder. */
 #include "common.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -66,8 +68,27 @@ static void an_empty_folder_is_filled_and_not_replaced(void)
     CHECK_EQUAL(chdir(".."), 0);
 }
 
+/* singa train keeps such a lock on its --out. */
+static void a_lock_on_the_folder_or_its_parent_holds_nothing_up(void)
+{
+    singa_pool_create_options options = SINGA_POOL_CREATE_DEFAULTS;
+    options.byte_size = PAGE;
+    options.may_exist = true;
+    mkdir("run", 0700);
+    int run = open("run", O_RDONLY);
+    CHECK_EQUAL(flock(run, LOCK_EX), 0);
+    for (int turn = 0; turn < 2; turn++) {
+        singa_pool_close(singa_pool_create(scope, "run", &options));
+        singa_pool_close(singa_pool_create(scope, "run/inner", &options));
+    }
+    CHECK_OK(scope);
+    CHECK_EQUAL(count_files("run"), 6);
+    close(run);
+}
+
 void run_folder_tests(void)
 {
     RUN(a_copy_that_shares_a_tier_is_refused);
     RUN(an_empty_folder_is_filled_and_not_replaced);
+    RUN(a_lock_on_the_folder_or_its_parent_holds_nothing_up);
 }
