@@ -145,6 +145,19 @@ killed_run_resumes() {
     cmp whole/model.safetensors lost/model.safetensors
 }
 
+a_run_outlives_its_pool_with_one_warning() {
+    singa pool create p --byte-size 16M
+    "$program" train mlp --data "$data/images" --no-eval --checkpoint-every 5 --steps 1000000 \
+        --out run --pool p >log 2>&1 &
+    await has_snapshot
+    rm p/index
+    await grep -q 'does not go into the pool' log
+    kill -TERM $!
+    ends_badly $!
+    singa inspect run/checkpoint.safetensors
+    sed '1,/does not go into the pool/d' log | none warning
+}
+
 so_do_ranks() {
     need_mpi
     killed_run_resumes launch 2
@@ -156,5 +169,6 @@ run listing_shows_tiers_and_hit_rates
 run check_names_the_damaged_object
 run a_run_is_the_same_with_no_pool_a_cold_one_and_a_warm_one
 run killed_run_resumes
+run a_run_outlives_its_pool_with_one_warning
 run so_do_ranks
 finish

@@ -71,7 +71,7 @@ static void remove_listed(void *user, const singa_pool_object *object)
     singa_pool_remove(removal->scope, removal->batch, object->name);
 }
 
-void pooled_remove_all(singa_pool *pool, const struct pooled_name *name)
+void pooled_remove_all(singa_pool *pool, const struct pooled_name *name, bool warns)
 {
     if (name->prefix_length == 0)
         return;
@@ -79,7 +79,7 @@ void pooled_remove_all(singa_pool *pool, const struct pooled_name *name)
     prefix.text[name->prefix_length] = '\0';
     struct removal removal = {singa_scope_create("none"), pool, NULL};
     singa_pool_list(removal.scope, pool, prefix.text, remove_listed, &removal);
-    if (singa_pool_end(removal.scope, removal.batch) != SINGA_OK)
+    if (singa_pool_end(removal.scope, removal.batch) != SINGA_OK && warns)
         singa_log_message(SINGA_LOG_WARNING, "an old snapshot stays in the pool: %s",
                           singa_scope_error(removal.scope));
     singa_scope_destroy(removal.scope);

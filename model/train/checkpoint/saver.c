@@ -23,7 +23,7 @@ void saver_note_file(singa_saver *saver, const char *path)
         return;
     saver->name = pooled_name_after(path);
     saver->file_time = seconds_now();
-    pooled_remove_all(saver->pool, &saver->name);
+    pooled_remove_all(saver->pool, &saver->name, !saver->has_warned);
 }
 
 /* Whether the newest file at that path is one that this saver knows to be of its run. */

@@ -41,8 +41,8 @@ struct pooled_name {
 struct pooled_name pooled_name_after(const char *path);
 void pooled_write(singa_scope *scope, singa_pool *pool, const struct pooled_name *name,
                   const struct snapshot *sealed);
-/* Once a newer file has been written. A failure is only a warning. */
-void pooled_remove_all(singa_pool *pool, const struct pooled_name *name);
+/* Once a newer file has been written. A failure is at most a warning. */
+void pooled_remove_all(singa_pool *pool, const struct pooled_name *name, bool warns);
 /* No archive if there is none; and a warning if it is damaged. */
 struct checkpoint_file pooled_open(singa_scope *scope, singa_pool *pool, const char *path);
 
