@@ -148,6 +148,10 @@ static void remove_objects(singa_scope *scope, singa_pool *pool, const invocatio
 
 static int remove_names(const invocation *call)
 {
+    /* As a prefix, a shell's unset variable would stand for every object. */
+    for (size_t index = 0; index < call->further_count; index++)
+        if (!call->further[index][0])
+            return usage_error(call, "NAME is empty");
     return with_pool(call, remove_objects);
 }
 

@@ -73,6 +73,7 @@ listing_shows_tiers_and_hit_rates() {
 
     singa pool move p b --to block --pin | grep 'durable and pinned in the block tier'
     fails 1 'no object "c"' singa pool rm p b c
+    fails 2 "NAME is empty" singa pool rm p --prefix ""
     singa pool rm p --prefix a | grep 'removed 1 object$'
     singa pool rm p b
     singa pool ls p --json >json
