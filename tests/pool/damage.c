@@ -63,11 +63,11 @@ static void a_flipped_bit_is_found_and_its_object_named(void)
 static bool cuts_byte_tier;
 
 /* A page that is cut off once it is mapped fails as one on a bad sector does. */
-__attribute__((visibility("default"))) int madvise(void *pages, size_t bytes, int advice)
+__attribute__((visibility("default"))) int madvise(void *addr, size_t len, int advice)
 {
     if (cuts_byte_tier)
         CHECK_EQUAL(truncate("pool/bytes", PAGE), 0);
-    return (int)syscall(SYS_madvise, pages, bytes, advice);
+    return (int)syscall(SYS_madvise, addr, len, advice);
 }
 
 static void an_unreadable_page_is_damage_and_no_signal(void)
