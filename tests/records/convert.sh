@@ -181,7 +181,8 @@ the_input_is_never_overwritten() {
 }
 
 wrong_requests_say_what_would_work() {
-    fails 2 'it holds a data set, for .npy, .csv, .npz' singa convert "$data/images" a.onnx
+    fails 2 'it holds a data set, for .npy, .csv, .tns, .sptensor, .mtx, .npz' \
+        singa convert "$data/images" a.onnx
     fails 1 'with --tensor NAME' singa convert "$data/line.npz" a.npy
     fails 1 'absent: cannot open it' singa convert absent a.npz
     fails 2 'for converting tensors' singa convert "$data/images" a.npz --tensor x
