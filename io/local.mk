@@ -36,6 +36,7 @@ io_libsinga_io_la_SOURCES = \
 	io/rows.h \
 	io/stream.c \
 	io/stream.h \
+	io/thread.h \
 	io/validation.c
 io_libsinga_io_la_CPPFLAGS = $(IO_INCLUDES) -I$(srcdir)/io \
 	$(ZLIB_CFLAGS) $(LIBZIP_CFLAGS) $(JANSSON_CFLAGS) \

@@ -1,9 +1,9 @@
 /* Finding entries, and committing new ones in batches on a thread of their own, so that no reader
  * waits for a sync. */
 #include "cache.h"
+#include "thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,18 +138,6 @@ static void *commit_offers(void *user)
     }
 }
 
-/* Signals stay with the program's own threads. */
-static bool start_thread(sample_cache *cache)
-{
-    sigset_t all;
-    sigset_t earlier;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
-    bool started = pthread_create(&cache->thread, NULL, commit_offers, cache) == 0;
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
-    return started;
-}
-
 bool cache_has_room(const sample_cache *cache, int64_t bytes)
 {
     return roundup(bytes, PAGE_BYTES) <= cache->bytes_left;
@@ -168,7 +156,8 @@ void cache_offer(sample_cache *cache, singa_cache_name name, singa_shape shape, 
 {
     offer *made = claim_room(cache, shape) ? malloc(sizeof *made) : NULL;
     pthread_mutex_lock(&cache->lock);
-    cache->has_thread = cache->has_thread || start_thread(cache);
+    if (!cache->has_thread)
+        cache->has_thread = start_background_thread(&cache->thread, commit_offers, cache) == 0;
     if (made && cache->has_thread) {
         while (cache->offered_bytes >= BATCHES_WAITING * cache->batch_bytes)
             pthread_cond_wait(&cache->taken, &cache->lock);

@@ -1,9 +1,9 @@
 /* Waiting without holding a core for long, and the threads that do so. */
 #include "comm/runtime.h"
+#include "thread.h"
 
 #include <math.h>
 #include <sched.h>
-#include <signal.h>
 #include <string.h>
 #include <time.h>
 
@@ -47,12 +47,7 @@ bool patience_pause(patience *waiting, bool moved, double timeout)
 
 bool thread_start(singa_scope *scope, pthread_t *thread, void *(*body)(void *), void *argument)
 {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int code = pthread_create(thread, NULL, body, argument);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int code = start_background_thread(thread, body, argument);
     if (code)
         singa_fail(scope, SINGA_ERROR_MEMORY, "cannot start a thread: %s", strerror(code));
     return code == 0;

@@ -1,9 +1,9 @@
 /* A bounded queue of batches. Threads claim pieces of the oldest batch that has any left, and each
  * sample has its own place, so that no result depends on their timing. */
 #include "queue.h"
+#include "thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -185,20 +185,15 @@ static singa_scope *create_host_scope(singa_scope *scope)
     return own;
 }
 
-/* Signals stay with the program's own threads. If a thread cannot start, the others do its work. */
+/* If a thread cannot start, the others do its work. */
 static void start_workers(batch_queue *queue)
 {
-    sigset_t all;
-    sigset_t earlier;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
     while (queue->started < queue->layout.workers) {
         reader *worker = &queue->readers[queue->started];
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+        if (start_background_thread(&worker->thread, work, worker) != 0)
             break;
         queue->started++;
     }
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 }
 
 batch_queue *queue_create(singa_scope *scope, queue_layout layout)

@@ -1,8 +1,8 @@
 /* Threads that take pieces under one lock, and deliver them by turns under another. */
 #include "relay.h"
+#include "thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -63,19 +63,14 @@ void relay_run(const relay_steps *steps, void *user, void *pieces, size_t piece_
                   .turn_passed = PTHREAD_COND_INITIALIZER};
     runner runners[RELAY_MOST_THREADS] = {{.team = &team, .piece = pieces}};
 
-    /* Signals stay with the program's threads. If a thread cannot start, the others do its work. */
-    sigset_t all;
-    sigset_t earlier;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    /* If a thread cannot start, the others do its work. */
     int started = 1;
     for (; started < threads && started < RELAY_MOST_THREADS; started++) {
         runner *next = &runners[started];
         *next = (runner){.team = &team, .piece = (char *)pieces + started * piece_bytes};
-        if (pthread_create(&next->thread, NULL, run, next) != 0)
+        if (start_background_thread(&next->thread, run, next) != 0)
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 
     run(&runners[0]);
     while (--started > 0)
