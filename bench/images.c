@@ -1,32 +1,12 @@
 /* Loads one epoch of a folder of images, and prints what that took as JSON; for images.py. */
+#include "measure.h"
+
 #include <singa/data.h>
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-/* getrusage would count the memory of the process that this one was forked from. */
-static long peak_kilobytes(void)
-{
-    static const char key[] = "VmHWM:";
-    FILE *status = fopen("/proc/self/status", "r");
-    long peak = 0;
-    for (char line[256]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, key, strlen(key)) == 0)
-            peak = strtol(line + strlen(key), NULL, 10);
-    if (status)
-        fclose(status);
-    return peak;
-}
 
 int main(int count, char **arguments)
 {
@@ -54,7 +34,7 @@ int main(int count, char **arguments)
         fprintf(stderr, "bench: %s\n", singa_scope_error(scope));
     else
         printf("{\"images\": %" PRId64 ", \"opening\": %g, \"epoch\": %g, \"kilobytes\": %ld}\n",
-               images, opened - start, end - opened, peak_kilobytes());
+               images, opened - start, end - opened, peak_kibibytes());
     singa_loader_destroy(loader);
     singa_dataset_destroy(dataset);
     singa_scope_destroy(scope);

@@ -1,4 +1,6 @@
 /* Times one use of a pool, and prints the result as JSON; for pool.py. */
+#include "measure.h"
+
 #include <singa/singa.h>
 
 #include <fcntl.h>
@@ -6,19 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { PAGE_BYTES = 4096, BATCH = 32, CLASSES = 1000 };
 
 static singa_scope *scope;
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 /* The seconds since the last call. */
 static double lap(void)

@@ -1,18 +1,12 @@
 /* usage COMMAND... runs it, and then prints its seconds and its peak memory in KiB. A child's peak
  * starts from its parent's, so the parent must be smaller than Python. */
+#include "measure.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 int main(int argc, char **argv)
 {
