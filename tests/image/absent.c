@@ -3,7 +3,8 @@
 
 #include "planes.h"
 
-static void check_absent(int quality, blob start, const char *package)
+/* The linter also sees this file in a build that has both. */
+__attribute__((unused)) static void check_absent(int quality, blob start, const char *package)
 {
     singa_image_encode(scope, noise(3, 2, 2).tensor, quality);
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, package);
