@@ -1,5 +1,5 @@
 /* Opens a table as a data set, and prints the seconds, the rows, the inputs and the peak KiB. */
-#include "measure.h"
+#include "gauges.h"
 
 #include <singa/data.h>
 

@@ -1,5 +1,5 @@
 /* Loads one epoch of a folder of images, and prints what that took as JSON; for images.py. */
-#include "measure.h"
+#include "gauges.h"
 
 #include <singa/data.h>
 

@@ -1,31 +1,68 @@
-/* The clock and the memory gauge of the benchmarks' programs. */
+/* What the OpenCL benchmarks share. */
 #ifndef SINGA_BENCH_MEASURE_H
 #define SINGA_BENCH_MEASURE_H
 
+#include <singa/prim.h>
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
-static inline double seconds_now(void)
+enum { DEFAULT_ROUNDS = 7, FEWEST_ROUNDS = 5, MOST_ROUNDS = 99 };
+
+static inline void require(bool holds, const char *otherwise)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    if (!holds) {
+        fprintf(stderr, "bench: %s\n", otherwise);
+        exit(1);
+    }
 }
 
-/* getrusage would give no less than the size of the process that started this one. */
-static inline long peak_kibibytes(void)
+static inline void require_done(singa_prim_status status)
 {
-    static const char key[] = "VmHWM:";
-    FILE *status = fopen("/proc/self/status", "r");
-    long peak = 0;
-    for (char line[256]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, key, strlen(key)) == 0)
-            peak = strtol(line + strlen(key), NULL, 10);
-    if (status)
-        fclose(status);
-    return peak;
+    require(status == SINGA_PRIM_OK, singa_prim_error());
+}
+
+static inline void require_success(cl_int code)
+{
+    require(code == CL_SUCCESS, singa_prim_opencl_error_name(code));
+}
+
+static inline uint32_t next_random(void)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(state >> 32);
+}
+
+static inline cl_mem make_buffer(const singa_prim_environment *environment, size_t bytes)
+{
+    cl_int code;
+    cl_mem buffer = clCreateBuffer(singa_prim_context(environment), CL_MEM_READ_WRITE,
+                                   bytes > 0 ? bytes : 1, NULL, &code);
+    require_success(code);
+    return buffer;
+}
+
+static inline double seconds_when_idle(cl_command_queue queue)
+{
+    struct timespec now;
+    require_success(clFinish(queue));
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static inline int compare_reals(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+/* Sorts the values. */
+static inline double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_reals);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
 #endif

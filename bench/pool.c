@@ -1,5 +1,5 @@
 /* Times one use of a pool, and prints the result as JSON; for pool.py. */
-#include "measure.h"
+#include "gauges.h"
 
 #include <singa/singa.h>
 

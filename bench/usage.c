@@ -1,6 +1,6 @@
 /* usage COMMAND... runs it, and then prints its seconds and its peak memory in KiB. A child's peak
  * starts from its parent's, so the parent must be smaller than Python. */
-#include "measure.h"
+#include "gauges.h"
 
 #include <stdio.h>
 #include <stdlib.h>
