@@ -1,4 +1,4 @@
-AC_INIT([singa], [0.1.0])
+AC_INIT([singa], [1.0.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
@@ -20,7 +20,7 @@ AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config was not found; on Debia
 PKG_INSTALLDIR
 
 dnl libtool's current:revision:age, shared by the three libraries.
-AC_SUBST([LIBRARY_VERSION], [0:0:0])
+AC_SUBST([LIBRARY_VERSION], [1:0:0])
 
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2"
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

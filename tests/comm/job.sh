@@ -80,7 +80,7 @@ a_launcher_of_another_mpi_is_noticed() {
 
 # A copy of the core, which has no plugins beside it.
 the_module_is_absent_or_unfit() {
-    cp "$TOP_BUILDDIR"/libsinga-core/.libs/libsinga-core.so.0 .
+    cp "$TOP_BUILDDIR"/libsinga-core/.libs/libsinga-core.so.1 .
     LD_LIBRARY_PATH=$PWD "$built/scene" open
     for variable in OMPI_COMM_WORLD_SIZE PMI_SIZE SLURM_STEP_NUM_TASKS; do
         fails 1 libopenmpi-dev env LD_LIBRARY_PATH="$PWD" $variable=2 "$built/scene" open
