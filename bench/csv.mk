@@ -1,4 +1,4 @@
-# `make bench-csv CSV_BENCH_FLAGS='pixels --megabytes 200'`; see docs/performance.md.
+# `make bench-csv CSV_BENCH_FLAGS='pixels --megabytes 200'`; see docs/csv.md.
 CSV_BENCH_FLAGS =
 
 EXTRA_PROGRAMS += bench/csv

@@ -1,4 +1,4 @@
-# `make bench-images PYTHON=/path/to/python IMAGES_BENCH_FLAGS='--rounds 9'`; see docs/performance.md.
+# `make bench-images PYTHON=/path/to/python IMAGES_BENCH_FLAGS='--rounds 9'`; see docs/images.md.
 IMAGES_BENCH_FLAGS =
 
 EXTRA_PROGRAMS += bench/images

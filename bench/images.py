@@ -1,4 +1,4 @@
-"""Times loading a folder of JPEG files against PyTorch's DataLoader; see docs/performance.md."""
+"""Times loading a folder of JPEG files against PyTorch's DataLoader; see docs/images.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-# `make bench-linear LINEAR_BENCH_FLAGS='64 784 256'`; see docs/cpu.md.
+# `make bench-linear LINEAR_BENCH_FLAGS='64 784 256'`; see docs/cpu-kernels.md.
 LINEAR_BENCH_FLAGS =
 
 EXTRA_PROGRAMS += bench/linear

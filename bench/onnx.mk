@@ -1,4 +1,4 @@
-# `make bench-onnx ONNX_BENCH_FLAGS='resnet50 --threads 1'`; see docs/performance.md.
+# `make bench-onnx ONNX_BENCH_FLAGS='resnet50 --threads 1'`; see docs/onnx.md.
 ONNX_BENCH_FLAGS =
 
 EXTRA_PROGRAMS += bench/onnx_timer

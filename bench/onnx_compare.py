@@ -1,4 +1,4 @@
-"""Alternates singa with ONNX Runtime on two models at batch 1; see docs/performance.md."""
+"""Alternates singa with ONNX Runtime on two models at batch 1; see docs/onnx.md."""
 
 import argparse
 import contextlib

@@ -31,7 +31,7 @@ static bool is_verbose;
 static singa_scope *scope;
 
 /* The cases whose expected values do not follow from the specification. Their types and shapes are
- * still checked. docs/onnx.md has the reasons in full. */
+ * still checked. docs/onnx-conformance.md has the reasons. */
 static const struct {
     const char *pattern;
     bool is_corrected; /* in suites after Debian's, where it must be right */
