@@ -4,8 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Clang tells of AddressSanitizer as a feature, and GCC by a macro. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
 /* Without this, the cache would hide stale pointers and small overruns from AddressSanitizer. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #include <sanitizer/asan_interface.h>
 static void set_usable(const struct device *device, const struct block *block, size_t bytes)
 {

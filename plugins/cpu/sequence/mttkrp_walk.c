@@ -7,8 +7,12 @@ enum {
     NARROW = 0       /* as a number of vectors: less than one */
 };
 
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
 /* Instrumenting every copy of the walk takes ten seconds, and shows nothing that one does not. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #undef ALWAYS_INLINE
 #define ALWAYS_INLINE static __attribute__((noinline))
 #endif
