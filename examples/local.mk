@@ -34,6 +34,11 @@ examples/tutorial.c: docs/tutorial.md
 	$(AM_V_GEN)$(MKDIR_P) examples && \
 	$(AWK) '/^```/ { inside = $$0 == "```c"; next } inside' $< >$@.new && mv $@.new $@
 
-EXAMPLE_TESTS = tests/examples/docs.sh tests/examples/examples.sh
+check_PROGRAMS += tests/examples/read_net
+tests_examples_read_net_LDADD = $(EXAMPLE_LINKS)
+tests_examples_read_net_LDFLAGS = $(TEST_LINK_FLAGS)
+
+EXAMPLE_TESTS = tests/examples/blocks.sh tests/examples/docs.sh tests/examples/examples.sh \
+	tests/examples/links.sh
 TESTS += $(EXAMPLE_TESTS)
-EXTRA_DIST += $(EXAMPLE_TESTS)
+EXTRA_DIST += $(EXAMPLE_TESTS) tests/examples/context
