@@ -61,6 +61,7 @@ include tests/parallel/local.mk
 include tests/decomp/local.mk
 include tests/onnx/local.mk
 include tests/cli/local.mk
+include tests/fuzz/local.mk
 include tests/install/local.mk
 include tests/bundle/local.mk
 include tests/crosscheck/local.mk
