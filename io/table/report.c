@@ -15,13 +15,14 @@ static void warn_of(const table_loader *loader, const char *subject, const item_
                           list->text);
 }
 
+/* What training left out is no news, and may not even be in this file. */
 static void report_omissions(const table_loader *loader)
 {
     for (omission reason = OMITTED_IDENTIFIER; reason < OMISSION_COUNT; reason++) {
         item_list names = {0};
         for (int64_t index = 0; index < loader->schema->count; index++) {
             const table_column *column = &loader->schema->columns[index];
-            if (column->type == COLUMN_IGNORED && column->reason == reason)
+            if (column->type == COLUMN_IGNORED && column->reason == reason && !column->is_known)
                 list_add(&names, "%s", excerpt_of(span_of(column->name)).text);
         }
         char subject[128];

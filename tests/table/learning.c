@@ -189,6 +189,7 @@ static void another_file_is_read_as_the_training_one_was(void)
     CHECK_ROW(table, 1, -2, 0, 0, 0);
     CHECK(table.rows == 2 && table.targets[0] == 1 && strcmp(table.classes, "x|y|") == 0);
     CHECK_CONTAINS(warnings, "count as none: 1 in c (first \"w\" in line 3)");
+    CHECK(!strstr(warnings, "left out: id"));
 
     serve_as_trained("b,d,label\n1,2,x\n", SINGA_LABEL_BY_CONTENT);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT,
