@@ -187,8 +187,9 @@ const command train_command = {
     .operand = "MODEL",
     .summary = "Train a model, or go on training a saved one.",
     .details = "MODEL is mlp, cnn, resnet20, resnet18, resnet50, lstm, gpt or a net described in\n"
-               "a .json file, which take their sizes from the data, or a model.safetensors that\n"
-               "train wrote. Each has a recipe that the options amend.\n"
+               "a .json file, which take their sizes from the data; or an .onnx file, a\n"
+               "model.safetensors that train wrote, or its folder. Each has a recipe that the\n"
+               "options amend.\n"
                "With --optimizer, momentum, decay, clipping and warm-up are off unless given.\n"
                "Under mpirun or srun, the ranks divide each batch.",
     .example = "singa train cnn --data fashion-mnist --epochs 2 --out runs/cnn",
