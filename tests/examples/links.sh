@@ -78,6 +78,16 @@ files_are_in_the_sources() {
     done <named | none .
 }
 
+# Its rows have functions in the first cell and their file in the second.
+the_architecture_names_real_functions() {
+    grep -E '^\| [^|]+ \| .[a-z_/-]+\.c. \|' "$TOP_SRCDIR/docs/architecture.md" | tr -d '`,' >rows
+    while IFS='|' read -r _ functions file _; do
+        for function in $functions; do
+            grep -qE "^[a-z].*\b$function\(" "$TOP_SRCDIR/${file// /}" || echo "$function"
+        done
+    done <rows | none .
+}
+
 # options COMMAND...: those in its help.
 options() {
     "$TOP_BUILDDIR/cli/singa" "$@" --help | grep -oP '^  (-., )?\K--[a-z-]+'
@@ -116,6 +126,7 @@ run each_page_is_in_the_readmes_table
 run the_sources_point_to_pages
 run names_are_in_the_sources
 run files_are_in_the_sources
+run the_architecture_names_real_functions
 run the_commands_shown_have_their_options
 run the_reference_has_the_options_of_the_help
 finish
