@@ -38,9 +38,8 @@
 #define VECTOR_REGISTERS 16
 #endif
 
-/* The full x86 header takes half a second to compile, so the baseline does without it. */
 #if defined(ISA_AVX512) || defined(ISA_AVX2)
-#include <immintrin.h>
+#include "avx.h"
 #elif defined(NATIVE)
 #include <emmintrin.h>
 #elif defined(ISA_NEON)
