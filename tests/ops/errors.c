@@ -123,8 +123,8 @@ static void a_shape_whose_product_overflows_is_refused(void)
 }
 
 /* AddressSanitizer would otherwise end the process at a request that it cannot meet. */
-SINGA_API const char *__asan_default_options(void); /* NOLINT(bugprone-reserved-identifier) */
-const char *__asan_default_options(void)            /* NOLINT(bugprone-reserved-identifier) */
+SINGA_API const char *__asan_default_options(void); /* NOLINT(*-reserved-identifier) */
+const char *__asan_default_options(void)            /* NOLINT(*-reserved-identifier) */
 {
     return "allocator_may_return_null=1";
 }
