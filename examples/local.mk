@@ -10,25 +10,17 @@ check_PROGRAMS += \
 EXAMPLE_LINKS = model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la
 
 examples_fashion_LDADD = $(EXAMPLE_LINKS)
-examples_fashion_LDFLAGS = $(TEST_LINK_FLAGS)
 examples_gan_LDADD = $(EXAMPLE_LINKS)
-examples_gan_LDFLAGS = $(TEST_LINK_FLAGS)
 examples_gpt_LDADD = $(EXAMPLE_LINKS)
-examples_gpt_LDFLAGS = $(TEST_LINK_FLAGS)
 examples_kmeans_LDADD = $(EXAMPLE_LINKS)
-examples_kmeans_LDFLAGS = $(TEST_LINK_FLAGS)
 examples_logistic_LDADD = $(EXAMPLE_LINKS)
-examples_logistic_LDFLAGS = $(TEST_LINK_FLAGS)
 examples_rbm_LDADD = $(EXAMPLE_LINKS)
-examples_rbm_LDFLAGS = $(TEST_LINK_FLAGS)
 examples_threads_LDADD = $(EXAMPLE_LINKS)
-examples_threads_LDFLAGS = $(TEST_LINK_FLAGS)
 
 # The tutorial's C, block after block, is one program.
 check_PROGRAMS += examples/tutorial
 nodist_examples_tutorial_SOURCES = examples/tutorial.c
 examples_tutorial_LDADD = $(EXAMPLE_LINKS)
-examples_tutorial_LDFLAGS = $(TEST_LINK_FLAGS)
 CLEANFILES += examples/tutorial.c
 examples/tutorial.c: docs/tutorial.md
 	$(AM_V_GEN)$(MKDIR_P) examples && \

@@ -16,6 +16,7 @@ AM_TESTS_ENVIRONMENT = \
 	export TOP_SRCDIR='$(abs_top_srcdir)' TOP_BUILDDIR='$(abs_top_builddir)';
 
 # Without libtool's wrapper scripts, tests start quickly and run under a debugger as they are.
+# Every target that is installed has flags of its own, so these can be the default.
 TEST_LINK_FLAGS = -no-install
 
 check_LTLIBRARIES += tests/support/libtap.la

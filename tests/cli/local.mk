@@ -1,9 +1,7 @@
 check_PROGRAMS += tests/cli/json_field tests/cli/make_data
 tests_cli_json_field_CPPFLAGS = $(JANSSON_CFLAGS)
 tests_cli_json_field_LDADD = $(JANSSON_LIBS)
-tests_cli_json_field_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_cli_make_data_LDADD = tests/io/libfiles.la tests/support/libtap.la
-tests_cli_make_data_LDFLAGS = $(TEST_LINK_FLAGS)
 
 CLI_TESTS = \
 	tests/cli/export.sh \

@@ -9,9 +9,7 @@ tests_comm_libtrial_la_SOURCES = tests/comm/by_name.c tests/comm/trial.c tests/c
 COMM_TEST_LINKS = \
 	tests/comm/libtrial.la tests/support/libtap.la io/libsinga-io.la libsinga-core/libsinga-core.la
 tests_comm_alone_LDADD = $(COMM_TEST_LINKS)
-tests_comm_alone_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_comm_ranks_LDADD = $(COMM_TEST_LINKS)
-tests_comm_ranks_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_comm_scene_LDADD = io/libsinga-io.la libsinga-core/libsinga-core.la
 # With these tags, LD_LIBRARY_PATH can put a copy of the core in front.
 tests_comm_scene_LDFLAGS = $(TEST_LINK_FLAGS) -Wl,--enable-new-dtags
@@ -36,4 +34,3 @@ tests_comm_standin_libnccl_la_LIBADD = tests/cuda/driver/libcuda.la $(MPI_LIBS)
 tests_comm_devices_CPPFLAGS = $(IO_INCLUDES) $(MPI_CFLAGS)
 tests_comm_devices_LDADD = $(COMM_TEST_LINKS) tests/comm/standin/libnccl.la \
 	tests/cuda/driver/libcuda.la $(MPI_LIBS)
-tests_comm_devices_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -12,12 +12,10 @@ tests_conform_planted_singa_planted_la_LIBADD = -lm
 
 check_PROGRAMS += tests/conform/cases
 tests_conform_cases_LDADD = cli/libconform.la tests/support/libtap.la
-tests_conform_cases_LDFLAGS = $(TEST_LINK_FLAGS)
 EXTRA_tests_conform_cases_DEPENDENCIES = plugins/singa-cpu.la
 
 EXTRA_PROGRAMS += tests/conform/round
 tests_conform_round_LDADD = $(tests_conform_cases_LDADD)
-tests_conform_round_LDFLAGS = $(TEST_LINK_FLAGS)
 
 CONFORM_TESTS = \
 	tests/conform/command.sh \

@@ -6,12 +6,7 @@ EXTRA_DIST += tests/core/support.h
 
 CORE_TEST_LIBS = tests/support/libtap.la model/libsinga-model.la libsinga-core/libsinga-core.la
 tests_core_autograd_LDADD = $(CORE_TEST_LIBS)
-tests_core_autograd_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_core_hooks_LDADD = $(CORE_TEST_LIBS)
-tests_core_hooks_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_core_plan_LDADD = $(CORE_TEST_LIBS)
-tests_core_plan_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_core_random_plans_LDADD = $(CORE_TEST_LIBS)
-tests_core_random_plans_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_core_scope_LDADD = $(CORE_TEST_LIBS)
-tests_core_scope_LDFLAGS = $(TEST_LINK_FLAGS)

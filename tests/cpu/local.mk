@@ -10,13 +10,9 @@ check_PROGRAMS += $(CPU_TESTS)
 TESTS += $(CPU_TESTS)
 
 tests_cpu_accuracy_LDADD = tests/cpu/libharness.la
-tests_cpu_accuracy_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_cpu_bits_LDADD = tests/cpu/libharness.la
-tests_cpu_bits_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_cpu_device_LDADD = tests/cpu/libharness.la
-tests_cpu_device_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_cpu_layouts_LDADD = tests/cpu/libharness.la
-tests_cpu_layouts_LDFLAGS = $(TEST_LINK_FLAGS)
 
 # Outside `make check`, since it needs a cross compiler and some minutes.
 EXTRA_DIST += tests/cpu/neon.sh

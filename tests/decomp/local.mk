@@ -8,7 +8,6 @@ tests_decomp_library_SOURCES = \
 	tests/decomp/sweeps.c
 tests_decomp_library_LDADD = tests/support/libtap.la model/libsinga-model.la io/libsinga-io.la \
 	libsinga-core/libsinga-core.la -lm
-tests_decomp_library_LDFLAGS = $(TEST_LINK_FLAGS)
 
 TESTS += tests/decomp/library tests/decomp/command.sh tests/decomp/pooled.sh
 EXTRA_DIST += tests/decomp/command.sh tests/decomp/pooled.sh

@@ -6,7 +6,6 @@ check_PROGRAMS += tests/extensions/extensions
 TESTS += tests/extensions/extensions
 tests_extensions_extensions_CPPFLAGS = $(CORE_INCLUDES) \
 	-DPLUGIN_FOLDER='"$(abs_top_builddir)/tests/extensions/.libs"'
-tests_extensions_extensions_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_extensions_extensions_LDADD = tests/support/libtap.la libsinga-core/libsinga-core.la
 EXTRA_tests_extensions_extensions_DEPENDENCIES = \
 	plugins/singa-cpu.la tests/extensions/singa-extended.la

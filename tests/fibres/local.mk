@@ -4,4 +4,3 @@ tests_fibres_engine_SOURCES = tests/fibres/engine.c tests/fibres/op.c tests/fibr
 	tests/fibres/sample.h tests/fibres/tuning.c
 tests_fibres_engine_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/model -I$(srcdir)/tests/support
 tests_fibres_engine_LDADD = tests/support/libtap.la $(FIBRES_LIBS)
-tests_fibres_engine_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -6,7 +6,6 @@ check_LTLIBRARIES += tests/image/libplanes.la
 tests_image_libplanes_la_SOURCES = tests/image/planes.c tests/image/planes.h
 
 tests_image_transform_LDADD = tests/image/libplanes.la $(IO_TEST_LINKS)
-tests_image_transform_LDFLAGS = $(TEST_LINK_FLAGS)
 
 tests_image_files_SOURCES =
 if HAVE_JPEG
@@ -25,4 +24,3 @@ tests_image_files_SOURCES += tests/image/absent.c
 endif
 tests_image_files_CPPFLAGS = $(IO_INCLUDES) $(JPEG_CFLAGS) $(ZLIB_CFLAGS)
 tests_image_files_LDADD = tests/image/libplanes.la $(IO_TEST_LINKS) $(JPEG_LIBS)
-tests_image_files_LDFLAGS = $(TEST_LINK_FLAGS)

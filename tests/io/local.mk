@@ -19,18 +19,10 @@ IO_TEST_LINKS = \
 	tests/io/libfiles.la tests/support/libtap.la io/libsinga-io.la libsinga-core/libsinga-core.la
 
 tests_io_archive_LDADD = $(IO_TEST_LINKS)
-tests_io_archive_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_damage_LDADD = $(IO_TEST_LINKS)
-tests_io_damage_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_dataset_LDADD = $(IO_TEST_LINKS)
-tests_io_dataset_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_loader_LDADD = $(IO_TEST_LINKS)
-tests_io_loader_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_output_LDADD = $(IO_TEST_LINKS)
-tests_io_output_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_save_LDADD = $(IO_TEST_LINKS)
-tests_io_save_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_streaming_LDADD = $(IO_TEST_LINKS)
-tests_io_streaming_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_io_text_LDADD = $(IO_TEST_LINKS)
-tests_io_text_LDFLAGS = $(TEST_LINK_FLAGS)

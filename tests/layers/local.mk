@@ -4,14 +4,11 @@ TESTS += $(LAYERS_TESTS)
 
 tests_layers_graphs_SOURCES = tests/layers/graphs.c tests/layers/quotes.h
 tests_layers_graphs_LDADD = tests/model/libfixture.la
-tests_layers_graphs_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_layers_initializers_SOURCES = tests/layers/initializers.c tests/layers/quotes.h
 tests_layers_initializers_LDADD = tests/model/libfixture.la
-tests_layers_initializers_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_layers_values_SOURCES = \
 	tests/layers/quotes.h \
 	tests/layers/reference.c \
 	tests/layers/reference.h \
 	tests/layers/values.c
 tests_layers_values_LDADD = tests/ops/libsupport.la model/libsinga-model.la
-tests_layers_values_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -11,7 +11,6 @@ ONEDNN_TEST_LIBS = tests/ops/libsupport.la libsinga-core/libsinga-core.la
 tests_onednn_results_SOURCES = tests/onednn/results.c $(ONEDNN_HARNESS)
 tests_onednn_results_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 tests_onednn_results_LDADD = $(ONEDNN_TEST_LIBS)
-tests_onednn_results_LDFLAGS = $(TEST_LINK_FLAGS)
 
 tests_onednn_running_SOURCES = tests/onednn/running.c $(ONEDNN_HARNESS)
 tests_onednn_running_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)

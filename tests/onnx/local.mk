@@ -8,7 +8,6 @@ tests_onnx_export_SOURCES = \
 	tests/onnx/export_built_in.c \
 	tests/onnx/export_own.c
 tests_onnx_export_LDADD = tests/model/libfixture.la
-tests_onnx_export_LDFLAGS = $(TEST_LINK_FLAGS)
 
 tests_onnx_importer_SOURCES = \
 	tests/onnx/damage.c \
@@ -20,12 +19,10 @@ tests_onnx_importer_SOURCES = \
 	tests/onnx/tensor_ops.c \
 	tests/onnx/tuning.c
 tests_onnx_importer_LDADD = tests/io/libfiles.la tests/model/libfixture.la
-tests_onnx_importer_LDFLAGS = $(TEST_LINK_FLAGS)
 
 tests_onnx_suite_CPPFLAGS = $(MODEL_INCLUDES) $(JANSSON_CFLAGS)
 tests_onnx_suite_LDADD = tests/io/libfiles.la tests/support/libtap.la model/libsinga-model.la \
 	io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS)
-tests_onnx_suite_LDFLAGS = $(TEST_LINK_FLAGS)
 
 EXTRA_DIST += tests/onnx/commands.sh
 
@@ -35,12 +32,10 @@ TESTS += tests/onnx/commands.sh tests/onnx/table
 
 tests_onnx_make_models_SOURCES = tests/onnx/make_models.c tests/onnx/message.c tests/onnx/message.h
 tests_onnx_make_models_LDADD = $(tests_onnx_importer_LDADD)
-tests_onnx_make_models_LDFLAGS = $(TEST_LINK_FLAGS)
 
 # The op table is not exported, so this takes the library's objects.
 tests_onnx_table_CPPFLAGS = $(model_libsinga_model_la_CPPFLAGS)
 tests_onnx_table_LDADD = $(model_libsinga_model_la_OBJECTS) $(model_libsinga_model_la_LIBADD) \
 	tests/io/libfiles.la tests/support/libtap.la
 tests_onnx_table_DEPENDENCIES = model/libsinga-model.la tests/io/libfiles.la tests/support/libtap.la
-tests_onnx_table_LDFLAGS = $(TEST_LINK_FLAGS)
 endif

@@ -13,13 +13,11 @@ EXTRA_DIST += $(OPENCL_TESTS) tests/opencl/common.sh
 
 check_PROGRAMS += tests/opencl/device
 tests_opencl_device_LDADD = tests/ops/libsupport.la
-tests_opencl_device_LDFLAGS = $(TEST_LINK_FLAGS)
 
 check_PROGRAMS += tests/opencl/product
 TESTS += tests/opencl/methods.sh
 EXTRA_DIST += tests/opencl/methods.sh
 tests_opencl_product_LDADD = libsinga-core/libsinga-core.la tests/support/libtap.la
-tests_opencl_product_LDFLAGS = $(TEST_LINK_FLAGS)
 
 check_PROGRAMS += tests/opencl/recipes
 TESTS += tests/opencl/recipes
@@ -27,13 +25,11 @@ tests_opencl_recipes_SOURCES = tests/opencl/recipes.c
 tests_opencl_recipes_CPPFLAGS = $(KERNELS_CPPFLAGS)
 tests_opencl_recipes_LDADD = \
 	plugins/kernels/libkernels.la plugins/kernels/libwork_group.la tests/support/libtap.la
-tests_opencl_recipes_LDFLAGS = $(TEST_LINK_FLAGS)
 
 check_PROGRAMS += tests/opencl/long_attention
 TESTS += tests/opencl/long_attention.sh
 EXTRA_DIST += tests/opencl/long_attention.sh
 tests_opencl_long_attention_LDADD = tests/ops/libsupport.la
-tests_opencl_long_attention_LDFLAGS = $(TEST_LINK_FLAGS)
 
 # For every test, since any may meet PoCL.
 AM_TESTS_ENVIRONMENT += \
@@ -44,4 +40,3 @@ TESTS += tests/opencl/lines.sh
 EXTRA_DIST += tests/opencl/lines.sh
 check_PROGRAMS += tests/opencl/lines
 tests_opencl_lines_LDADD = tests/ops/libsupport.la
-tests_opencl_lines_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -9,7 +9,6 @@ tests_parallel_library_SOURCES = \
 	tests/parallel/resuming.c
 tests_parallel_library_LDADD = tests/support/libtap.la model/libsinga-model.la io/libsinga-io.la \
 	libsinga-core/libsinga-core.la -lm
-tests_parallel_library_LDFLAGS = $(TEST_LINK_FLAGS)
 
 PARALLEL_TESTS = tests/parallel/failures.sh tests/parallel/kinds.sh tests/parallel/training.sh
 TESTS += $(PARALLEL_TESTS)

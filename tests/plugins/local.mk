@@ -32,8 +32,5 @@ EXTRA_tests_plugins_libstage_la_DEPENDENCIES = \
 	plugins/singa-cpu.la tests/plugins/example/singa-example.la tests/plugins/puppet.la
 
 tests_plugins_device_LDADD = $(PLUGIN_TEST_LIBS) model/libsinga-model.la
-tests_plugins_device_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_plugins_fallback_LDADD = $(PLUGIN_TEST_LIBS)
-tests_plugins_fallback_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_plugins_loader_LDADD = $(PLUGIN_TEST_LIBS)
-tests_plugins_loader_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -1,7 +1,6 @@
 check_PROGRAMS += tests/prim/cache
 TESTS += tests/prim/cache
 tests_prim_cache_LDADD = plugins/kernels/libdisk_cache.la tests/support/libtap.la
-tests_prim_cache_LDFLAGS = $(TEST_LINK_FLAGS)
 
 PRIM_SHELL_TESTS = tests/prim/library.sh tests/prim/oclgrind.sh
 EXTRA_DIST += $(PRIM_SHELL_TESTS)
@@ -32,30 +31,21 @@ TESTS += $(PRIM_TESTS) $(PRIM_SHELL_TESTS)
 
 examples_prim_softmax_CPPFLAGS = $(PRIM_INCLUDES)
 examples_prim_softmax_LDADD = plugins/opencl/prim/libsinga-prim.la $(OPENCL_LIBS) -lm
-examples_prim_softmax_LDFLAGS = $(TEST_LINK_FLAGS)
 
 tests_prim_custom_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_custom_LDADD = tests/prim/librig.la
-tests_prim_custom_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_prim_environment_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_environment_LDADD = tests/prim/librig.la
-tests_prim_environment_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_prim_fold_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_fold_LDADD = tests/prim/librig.la
-tests_prim_fold_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_prim_groups_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_groups_LDADD = tests/prim/librig.la
-tests_prim_groups_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_prim_misuse_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_misuse_LDADD = tests/prim/librig.la
-tests_prim_misuse_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_prim_order_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_order_LDADD = tests/prim/librig.la
-tests_prim_order_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_prim_pick_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_pick_LDADD = tests/prim/librig.la
-tests_prim_pick_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_prim_race_CPPFLAGS = $(PRIM_TEST_INCLUDES)
 tests_prim_race_LDADD = tests/prim/librig.la
-tests_prim_race_LDFLAGS = $(TEST_LINK_FLAGS)
 endif

@@ -7,6 +7,4 @@ TESTS += tests/product/conv tests/product/matmul tests/product/generic16.sh
 EXTRA_DIST += tests/product/generic16.sh
 
 tests_product_conv_LDADD = tests/product/libtrial.la
-tests_product_conv_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_product_matmul_LDADD = tests/product/libtrial.la
-tests_product_matmul_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -11,7 +11,6 @@ tests_records_records_SOURCES = \
 	tests/records/records.c \
 	tests/records/streams.c
 tests_records_records_LDADD = $(IO_TEST_LINKS)
-tests_records_records_LDFLAGS = $(TEST_LINK_FLAGS)
 
 TESTS += tests/records/convert.sh
 EXTRA_DIST += tests/records/convert.sh

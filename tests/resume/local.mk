@@ -8,7 +8,6 @@ tests_resume_library_SOURCES = \
 	tests/resume/run.c \
 	tests/resume/run.h
 tests_resume_library_LDADD = tests/model/libfixture.la tests/io/libfiles.la
-tests_resume_library_LDFLAGS = $(TEST_LINK_FLAGS)
 
 RESUME_TESTS = \
 	tests/resume/command.sh \

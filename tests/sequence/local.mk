@@ -15,16 +15,10 @@ check_PROGRAMS += $(SEQUENCE_TESTS)
 TESTS += $(SEQUENCE_TESTS)
 
 tests_sequence_attention_LDADD = tests/sequence/libreference.la
-tests_sequence_attention_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_sequence_decoder_LDADD = tests/model/libfixture.la
-tests_sequence_decoder_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_sequence_embedding_LDADD = tests/sequence/libreference.la
-tests_sequence_embedding_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_sequence_rnn_LDADD = tests/sequence/libreference.la
-tests_sequence_rnn_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_sequence_sampling_LDADD = tests/model/libfixture.la
-tests_sequence_sampling_LDFLAGS = $(TEST_LINK_FLAGS)
 tests_sequence_training_LDADD = tests/model/libfixture.la
 tests_sequence_training_LDFLAGS = $(TEST_LINK_FLAGS) -pthread
 tests_sequence_zoo_LDADD = tests/model/libfixture.la
-tests_sequence_zoo_LDFLAGS = $(TEST_LINK_FLAGS)

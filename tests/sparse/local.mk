@@ -10,4 +10,3 @@ tests_sparse_files_SOURCES = \
 	tests/sparse/writing.c
 tests_sparse_files_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
 tests_sparse_files_LDADD = $(IO_TEST_LINKS) $(ZLIB_LIBS) -lm
-tests_sparse_files_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -11,7 +11,6 @@ tests_table_csv_SOURCES = \
 	tests/table/tables.h
 tests_table_csv_CPPFLAGS = $(AM_CPPFLAGS)
 tests_table_csv_LDADD = $(IO_TEST_LINKS) -lm
-tests_table_csv_LDFLAGS = $(TEST_LINK_FLAGS)
 
 TESTS += tests/table/command.sh
 EXTRA_DIST += tests/table/command.sh
