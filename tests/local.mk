@@ -18,6 +18,7 @@ AM_TESTS_ENVIRONMENT = \
 # Without libtool's wrapper scripts, tests start quickly and run under a debugger as they are.
 # Every target that is installed has flags of its own, so these can be the default.
 TEST_LINK_FLAGS = -no-install
+AM_LDFLAGS = $(TEST_LINK_FLAGS)
 
 check_LTLIBRARIES += tests/support/libtap.la
 tests_support_libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
