@@ -145,7 +145,7 @@ static void settle_classes(singa_scope *scope, singa_dataset *dataset, label_sur
     char **names = (char **)survey->names.data;
     dataset->info.target_dtype = SINGA_INT64;
     dataset->info.classes = survey->count;
-    if (survey->has_names && dataset->options.class_names) {
+    if (survey->has_names && dataset->options.class_count > 0) {
         renumber(scope, dataset, survey);
     } else if (survey->has_names) {
         for (int64_t label = 0; label < survey->count; label++)

@@ -71,6 +71,8 @@ jpegs_and_class_names_come_back_unchanged() {
     singa inspect pets/cat/a.JPG | grep -qF 'image, uint8 [1, 2, 3]'
     singa convert pets pets.rec
     singa inspect pets.rec | grep -Eq '^0000000001 .* \[2, 1, 3\] +1 +dog$'
+    singa train mlp --data pets.rec --image-size 4 --steps 1 --out run
+    singa run run pets.rec | grep -Eq '^1,(cat|dog),'
     singa convert pets.rec back
     cmp pets/cat/a.JPG back/cat/*.jpg
     cmp pets/dog/b.png back/dog/*.png
