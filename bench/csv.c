@@ -20,14 +20,14 @@ int main(int count, char **arguments)
     double start = seconds_now();
     singa_dataset *dataset = singa_dataset_open(scope, arguments[1], &options);
     double seconds = seconds_now() - start;
-    const singa_dataset_info *info = singa_dataset_describe(dataset);
+    const singa_dataset_info *info = singa_dataset_get_info(dataset);
     int status = dataset ? 0 : 1;
     if (dataset)
-        printf("%f %" PRId64 " %" PRId64 " %ld\n", seconds, info->sizes[SINGA_TRAIN],
+        printf("%f %" PRId64 " %" PRId64 " %ld\n", seconds, info->sizes[SINGA_SPLIT_TRAIN],
                info->sample_shape.sizes[0], peak_kibibytes());
     else
         fprintf(stderr, "%s\n", singa_scope_error(scope));
-    singa_dataset_destroy(dataset);
+    singa_dataset_close(dataset);
     singa_scope_destroy(scope);
     return status;
 }

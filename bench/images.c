@@ -23,7 +23,7 @@ int main(int count, char **arguments)
     double start = seconds_now();
     singa_dataset *dataset = singa_dataset_open(scope, arguments[1], &options);
     double opened = seconds_now();
-    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_TRAIN, &loading);
+    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_SPLIT_TRAIN, &loading);
     int64_t images = 0;
     for (int64_t batch = 0; loader && batch < singa_loader_batches(loader); batch++)
         images += singa_loader_next(scope, loader).size;
@@ -36,7 +36,7 @@ int main(int count, char **arguments)
         printf("{\"images\": %" PRId64 ", \"opening\": %g, \"epoch\": %g, \"kilobytes\": %ld}\n",
                images, opened - start, end - opened, peak_kibibytes());
     singa_loader_destroy(loader);
-    singa_dataset_destroy(dataset);
+    singa_dataset_close(dataset);
     singa_scope_destroy(scope);
     return has_failed;
 }

@@ -116,9 +116,9 @@ static figures measure(singa_scope *scope, instruction_set set, product p)
     singa_tensor *b = make_factor(scope, p.depth, p.columns, p.transposed[1], &factors[1]);
     singa_tensor *theirs = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(p.rows, p.columns));
     float *y = singa_tensor_data(scope, theirs);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *ours = singa_retain(singa_matmul(scope, a, b));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     require(singa_scope_status(scope) == SINGA_OK, singa_scope_error(scope));
 
     double flops = 2.0 * p.rows * p.depth * p.columns;

@@ -72,9 +72,9 @@ static void open_session(session *self, const char *path, singa_archive *tensors
         *own = port_for(scope, singa_archive_load(scope, tensors, input->name));
         singa_read(scope, own->tensor, own->data, own->bytes);
     }
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *output = singa_retain(forward(self));
-    self->plan = singa_record_end(scope, NULL);
+    self->plan = singa_recording_end(scope, NULL);
     self->output = port_for(scope, output);
 }
 

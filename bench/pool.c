@@ -87,7 +87,7 @@ static void time_epoch(char **arguments)
     loading.seed = getpid();
     singa_dataset *dataset = singa_dataset_open(scope, arguments[1], &options);
     lap();
-    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_TRAIN, &loading);
+    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_SPLIT_TRAIN, &loading);
     for (int64_t batch = 0; batch < singa_loader_batches(loader); batch++)
         singa_loader_next(scope, loader);
     double epoch = lap();
@@ -97,7 +97,7 @@ static void time_epoch(char **arguments)
     fflush(stdout);
     while (getchar() != EOF)
         continue;
-    singa_dataset_destroy(dataset);
+    singa_dataset_close(dataset);
     singa_pool_close(options.pool);
 }
 
@@ -133,7 +133,7 @@ static void time_checkpoints(char **arguments)
     singa_checkpoint checkpoint = SINGA_CHECKPOINT_DEFAULTS;
     checkpoint.trainer = trainer;
     checkpoint.saver = singa_saver_create(scope, &checkpoint, pool, INFINITY);
-    singa_checkpoint_save(scope, path, &checkpoint);
+    singa_save_checkpoint(scope, path, &checkpoint);
     size_t bytes = bytes_of_tensors(path);
     void *from = touched_memory(bytes);
     void *to = touched_memory(bytes);
@@ -152,7 +152,7 @@ static void time_checkpoints(char **arguments)
         lap();
         singa_saver_wait(scope, checkpoint.saver);
         double background = lap();
-        singa_checkpoint_save(scope, path, &checkpoint);
+        singa_save_checkpoint(scope, path, &checkpoint);
         double save = lap();
         require(true, "");
         printf("{\"bytes\": %zu, \"copy\": %g, \"stall\": %g, \"background\": %g, \"save\": %g}\n",

@@ -11,9 +11,9 @@
 #define ARCHITECTURE_KEY "singa.architecture"
 
 typedef struct heritage {
-    singa_model_info info; /* borrowed from the saved model, or else from the weights */
-    input_scaling scaling; /* of the weights */
-    bool is_foreign;       /* there are weights, and another framework wrote them */
+    singa_module_info info; /* borrowed from the saved model, or else from the weights */
+    input_scaling scaling;  /* of the weights */
+    bool is_foreign;        /* there are weights, and another framework wrote them */
     singa_archive *weights;
     json_t *class_list;
     const char **class_names;

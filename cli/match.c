@@ -11,7 +11,7 @@
 
 int64_t tokens_in_sample(const singa_dataset *data)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     bool are_tokens = info->tokens > 0 && info->classes > 0 && info->sample_shape.rank == 1 &&
                       info->target_shape.rank == 1 &&
                       info->sample_shape.sizes[0] == info->target_shape.sizes[0];
@@ -20,7 +20,7 @@ int64_t tokens_in_sample(const singa_dataset *data)
 
 void check_kind_of_data(singa_scope *scope, const model_request *request, const singa_dataset *data)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     int64_t tokens = tokens_in_sample(data);
     bool wants_tokens = singa_zoo_context(request->name) > 0;
     if (wants_tokens && tokens == 0)
@@ -61,7 +61,7 @@ static singa_tensor *trial_batch(singa_scope *scope, const singa_module *model,
 
 singa_shape output_shape(singa_scope *scope, const singa_module *model, const singa_dataset *data)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     singa_mark mark = singa_scope_mark(scope);
     /* Zeros, since a real sample could fail for its values, as a token that is too great does. */
     singa_tensor *output = singa_predict(scope, model, trial_batch(scope, model, info, 0));
@@ -110,8 +110,8 @@ void check_match(singa_scope *scope, const model_request *request, const singa_m
 {
     if (singa_scope_status(scope) != SINGA_OK)
         return;
-    const singa_dataset_info *info = singa_dataset_describe(data);
-    const singa_model_info *known = singa_module_info(model);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
+    const singa_module_info *known = singa_module_get_info(model);
     singa_shape output = output_shape(scope, model, data);
     if (singa_scope_status(scope) != SINGA_OK) {
         blame_samples(scope, request, known->input_shape, info);

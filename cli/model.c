@@ -51,7 +51,7 @@ static bool is_image_shape(singa_shape shape)
 static bool fit_images(const singa_dataset *data, singa_shape wanted,
                        singa_dataset_options *options)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     singa_shape served = info->sample_shape;
     if (info->sample_dtype != SINGA_UINT8 || !is_image_shape(served) || !is_image_shape(wanted))
         return false;
@@ -83,7 +83,7 @@ static singa_dataset *open_data(singa_scope *scope, const model_request *request
         options.context = shape.rank == 1 ? shape.sizes[0] : singa_zoo_context(request->name);
     singa_dataset *data = singa_dataset_open(scope, request->data, &options);
     if (names_onnx_model(request) && fit_images(data, shape, &options)) {
-        singa_dataset_destroy(data);
+        singa_dataset_close(data);
         data = singa_dataset_open(scope, request->data, &options);
     }
     check_kind_of_data(scope, request, data);
@@ -92,7 +92,7 @@ static singa_dataset *open_data(singa_scope *scope, const model_request *request
 
 static model_measures measure(const model_request *request, const singa_dataset *data)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     singa_shape target = info->target_shape;
     int64_t outputs = target.rank > 0 ? target.sizes[target.rank - 1] : 1;
     if (info->classes > 0)
@@ -114,8 +114,8 @@ static bool has_classes(const model_request *request, const singa_dataset_info *
 static void remember(singa_scope *scope, const model_request *request, const heritage *known,
                      const model_and_data *pair)
 {
-    const singa_dataset_info *data = singa_dataset_describe(pair->data);
-    singa_model_info info = *singa_module_info(pair->model);
+    const singa_dataset_info *data = singa_dataset_get_info(pair->data);
+    singa_module_info info = *singa_module_get_info(pair->model);
     if (data->preparation || request->reading.context > 0)
         info.input_shape = data->sample_shape;
     info.preparation = data->preparation;
@@ -172,5 +172,5 @@ model_and_data open_model_and_data(singa_scope *scope, const model_request *requ
 void close_model_and_data(model_and_data *pair)
 {
     singa_module_destroy(pair->model);
-    singa_dataset_destroy(pair->data);
+    singa_dataset_close(pair->data);
 }

@@ -43,7 +43,7 @@ static singa_module *build_described(singa_scope *scope, const char *path, model
     bool needs_scaling = scaling->channels > 0 || measures.sample_dtype == SINGA_UINT8;
     char *text = needs_scaling ? describe_with_scaling(path, scaling) : NULL;
     if (!text) {
-        singa_module *model = singa_module_read(scope, path, &options);
+        singa_module *model = singa_load_net(scope, path, &options);
         if (strstr(singa_scope_error(scope), "is uint8"))
             singa_fail_context(scope, "a net for pixels needs floats, so start it with "
                                       "{\"type\": \"scaling\"}");
@@ -121,7 +121,7 @@ int64_t outputs_of_weights(singa_scope *scope, const model_request *request, con
     singa_module *trial = build(scope, request->name, measures, &known->scaling);
     int64_t outputs = measures.outputs;
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(trial, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(trial, index)).name; index++) {
         const singa_entry *entry = singa_archive_find(known->weights, member.name);
         bool is_weight = entry && entry->shape.rank >= 2;
         if (is_weight && singa_tensor_size(member.tensor, 0) == measures.outputs)
@@ -139,7 +139,7 @@ void load_weights(singa_scope *scope, const model_request *request, const herita
     char *path = model_path(request->weights);
     singa_load_options options = SINGA_LOAD_DEFAULTS;
     options.new_head = request->new_head;
-    if (singa_load_weights(scope, model, path, &options) == SINGA_OK &&
+    if (singa_load_weights(scope, path, model, &options) == SINGA_OK &&
         known->scaling.channels > 0) {
         if (has_scaling(scope, model, &known->scaling))
             print_note("scaling  as in %s", path);

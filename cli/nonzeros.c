@@ -12,5 +12,5 @@ singa_nonzeros *read_nonzeros(singa_scope *scope, const invocation *call, const 
     options.id_columns = call->values[ID_COLUMNS].text;
     options.value_column = call->values[VALUE_COLUMN].text;
     options.decimal_mark = read_dataset_options(call).decimal_mark;
-    return singa_nonzeros_read(scope, path, &options);
+    return singa_load_nonzeros(scope, path, &options);
 }

@@ -77,12 +77,12 @@ bool as_first_rank_says(singa_scope *scope, singa_comm *comm, bool answer)
 
 static bool ends_by(singa_scope *host, singa_transfer *transfer, double deadline)
 {
-    while (!singa_comm_test(transfer)) {
+    while (!singa_transfer_test(transfer)) {
         if (clock_seconds() > deadline)
             return false;
         usleep(POLL_MICROSECONDS);
     }
-    return singa_comm_wait(host, transfer) == SINGA_OK;
+    return singa_transfer_wait(host, transfer) == SINGA_OK;
 }
 
 static void tell_other_ranks(singa_scope *host, singa_comm *comm, const char *error)

@@ -44,7 +44,7 @@ void resume_if_asked(training *run)
             singa_saver_create(scope, &checkpoint, run->pool, SECONDS_BETWEEN_CHECKPOINTS);
     singa_mark mark = singa_scope_mark(scope);
     bool resumed =
-        run->call->values[RESUME].given && singa_checkpoint_load(scope, path, &checkpoint);
+        run->call->values[RESUME].given && singa_load_checkpoint(scope, path, &checkpoint);
     if (resumed)
         run->history = history_from_tensor(scope, own.history.tensor);
     singa_scope_unwind(scope, mark, NULL);
@@ -64,7 +64,7 @@ static char *write_checkpoint(training *run, bool in_background)
     singa_checkpoint checkpoint = describe(run, &own);
     singa_mark mark = singa_scope_mark(scope);
     own.history.tensor = history_as_tensor(scope, &run->history);
-    singa_status status = (in_background ? singa_checkpoint_snapshot : singa_checkpoint_save)(
+    singa_status status = (in_background ? singa_checkpoint_snapshot : singa_save_checkpoint)(
         scope, run->folder.files[RUN_CHECKPOINT], &checkpoint);
     singa_scope_unwind(scope, mark, NULL);
 
@@ -102,7 +102,7 @@ void checkpoint_if_due(training *run, const singa_progress *progress)
     free(failure);
 }
 
-char *checkpoint_at_end(training *run, const singa_report *report)
+char *checkpoint_at_end(training *run, const singa_trainer_report *report)
 {
     /* A stop during scoring leaves a step that the callback has not seen. */
     bool has_news = !run->checkpoints.is_current || report->steps != (int64_t)run->history.count;

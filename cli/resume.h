@@ -9,6 +9,6 @@ void resume_if_asked(training *run);
 /* A write that fails is only a warning here: stopping would lose more than going on. */
 void checkpoint_if_due(training *run, const singa_progress *progress);
 /* Returns NULL, or why the write failed, which the caller frees. Other errors are the scope's. */
-char *checkpoint_at_end(training *run, const singa_report *report);
+char *checkpoint_at_end(training *run, const singa_trainer_report *report);
 
 #endif

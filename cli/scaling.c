@@ -19,7 +19,7 @@ void scaling_free(input_scaling *scaling)
 
 input_scaling scaling_measure(singa_scope *scope, const singa_dataset *data)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     input_scaling scaling = scaling_create(info->sample_shape.sizes[0]);
     singa_dataset_moments(scope, data, scaling.means, scaling.deviations, scaling.channels);
     /* The layer divides pixels by 255 first. A constant channel is only shifted. */

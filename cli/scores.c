@@ -66,21 +66,21 @@ static void measure_classes(singa_scope *scope, singa_trainer *trainer, const sc
 {
     int64_t outputs = count_outputs(scope, task);
     int64_t classes = MAX(outputs, 2);
-    bool has_auc = classes == 2 && singa_dataset_describe(task->data)->target_shape.rank == 0;
+    bool has_auc = classes == 2 && singa_dataset_get_info(task->data)->target_shape.rank == 0;
     if (task->confusion && classes > MAX_CONFUSED_CLASSES)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "--confusion shows up to %d classes, not %" PRId64,
                    MAX_CONFUSED_CLASSES, classes);
     singa_metrics_options options = SINGA_METRICS_DEFAULTS;
     options.confusion = task->confusion;
     options.auc_rows = has_auc ? sheet->samples : 0;
-    singa_metrics *metrics = singa_class_metrics(scope, classes, &options);
-    singa_measure(scope, trainer, task->data, task->split, metrics);
+    singa_metrics *metrics = singa_metrics_for_classes(scope, classes, &options);
+    singa_evaluate_metrics(scope, trainer, task->data, task->split, metrics);
 
     if (classes > TOP)
         sheet_add(sheet, "test_top5_accuracy", "top-5 accuracy",
                   singa_metrics_accuracy(scope, metrics, TOP));
     /* Of two classes, the second is the positive one. */
-    int64_t which = classes == 2 ? 1 : SINGA_MACRO;
+    int64_t which = classes == 2 ? 1 : SINGA_AVERAGE_MACRO;
     if (tokens_in_sample(task->data) == 0) {
         sheet_add(sheet, "test_precision", "precision",
                   singa_metrics_precision(scope, metrics, which));
@@ -97,11 +97,12 @@ static void measure_classes(singa_scope *scope, singa_trainer *trainer, const sc
 static void measure_values(singa_scope *scope, singa_trainer *trainer, const scoring *task,
                            score_sheet *sheet)
 {
-    singa_metrics *metrics = singa_regression_metrics(scope, count_outputs(scope, task));
-    singa_measure(scope, trainer, task->data, task->split, metrics);
-    double unit = singa_dataset_describe(task->data)->target_deviation;
-    sheet_add(sheet, "test_rmse", "RMSE", unit * singa_metrics_rmse(scope, metrics, SINGA_MICRO));
-    sheet_add(sheet, "test_r2", "R2", singa_metrics_r2(scope, metrics, SINGA_MACRO));
+    singa_metrics *metrics = singa_metrics_for_regression(scope, count_outputs(scope, task));
+    singa_evaluate_metrics(scope, trainer, task->data, task->split, metrics);
+    double unit = singa_dataset_get_info(task->data)->target_deviation;
+    sheet_add(sheet, "test_rmse", "RMSE",
+              unit * singa_metrics_rmse(scope, metrics, SINGA_AVERAGE_MICRO));
+    sheet_add(sheet, "test_r2", "R2", singa_metrics_r2(scope, metrics, SINGA_AVERAGE_MACRO));
     singa_metrics_destroy(metrics);
 }
 
@@ -113,7 +114,7 @@ bool sheet_measure(singa_scope *scope, const scoring *task, score_sheet *sheet)
     if (scores) {
         *sheet = sheet_of_scores(scores, has_perplexity(task->data, recipe));
         bool has_classes = !isnan(scores->accuracy);
-        bool has_values = singa_dataset_describe(task->data)->classes == 0 &&
+        bool has_values = singa_dataset_get_info(task->data)->classes == 0 &&
                           !uses_loss(recipe, "cross-entropy") &&
                           !uses_loss(recipe, "bce-with-logits");
         if (has_classes)

@@ -16,7 +16,7 @@ score_sheet sheet_of_scores(const singa_scores *scores, bool perplexity);
 typedef struct scoring {
     singa_module *model;
     const singa_dataset *data;
-    singa_split split;
+    singa_dataset_split split;
     const singa_recipe *recipe;
     bool confusion;
 } scoring;

@@ -13,27 +13,27 @@ static int64_t count_trainable(const singa_module *model)
 {
     int64_t count = 0;
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
         count += singa_requires_grad(member.tensor) ? singa_tensor_count(member.tensor) : 0;
     return count;
 }
 
 void announce_run(const training *run)
 {
-    const singa_dataset_info *info = singa_dataset_describe(run->data);
-    char *data = text_format("%s training", text_count(info->sizes[SINGA_TRAIN]).text);
-    if (info->sizes[SINGA_VALIDATION] > 0)
-        text_append(&data, "%s %s validation", info->sizes[SINGA_TEST] > 0 ? "," : " and",
-                    text_count(info->sizes[SINGA_VALIDATION]).text);
-    if (info->sizes[SINGA_TEST] > 0)
-        text_append(&data, " and %s test", text_count(info->sizes[SINGA_TEST]).text);
+    const singa_dataset_info *info = singa_dataset_get_info(run->data);
+    char *data = text_format("%s training", text_count(info->sizes[SINGA_SPLIT_TRAIN]).text);
+    if (info->sizes[SINGA_SPLIT_VALIDATION] > 0)
+        text_append(&data, "%s %s validation", info->sizes[SINGA_SPLIT_TEST] > 0 ? "," : " and",
+                    text_count(info->sizes[SINGA_SPLIT_VALIDATION]).text);
+    if (info->sizes[SINGA_SPLIT_TEST] > 0)
+        text_append(&data, " and %s test", text_count(info->sizes[SINGA_SPLIT_TEST]).text);
     text_append(&data, " samples of %s", singa_format_shape(info->sample_shape).text);
     if (info->classes > 0)
         text_append(&data, ", %s classes", text_count(info->classes).text);
     char *recipe = describe_recipe(&run->recipe);
     print_note("data     %s", data);
     print_note("model    %s, %s parameters", run->call->operand,
-               text_count(singa_module_parameters(run->model)).text);
+               text_count(singa_module_parameter_count(run->model)).text);
     if (run->call->values[FREEZE].given)
         print_note("frozen   all but %s parameters", text_count(count_trainable(run->model)).text);
     print_note("recipe   %s", recipe);
@@ -48,7 +48,7 @@ static double tokens_per_second(const training *run)
     return (double)run->samples * (double)run->display.tokens / run->step_seconds;
 }
 
-static void put_validation(json_t *result, const singa_report *report)
+static void put_validation(json_t *result, const singa_trainer_report *report)
 {
     json_put(result, "validation_loss", json_number(report->validation->loss));
     json_put(result, "validation_accuracy", json_number(report->validation->accuracy));
@@ -58,7 +58,7 @@ static void put_validation(json_t *result, const singa_report *report)
     json_put(result, "stopped_early", json_boolean(report->out_of_patience));
 }
 
-static void print_validation(const training *run, const singa_report *report)
+static void print_validation(const training *run, const singa_trainer_report *report)
 {
     const singa_scores *scores = report->validation;
     int64_t patience = run->recipe.patience;
@@ -75,13 +75,13 @@ static void print_validation(const training *run, const singa_report *report)
                      scores->accuracy);
 }
 
-static void report_as_json(const training *run, const singa_report *report)
+static void report_as_json(const training *run, const singa_trainer_report *report)
 {
     json_t *result = json_object();
     json_put(result, "backend", json_text(singa_scope_backend(run->scope)));
     json_put(result, "device", json_text(singa_scope_device(run->scope)));
     json_put(result, "threads", json_integer(singa_scope_threads(run->scope)));
-    json_put(result, "parameters", json_integer(singa_module_parameters(run->model)));
+    json_put(result, "parameters", json_integer(singa_module_parameter_count(run->model)));
     json_put(result, "trainable_parameters", json_integer(count_trainable(run->model)));
     json_put(result, "steps", json_integer(report->steps));
     json_put(result, "loss", json_number(report->loss));
@@ -104,7 +104,7 @@ static void report_as_json(const training *run, const singa_report *report)
     print_json(result);
 }
 
-static void report_as_text(const training *run, const singa_report *report)
+static void report_as_text(const training *run, const singa_trainer_report *report)
 {
     if (run->call->values[PROFILE].given) {
         print_profile(run->scope);
@@ -136,7 +136,7 @@ static void report_as_text(const training *run, const singa_report *report)
         print_result("saved in       %s", run->folder.path);
 }
 
-void report_run(const training *run, const singa_report *report)
+void report_run(const training *run, const singa_trainer_report *report)
 {
     (run->call->common[COMMON_JSON].given ? report_as_json : report_as_text)(run, report);
 }

@@ -41,6 +41,6 @@ typedef struct training {
 } training;
 
 void announce_run(const training *run);
-void report_run(const training *run, const singa_report *report);
+void report_run(const training *run, const singa_trainer_report *report);
 
 #endif

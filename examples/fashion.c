@@ -24,7 +24,7 @@ int main(int argc, char **argv)
 
     /* clang-format off */
     singa_module *net = singa_sequential(scope,
-        singa_scaling_layer(scope, 0, NULL, NULL),
+        singa_scaling_layer(scope, NULL, NULL, 0),
         singa_conv2d_layer(scope, 1, 16, SINGA_SHAPE(5, 5), false, NULL),
         singa_batch_norm_layer(scope, 16, NULL),
         singa_relu_layer(scope),
@@ -49,7 +49,7 @@ int main(int argc, char **argv)
 
     singa_trainer_destroy(trainer);
     singa_module_destroy(net);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
     singa_scope_destroy(scope);
     return status == SINGA_OK ? 0 : 1;
 }

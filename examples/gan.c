@@ -61,9 +61,9 @@ int main(void)
     player forger = create_player(scope, NOISE, 5e-4);
     player judge = create_player(scope, 1, 5e-3);
 
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     play_round(scope, forger, judge);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     for (int step = 0; step < STEPS; step++) {
         /* The forger slows to a stop, or the two would circle each other for ever. */
         singa_optimizer_set_rate(scope, forger.optimizer, forger.rate * (STEPS - step) / STEPS);

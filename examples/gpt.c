@@ -35,11 +35,11 @@ static void train(singa_scope *scope, singa_module *gpt, const char *path, int64
     recipe.batch_size = 8;
     recipe.steps = steps;
     singa_trainer *trainer = singa_trainer_create(scope, gpt, &recipe);
-    const singa_report *report = singa_fit(scope, trainer, text, NULL, NULL);
+    const singa_trainer_report *report = singa_fit(scope, trainer, text, NULL, NULL);
     if (report && report->test)
         printf("test loss %.3f\n", report->test->loss);
     singa_trainer_destroy(trainer);
-    singa_dataset_destroy(text);
+    singa_dataset_close(text);
 }
 
 static bool print_byte(void *file, int64_t token)

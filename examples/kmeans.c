@@ -54,9 +54,9 @@ int main(void)
     singa_tensor *points = draw_points(scope);
     singa_tensor *centres = first_centres(scope, points);
 
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     move_centres(scope, points, centres);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     for (int round = 0; round < ROUNDS; round++)
         singa_replay(scope, plan);
     singa_plan_destroy(plan);

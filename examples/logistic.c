@@ -35,7 +35,7 @@ int main(void)
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.optimizer = "adagrad";
     recipe.rate = 0.5;
-    singa_optimizer *optimizer = singa_optimizer_of(scope, &weights, 1, &recipe);
+    singa_optimizer *optimizer = singa_optimizer_from_tensors(scope, &weights, 1, &recipe);
     for (int step = 0; step < STEPS; step++) {
         singa_mark mark = singa_scope_mark(scope);
         singa_tensor *logits = singa_sparse_matmul(scope, bags, weights);

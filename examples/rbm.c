@@ -38,7 +38,7 @@ static void train(singa_scope *scope, singa_tensor **rbm, singa_tensor *clean)
         singa_set_requires_grad(scope, rbm[index], true);
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.rate = 0.1;
-    singa_optimizer *optimizer = singa_optimizer_of(scope, rbm, PARAMETERS, &recipe);
+    singa_optimizer *optimizer = singa_optimizer_from_tensors(scope, rbm, PARAMETERS, &recipe);
     for (int step = 0; step < STEPS; step++) {
         singa_mark mark = singa_scope_mark(scope);
         singa_set_grad_enabled(scope, false);

@@ -54,12 +54,12 @@ void dataset_name_classes(singa_scope *scope, singa_dataset *dataset, const char
 
 bool dataset_wants_training(const singa_dataset *dataset)
 {
-    return !dataset->options.test_only || dataset->sources[SINGA_TEST].count == 0;
+    return !dataset->options.test_only || dataset->sources[SINGA_SPLIT_TEST].count == 0;
 }
 
-const sample_source *dataset_source(const singa_dataset *dataset, singa_split split)
+const sample_source *dataset_source(const singa_dataset *dataset, singa_dataset_split split)
 {
-    return &dataset->sources[split == SINGA_TEST ? SINGA_TEST : SINGA_TRAIN];
+    return &dataset->sources[split == SINGA_SPLIT_TEST ? SINGA_SPLIT_TEST : SINGA_SPLIT_TRAIN];
 }
 
 /* ---- Options ---- */
@@ -149,7 +149,7 @@ static singa_dataset *finish(singa_scope *scope, singa_dataset *dataset)
         dataset_count_splits(scope, dataset);
     if (!failed(scope))
         return dataset;
-    singa_dataset_destroy(dataset);
+    singa_dataset_close(dataset);
     return NULL;
 }
 
@@ -178,24 +178,26 @@ static stored_array stored_in_tensor(singa_scope *scope, const char *name, singa
                           .tensor = tensor};
 }
 
-singa_dataset *singa_dataset_from(singa_scope *scope, singa_tensor *samples, singa_tensor *targets,
-                                  singa_tensor *test_samples, singa_tensor *test_targets)
+singa_dataset *singa_dataset_from_tensors(singa_scope *scope, singa_tensor *samples,
+                                          singa_tensor *targets, singa_tensor *test_samples,
+                                          singa_tensor *test_targets)
 {
     singa_dataset_options options = SINGA_DATASET_DEFAULTS;
     options.memory_limit = INT64_MAX;
     singa_dataset *dataset = create(scope, "tensors", options);
     if (!dataset)
         return NULL;
-    dataset_add_pair(scope, dataset, SINGA_TRAIN, stored_in_tensor(scope, "`samples`", samples),
+    dataset_add_pair(scope, dataset, SINGA_SPLIT_TRAIN,
+                     stored_in_tensor(scope, "`samples`", samples),
                      stored_in_tensor(scope, "`targets`", targets));
     if (test_samples || test_targets)
-        dataset_add_pair(scope, dataset, SINGA_TEST,
+        dataset_add_pair(scope, dataset, SINGA_SPLIT_TEST,
                          stored_in_tensor(scope, "`test_samples`", test_samples),
                          stored_in_tensor(scope, "`test_targets`", test_targets));
     return finish(scope, dataset);
 }
 
-void singa_dataset_destroy(singa_dataset *dataset)
+void singa_dataset_close(singa_dataset *dataset)
 {
     if (!dataset)
         return;
@@ -208,7 +210,7 @@ void singa_dataset_destroy(singa_dataset *dataset)
     free(dataset);
 }
 
-const singa_dataset_info *singa_dataset_describe(const singa_dataset *dataset)
+const singa_dataset_info *singa_dataset_get_info(const singa_dataset *dataset)
 {
     static const singa_dataset_info nothing = {.format = "", .target_deviation = 1};
     return dataset ? &dataset->info : &nothing;

@@ -103,14 +103,14 @@ bool dataset_wants_training(const singa_dataset *dataset);
 
 /* For a source that serves only `kept`, a rising list, of its `stored` samples: counts the others,
  * and orders the list so that each sample stays in the split that it would have had among all. */
-void dataset_leave_out(singa_scope *scope, singa_dataset *dataset, singa_split split,
+void dataset_leave_out(singa_scope *scope, singa_dataset *dataset, singa_dataset_split split,
                        int64_t stored, int64_t *kept, int64_t kept_count);
 
 /* Sets the info's sizes from the sources. */
 void dataset_count_splits(singa_scope *scope, singa_dataset *dataset);
 
-const sample_source *dataset_source(const singa_dataset *dataset, singa_split split);
+const sample_source *dataset_source(const singa_dataset *dataset, singa_dataset_split split);
 /* Where the split's sample lies in its source. */
-int64_t dataset_locate(const singa_dataset *dataset, singa_split split, int64_t index);
+int64_t dataset_locate(const singa_dataset *dataset, singa_dataset_split split, int64_t index);
 
 #endif

@@ -45,7 +45,7 @@ static void add_split(singa_scope *scope, const singa_dataset *dataset, channel_
     options.batch_size = MAX(MIN(fitting, MOST_BATCH_SAMPLES), 1);
     options.shuffle = false;
     options.augment = false;
-    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_TRAIN, &options);
+    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_SPLIT_TRAIN, &options);
     for (int64_t index = 0; index < singa_loader_batches(loader) && !failed(scope); index++) {
         host_array batch = array_from_tensor(scope, singa_loader_next(scope, loader).samples);
         if (batch.data)
@@ -62,7 +62,7 @@ singa_status singa_dataset_moments(singa_scope *scope, const singa_dataset *data
         !given(scope, deviations, "`deviations`"))
         return singa_scope_status(scope);
     const singa_dataset_info *info = &dataset->info;
-    if (info->sizes[SINGA_TRAIN] == 0)
+    if (info->sizes[SINGA_SPLIT_TRAIN] == 0)
         return singa_fail(scope, SINGA_ERROR_STATE, "moments: the training split was not read");
     if (strcmp(info->format, text_file_format.name) == 0)
         return singa_fail(scope, SINGA_ERROR_ARGUMENT, "moments: text has none");
@@ -76,7 +76,7 @@ singa_status singa_dataset_moments(singa_scope *scope, const singa_dataset *data
         return singa_scope_status(scope);
     add_split(scope, dataset, sums, channels);
     int64_t area = shape_count(info->sample_shape) / channels;
-    double count = (double)info->sizes[SINGA_TRAIN] * (double)area;
+    double count = (double)info->sizes[SINGA_SPLIT_TRAIN] * (double)area;
     for (int64_t channel = 0; channel < channels && !failed(scope); channel++) {
         double offset = sums[channel].sum / count;
         double variance = sums[channel].squares / count - offset * offset;

@@ -48,10 +48,10 @@ static int64_t count_held_out(const singa_dataset *dataset, int64_t stored)
 }
 
 /* Or else a run that is resumed without a damaged image would be scored on what it has learnt. */
-void dataset_leave_out(singa_scope *scope, singa_dataset *dataset, singa_split split,
+void dataset_leave_out(singa_scope *scope, singa_dataset *dataset, singa_dataset_split split,
                        int64_t stored, int64_t *kept, int64_t kept_count)
 {
-    int64_t held_out = split == SINGA_TRAIN ? count_held_out(dataset, stored) : 0;
+    int64_t held_out = split == SINGA_SPLIT_TRAIN ? count_held_out(dataset, stored) : 0;
     dataset->info.left_out[split] = stored - kept_count;
     if (held_out == 0 || kept_count == stored)
         return;
@@ -70,31 +70,31 @@ void dataset_leave_out(singa_scope *scope, singa_dataset *dataset, singa_split s
     if (tail_count == 0)
         singa_fail(scope, SINGA_ERROR_FORMAT, "none of the images for validation can be read");
     dataset->validation_tail = tail_count;
-    dataset->info.left_out[SINGA_VALIDATION] = held_out - tail_count;
-    dataset->info.left_out[SINGA_TRAIN] -= held_out - tail_count;
+    dataset->info.left_out[SINGA_SPLIT_VALIDATION] = held_out - tail_count;
+    dataset->info.left_out[SINGA_SPLIT_TRAIN] -= held_out - tail_count;
 }
 
 void dataset_count_splits(singa_scope *scope, singa_dataset *dataset)
 {
-    int64_t stored = dataset->sources[SINGA_TRAIN].count;
+    int64_t stored = dataset->sources[SINGA_SPLIT_TRAIN].count;
     int64_t held_out = count_held_out(dataset, stored);
     if (stored > 0 && dataset->options.validation > 0 && (held_out == 0 || held_out == stored))
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "holding out %g of %" PRId64 " training samples leaves none for %s",
                    dataset->options.validation, stored, held_out ? "training" : "validation");
-    dataset->info.sizes[SINGA_TRAIN] = stored - held_out;
-    dataset->info.sizes[SINGA_VALIDATION] = held_out;
-    dataset->info.sizes[SINGA_TEST] = dataset->sources[SINGA_TEST].count;
+    dataset->info.sizes[SINGA_SPLIT_TRAIN] = stored - held_out;
+    dataset->info.sizes[SINGA_SPLIT_VALIDATION] = held_out;
+    dataset->info.sizes[SINGA_SPLIT_TEST] = dataset->sources[SINGA_SPLIT_TEST].count;
 }
 
-int64_t dataset_locate(const singa_dataset *dataset, singa_split split, int64_t index)
+int64_t dataset_locate(const singa_dataset *dataset, singa_dataset_split split, int64_t index)
 {
     const int64_t *sizes = dataset->info.sizes;
-    if (split == SINGA_TEST || sizes[SINGA_VALIDATION] == 0)
+    if (split == SINGA_SPLIT_TEST || sizes[SINGA_SPLIT_VALIDATION] == 0)
         return index;
     if (dataset->validation_tail > 0)
-        return split == SINGA_TRAIN ? index : sizes[SINGA_TRAIN] + index;
-    if (split == SINGA_VALIDATION)
+        return split == SINGA_SPLIT_TRAIN ? index : sizes[SINGA_SPLIT_TRAIN] + index;
+    if (split == SINGA_SPLIT_VALIDATION)
         return pick_of_run(dataset, index);
 
     /* Each earlier run has given up one sample, and this one may have too. */

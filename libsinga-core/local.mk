@@ -8,7 +8,6 @@ pkginclude_HEADERS += \
 	libsinga-core/include/singa/opset.h \
 	libsinga-core/include/singa/plugin.h \
 	libsinga-core/include/singa/sparse.h \
-	libsinga-core/include/singa/trace.h \
 	libsinga-core/include/singa/types.h
 
 lib_LTLIBRARIES += libsinga-core/libsinga-core.la

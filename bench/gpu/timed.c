@@ -129,7 +129,7 @@ static void serve_training(int64_t batch, char **arguments)
 {
     singa_dataset *data = singa_dataset_open(scope, arguments[DATA], NULL);
     require(data, "there is no data");
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     singa_module *model =
         singa_zoo_model(scope, arguments[WORK], info->sample_shape, info->classes, NULL);
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
@@ -143,14 +143,14 @@ static void serve_training(int64_t batch, char **arguments)
     singa_trainer *trainer = singa_trainer_create(scope, model, &recipe);
 
     for (int64_t steps = WARM_UP_STEPS; steps > 0; steps = steps_asked()) {
-        const singa_report *report = singa_fit(scope, trainer, data, counts_down, &steps);
+        const singa_trainer_report *report = singa_fit(scope, trainer, data, counts_down, &steps);
         require(report, "training failed");
         begin_answer(report->step_seconds);
-        printf(", \"parameters\": %" PRId64 "}\n", singa_module_parameters(model));
+        printf(", \"parameters\": %" PRId64 "}\n", singa_module_parameter_count(model));
     }
     singa_trainer_destroy(trainer);
     singa_module_destroy(model);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 int main(int count, char **arguments)

@@ -151,7 +151,7 @@ static int decompose(const invocation *call)
     singa_scope_trim(scope);
     save_decomposition(&job);
 
-    const singa_cpd_report *report = singa_cpd_describe(job.cpd);
+    const singa_cpd_report *report = singa_cpd_get_report(job.cpd);
     bool went_well = singa_scope_status(scope) == SINGA_OK;
     bool is_interrupted = went_well && report->stopped;
     if (is_interrupted)

@@ -62,7 +62,7 @@ static int run(const invocation *call)
                    request.name);
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
-    recipe.loss = request.loss ? request.loss : singa_module_info(pair.model)->loss;
+    recipe.loss = request.loss ? request.loss : singa_module_get_info(pair.model)->loss;
     recipe.comm = comm;
     if (values[BATCH].given)
         recipe.batch_size = values[BATCH].integer;
@@ -72,11 +72,11 @@ static int run(const invocation *call)
         recipe.batch_size *= singa_comm_size(comm);
     if (values[PRECISION].given)
         recipe.precision = values[PRECISION].text;
-    bool has_test = singa_dataset_describe(pair.data)->sizes[SINGA_TEST] > 0;
+    bool has_test = singa_dataset_get_info(pair.data)->sizes[SINGA_SPLIT_TEST] > 0;
     if (singa_scope_status(scope) == SINGA_OK && !has_test)
         print_note("data     no test split, so all of it is scored");
-    const scoring task = {pair.model, pair.data, has_test ? SINGA_TEST : SINGA_TRAIN, &recipe,
-                          values[CONFUSION].given};
+    const scoring task = {pair.model, pair.data, has_test ? SINGA_SPLIT_TEST : SINGA_SPLIT_TRAIN,
+                          &recipe, values[CONFUSION].given};
     score_sheet sheet = {0};
     if (sheet_measure(scope, &task, &sheet)) {
         if (singa_comm_rank(comm) == 0)

@@ -70,7 +70,7 @@ static void compute_batch(inference *job)
                       job->output_count, SINGA_EVALUATION);
     singa_set_grad_enabled(scope, enabled);
     /* The model has learnt a table's number in units of its deviation. */
-    const singa_dataset_info *table = singa_dataset_describe(job->feed.data);
+    const singa_dataset_info *table = singa_dataset_get_info(job->feed.data);
     if (table->target_mean != 0 || table->target_deviation != 1)
         job->outputs[0] = singa_add(
             scope, singa_mul(scope, job->outputs[0], singa_scalar(scope, table->target_deviation)),

@@ -15,12 +15,12 @@
 /* The model remembers its loss, for eval and for further training. */
 static void settle_loss(training *run)
 {
-    singa_model_info info = *singa_module_info(run->model);
+    singa_module_info info = *singa_module_get_info(run->model);
     if (run->recipe.loss) {
         info.loss = run->recipe.loss;
         singa_module_set_info(run->scope, run->model, &info);
     }
-    run->recipe.loss = singa_module_info(run->model)->loss;
+    run->recipe.loss = singa_module_get_info(run->model)->loss;
     run->loss_options = SINGA_LOSS_DEFAULTS;
     run->loss_options.label_smoothing = run->call->values[LABEL_SMOOTHING].real;
     run->recipe.loss_options = &run->loss_options;
@@ -53,7 +53,7 @@ static bool after_step(void *user, const singa_progress *progress)
     return true;
 }
 
-static const singa_report *fit(training *run)
+static const singa_trainer_report *fit(training *run)
 {
     announce_run(run);
     if (run->folder.path)
@@ -62,7 +62,8 @@ static const singa_report *fit(training *run)
         singa_profile_start(run->scope);
     run->display =
         progress_begin(tokens_in_sample(run->data), has_perplexity(run->data, &run->recipe));
-    const singa_report *report = singa_fit(run->scope, run->trainer, run->data, after_step, run);
+    const singa_trainer_report *report =
+        singa_fit(run->scope, run->trainer, run->data, after_step, run);
     run->seconds = progress_end(&run->display);
     singa_profile_stop(run->scope);
     return report;
@@ -89,7 +90,7 @@ static void save_history(const training *run)
 
 /* The checkpoint goes first, so that a run that is killed here can be resumed. If the disk has no
  * room for it, the smaller model may still fit. */
-static void save(training *run, const singa_report *report)
+static void save(training *run, const singa_trainer_report *report)
 {
     singa_scope *scope = run->scope;
     char *failure = checkpoint_at_end(run, report);
@@ -108,7 +109,7 @@ static void save(training *run, const singa_report *report)
 static void save_before_failing(training *run)
 {
     singa_scope *scope = run->scope;
-    const singa_report *report = singa_trainer_report(run->trainer);
+    const singa_trainer_report *report = singa_trainer_get_report(run->trainer);
     if (!report->failed_between_steps || report->steps == 0)
         return;
     singa_status status = singa_scope_status(scope);
@@ -158,7 +159,7 @@ static int train(const invocation *call)
     if (run.folder.path)
         resume_if_asked(&run);
 
-    const singa_report *report = singa_scope_status(scope) == SINGA_OK ? fit(&run) : NULL;
+    const singa_trainer_report *report = singa_scope_status(scope) == SINGA_OK ? fit(&run) : NULL;
     if (report && run.folder.path)
         save(&run, report);
     else if (run.folder.path)

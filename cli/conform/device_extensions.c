@@ -16,9 +16,9 @@ void check_replay(conform_trial *trial)
     /* A running total shows a replay that is lost, or one that also ran while it was captured. */
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.fuse = trial->number / DEVICE_CHECKS % 2;
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, total, singa_add(scope, total, singa_matmul(scope, x, weight)));
-    singa_plan *plan = singa_record_end(scope, &options);
+    singa_plan *plan = singa_recording_end(scope, &options);
     for (int turn = 1; turn <= REPLAYS; turn++) {
         const float *values = draw_floats(trial, CELLS);
         const float *weights = draw_floats(trial, CELLS);

@@ -166,9 +166,9 @@ static singa_plan *record(conform_trial *trial, const request *call)
 {
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.fuse = false;
-    singa_record_begin(trial->scope);
+    singa_recording_begin(trial->scope);
     apply(trial, call);
-    return singa_record_end(trial->scope, &options);
+    return singa_recording_end(trial->scope, &options);
 }
 
 static void repeat(conform_trial *trial, const request *call)

@@ -14,14 +14,14 @@ enum {
 
 void convert_dataset(const conversion *job)
 {
-    singa_split split = (singa_split)job->call->values[SPLIT].integer;
+    singa_dataset_split split = (singa_dataset_split)job->call->values[SPLIT].integer;
     singa_dataset_options options = read_dataset_options(job->call);
-    options.test_only = split == SINGA_TEST;
+    options.test_only = split == SINGA_SPLIT_TEST;
     if (options.memory_limit == 0)
         options.memory_limit = MEMORY_BYTES;
     singa_dataset *data = singa_dataset_open(job->scope, job->input, &options);
-    singa_dataset_save(job->scope, job->output, data, split, job->format);
-    singa_dataset_destroy(data);
+    singa_save_dataset(job->scope, job->output, data, split, job->format);
+    singa_dataset_close(data);
 }
 
 typedef struct key_order {

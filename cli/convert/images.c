@@ -12,13 +12,13 @@ enum { COLOURS = 3 };
 singa_tensor *load_image(const conversion *job)
 {
     singa_dataset_options options = read_dataset_options(job->call);
-    singa_tensor *image = singa_image_load(job->scope, job->input, options.channels);
+    singa_tensor *image = singa_load_image(job->scope, job->input, options.channels);
     if (options.transform)
         image = singa_image_transform(job->scope, image, options.transform, 0);
     else if (options.image_size > 0)
         image = singa_image_prepare(
-            job->scope, job->input, NULL,
-            SINGA_SHAPE(singa_tensor_size(image, 0), options.image_size, options.image_size));
+            job->scope, job->input,
+            SINGA_SHAPE(singa_tensor_size(image, 0), options.image_size, options.image_size), NULL);
     warn_of_loss(job, "only upright 8-bit pixels are kept, without transparency or metadata");
     return image;
 }
@@ -46,7 +46,7 @@ static singa_tensor *with_channels_first(singa_scope *scope, singa_tensor *tenso
 
 void convert_to_image(const conversion *job)
 {
-    singa_image_save(job->scope, job->output,
+    singa_save_image(job->scope, job->output,
                      with_channels_first(job->scope, load_one_tensor(job)));
     if (strcmp(job->format, "jpeg") == 0)
         warn_of_loss(job, "JPEG changes the pixels a little; PNG would not");

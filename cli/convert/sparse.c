@@ -52,5 +52,5 @@ void convert_sparse(const conversion *job)
         save_ids(job, x);
     if (is_saved && strcmp(job->format, "frostt") == 0)
         warn_of_empty_ends(job, entries);
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 }

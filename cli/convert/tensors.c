@@ -46,7 +46,7 @@ static singa_tensor *load_unnamed(const conversion *job)
     if (job->kind == HOLDS_IMAGE)
         return load_image(job);
     if (job->kind == HOLDS_ONNX_TENSOR)
-        return singa_onnx_read_tensor(job->scope, job->input);
+        return singa_load_onnx_tensor(job->scope, job->input);
     return singa_load_csv(job->scope, job->input, SINGA_FLOAT64);
 }
 
@@ -169,7 +169,7 @@ void convert_model(const conversion *job)
 {
     singa_module *model = singa_load_model(job->scope, job->input, NULL);
     if (strcmp(job->format, "onnx") == 0)
-        singa_onnx_export(job->scope, job->output, model, NULL);
+        singa_save_onnx(job->scope, job->output, model, NULL);
     else
         singa_save_model(job->scope, job->output, model);
     singa_module_destroy(model);

@@ -52,7 +52,7 @@ void check_room(const cpd_job *job)
     struct statvfs disk;
     if (!job->cpd || !is_writer(job) || statvfs(job->folder.path, &disk) != 0 || !disk.f_blocks)
         return;
-    singa_shape shape = singa_cpd_describe(job->cpd)->shape;
+    singa_shape shape = singa_cpd_get_report(job->cpd)->shape;
     double bytes = 0;
     for (int mode = 0; mode < shape.rank; mode++)
         bytes += 2 * (double)shape.sizes[mode] * (double)job->options.rank;
@@ -70,12 +70,12 @@ void resume_decomposition(cpd_job *job)
     job->checkpoint_tried = clock_seconds();
     if (!job->call->values[CPD_RESUME].given)
         return;
-    if (!singa_cpd_load(job->scope, job->cpd, job->folder.files[RUN_CHECKPOINT])) {
+    if (!singa_load_cpd(job->scope, job->folder.files[RUN_CHECKPOINT], job->cpd)) {
         if (singa_scope_status(job->scope) == SINGA_OK)
             print_note("singa: note: %s has no checkpoint, so the run starts", job->folder.path);
         return;
     }
-    const singa_cpd_report *report = singa_cpd_describe(job->cpd);
+    const singa_cpd_report *report = singa_cpd_get_report(job->cpd);
     job->checkpoint_iterations = report->iterations;
     print_note("resumed  after iteration %s, at the fit %.6f", text_count(report->iterations).text,
                report->fit);
@@ -91,9 +91,9 @@ static void remove_stale_checkpoints(const cpd_job *job, run_file first)
 
 static void write_checkpoint(cpd_job *job)
 {
-    if (singa_cpd_save(job->scope, job->cpd, job->folder.files[RUN_CHECKPOINT]) == SINGA_OK) {
+    if (singa_save_cpd(job->scope, job->folder.files[RUN_CHECKPOINT], job->cpd) == SINGA_OK) {
         remove_stale_checkpoints(job, RUN_PREVIOUS_CHECKPOINT);
-        job->checkpoint_iterations = singa_cpd_describe(job->cpd)->iterations;
+        job->checkpoint_iterations = singa_cpd_get_report(job->cpd)->iterations;
     }
     job->checkpoint_tried = clock_seconds();
 }
@@ -114,7 +114,7 @@ void checkpoint_after_sweep(cpd_job *job)
         return;
     int64_t every = job->call->values[CPD_CHECKPOINT_EVERY].integer;
     bool is_due = every > 0
-                      ? singa_cpd_describe(job->cpd)->iterations % every == 0
+                      ? singa_cpd_get_report(job->cpd)->iterations % every == 0
                       : clock_seconds() - job->checkpoint_tried >= SECONDS_BETWEEN_CHECKPOINTS;
     if (as_first_rank_says(job->scope, job->options.comm, is_due))
         try_checkpoint(job);
@@ -157,7 +157,7 @@ static void move_files(singa_scope *scope, const char *from, const char *to)
 static void write_files(const cpd_job *job, const char *folder)
 {
     singa_scope *scope = job->scope;
-    singa_shape shape = singa_cpd_describe(job->cpd)->shape;
+    singa_shape shape = singa_cpd_get_report(job->cpd)->shape;
     singa_mark mark = singa_scope_mark(scope);
     for (int mode = 0; mode < shape.rank; mode++) {
         singa_tensor *rows;
@@ -171,7 +171,7 @@ static void write_files(const cpd_job *job, const char *folder)
     }
     if (!is_writer(job))
         return;
-    singa_save_ids(scope, folder, singa_cpd_describe(job->cpd)->source);
+    singa_save_ids(scope, folder, singa_cpd_get_report(job->cpd)->source);
     char *path = text_format("%s/%s", folder, weights_name);
     singa_save_factor(scope, path, singa_cpd_weights(scope, job->cpd), NULL, job->options.rank);
     free(path);
@@ -204,7 +204,7 @@ void save_decomposition(cpd_job *job)
     if (!job->folder.path || singa_scope_status(job->scope) != SINGA_OK)
         return;
     const option_value *values = job->call->values;
-    const singa_cpd_report *report = singa_cpd_describe(job->cpd);
+    const singa_cpd_report *report = singa_cpd_get_report(job->cpd);
     bool has_news = job->checkpoint_iterations != report->iterations;
     bool keeps_checkpoints = job->checkpoint_iterations >= 0 || values[CPD_RESUME].given ||
                              values[CPD_CHECKPOINT_EVERY].given;

@@ -10,7 +10,7 @@
 static void announce_columns(const cpd_job *job)
 {
     const option_value *values = job->call->values;
-    const singa_nonzeros *source = singa_cpd_describe(job->cpd)->source;
+    const singa_nonzeros *source = singa_cpd_get_report(job->cpd)->source;
     if (!source->ids[0] || (values[CPD_IDS].given && values[CPD_VALUE].given))
         return;
     char *names = text_format("%s", source->mode_names[0]);
@@ -25,7 +25,7 @@ static void announce_columns(const cpd_job *job)
 
 static void announce(const cpd_job *job, double seconds)
 {
-    const singa_cpd_report *report = singa_cpd_describe(job->cpd);
+    const singa_cpd_report *report = singa_cpd_get_report(job->cpd);
     char *sizes = text_format("%s", text_count(report->shape.sizes[0]).text);
     for (int mode = 1; mode < report->shape.rank; mode++)
         text_append(&sizes, " x %s", text_count(report->shape.sizes[mode]).text);

@@ -63,8 +63,8 @@ static void print_dataset(const singa_dataset_info *info, const char *path)
 {
     print_result("%s: %s data set", path, info->format);
     putchar('\n');
-    print_result("training samples  %s", text_count(info->sizes[SINGA_TRAIN]).text);
-    print_result("test samples      %s", text_count(info->sizes[SINGA_TEST]).text);
+    print_result("training samples  %s", text_count(info->sizes[SINGA_SPLIT_TRAIN]).text);
+    print_result("test samples      %s", text_count(info->sizes[SINGA_SPLIT_TEST]).text);
     print_result("each sample       %s %s", singa_dtype_name(info->sample_dtype),
                  singa_format_shape(info->sample_shape).text);
     print_result("each target       %s %s", singa_dtype_name(info->target_dtype),
@@ -85,8 +85,8 @@ static void print_dataset(const singa_dataset_info *info, const char *path)
 static json_t *dataset_as_json(const singa_dataset_info *info, const char *path)
 {
     json_t *result = begin_result(path, info->format);
-    json_put(result, "train_samples", json_integer(info->sizes[SINGA_TRAIN]));
-    json_put(result, "test_samples", json_integer(info->sizes[SINGA_TEST]));
+    json_put(result, "train_samples", json_integer(info->sizes[SINGA_SPLIT_TRAIN]));
+    json_put(result, "test_samples", json_integer(info->sizes[SINGA_SPLIT_TEST]));
     json_put(result, "sample_dtype", json_text(singa_dtype_name(info->sample_dtype)));
     json_put(result, "sample_shape", shape_as_json(info->sample_shape));
     json_put(result, "target_dtype", json_text(singa_dtype_name(info->target_dtype)));
@@ -118,7 +118,7 @@ static singa_dataset *open_labelled_or_not(const inspection *job)
     return data;
 }
 
-static void read_through(singa_scope *scope, const singa_dataset *data, singa_split split)
+static void read_through(singa_scope *scope, const singa_dataset *data, singa_dataset_split split)
 {
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.shuffle = false;
@@ -132,8 +132,8 @@ static void read_through(singa_scope *scope, const singa_dataset *data, singa_sp
 void inspect_dataset(const inspection *job)
 {
     singa_dataset *data = open_labelled_or_not(job);
-    const singa_dataset_info *info = singa_dataset_describe(data);
-    for (singa_split split = SINGA_TRAIN; split <= SINGA_TEST; split++)
+    const singa_dataset_info *info = singa_dataset_get_info(data);
+    for (singa_dataset_split split = SINGA_SPLIT_TRAIN; split <= SINGA_SPLIT_TEST; split++)
         if (info->streamed && info->sizes[split] > 0)
             read_through(job->scope, data, split);
     bool is_sound = singa_scope_status(job->scope) == SINGA_OK;
@@ -141,5 +141,5 @@ void inspect_dataset(const inspection *job)
         print_json(dataset_as_json(info, job->path));
     else if (is_sound)
         print_dataset(info, job->path);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }

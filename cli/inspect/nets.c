@@ -11,7 +11,7 @@
 
 static void show_net(const invocation *call, const char *description, const singa_module *model)
 {
-    int64_t parameters = singa_module_parameters(model);
+    int64_t parameters = singa_module_parameter_count(model);
     if (call->common[COMMON_JSON].given) {
         json_t *result = begin_result(call->operand, "net");
         json_put(result, "parameters", model ? json_integer(parameters) : json_null());
@@ -105,12 +105,12 @@ void inspect_onnx_model(const inspection *job)
         add_tensor(list, &table, "output", *singa_module_output(model, index));
     list = new_list(result, "tensors");
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
         add_tensor(list, &table, member.role == SINGA_PARAMETER ? "parameter" : "constant",
                    (singa_port){member.name, singa_tensor_dtype(member.tensor),
                                 singa_tensor_shape(member.tensor)});
 
-    int64_t parameters = singa_module_parameters(model);
+    int64_t parameters = singa_module_parameter_count(model);
     if (result) {
         json_put(result, "parameters", json_integer(parameters));
         print_json(result);

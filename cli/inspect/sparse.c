@@ -61,5 +61,5 @@ void inspect_sparse(const inspection *job)
         print_json(sparse_as_json(x, job->path));
     else if (x)
         print_sparse(x, job->path);
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 }

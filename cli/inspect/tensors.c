@@ -108,10 +108,10 @@ static void show_tensor(const inspection *job, const char *format, singa_tensor 
 
 void inspect_onnx_tensor(const inspection *job)
 {
-    show_tensor(job, "onnx-tensor", singa_onnx_read_tensor(job->scope, job->path));
+    show_tensor(job, "onnx-tensor", singa_load_onnx_tensor(job->scope, job->path));
 }
 
 void inspect_image(const inspection *job)
 {
-    show_tensor(job, "image", singa_image_load(job->scope, job->path, 0));
+    show_tensor(job, "image", singa_load_image(job->scope, job->path, 0));
 }

@@ -125,7 +125,7 @@ static void print_usage(const singa_pool_usage *usage)
 void report_usage(singa_scope *scope, singa_pool *pool, const invocation *call)
 {
     singa_pool_usage usage = {.size = sizeof usage};
-    if (singa_pool_measure(scope, pool, &usage) != SINGA_OK)
+    if (singa_pool_get_usage(scope, pool, &usage) != SINGA_OK)
         return;
     if (call->common[COMMON_JSON].given)
         print_json(json_of_usage(&usage));
@@ -162,7 +162,7 @@ static void list_as_json(singa_scope *scope, singa_pool *pool, const char *prefi
     json_t *objects = json_array();
     singa_pool_usage usage = {.size = sizeof usage};
     singa_pool_list(scope, pool, prefix, add_item, objects);
-    if (singa_pool_measure(scope, pool, &usage) != SINGA_OK) {
+    if (singa_pool_get_usage(scope, pool, &usage) != SINGA_OK) {
         json_decref(objects);
         return;
     }
@@ -221,7 +221,7 @@ static void print_name(void *user, const singa_pool_object *object)
 static void check_objects(singa_scope *scope, singa_pool *pool, const invocation *call)
 {
     singa_pool_usage usage = {.size = sizeof usage};
-    singa_pool_measure(scope, pool, &usage);
+    singa_pool_get_usage(scope, pool, &usage);
     int64_t count = usage.objects[0] + usage.objects[1];
     if (!call->common[COMMON_JSON].given) {
         if (singa_pool_check(scope, pool, print_name, NULL) == SINGA_OK)

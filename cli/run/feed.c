@@ -58,11 +58,9 @@ static singa_tensor *read_image(singa_scope *scope, const feed_request *request,
                     first_positive(reading->image_size, known.sizes[2], USUAL_IMAGE_SIZE));
     singa_dataset_options options = *reading;
     options.preparation = request->known->info.preparation;
-    if (!options.preparation && !options.transform)
-        return singa_image_prepare(scope, path, NULL, shape);
     if (!options.preparation)
         options.channels = shape.sizes[0];
-    return singa_image_sample(scope, path, &options);
+    return singa_image_prepare(scope, path, shape, &options);
 }
 
 static singa_tensor *read_images(singa_scope *scope, const input_feed *feed)
@@ -80,7 +78,7 @@ static singa_tensor *read_images(singa_scope *scope, const input_feed *feed)
 
 static singa_dataset_options options_for_prediction(const feed_request *request)
 {
-    const singa_model_info *info = &request->known->info;
+    const singa_module_info *info = &request->known->info;
     singa_dataset_options options = request->reading;
     options.test_only = true;
     options.label_kind = SINGA_LABEL_NONE;
@@ -92,8 +90,8 @@ static singa_dataset_options options_for_prediction(const feed_request *request)
 
 static void start_loader(singa_scope *scope, input_feed *feed)
 {
-    const int64_t *sizes = singa_dataset_describe(feed->data)->sizes;
-    singa_split split = sizes[SINGA_TEST] > 0 ? SINGA_TEST : SINGA_TRAIN;
+    const int64_t *sizes = singa_dataset_get_info(feed->data)->sizes;
+    singa_dataset_split split = sizes[SINGA_SPLIT_TEST] > 0 ? SINGA_SPLIT_TEST : SINGA_SPLIT_TRAIN;
     feed->samples = sizes[split];
     singa_loader_options order = SINGA_LOADER_DEFAULTS;
     order.batch_size = feed->batch_size;
@@ -133,7 +131,7 @@ static void open_packed_images(singa_scope *scope, input_feed *feed)
         singa_fail_context(scope, "%s holds no image file", path);
 
     /* A model that saved no transforms gets images of its own size, as it does from image files. */
-    const singa_dataset_info *info = singa_dataset_describe(feed->data);
+    const singa_dataset_info *info = singa_dataset_get_info(feed->data);
     singa_shape wanted = sample_shape(&feed->request);
     bool differs = wanted.rank == 3 && info->sample_dtype == SINGA_UINT8 &&
                    memcmp(info->sample_shape.sizes, wanted.sizes, 3 * sizeof *wanted.sizes) != 0;
@@ -141,7 +139,7 @@ static void open_packed_images(singa_scope *scope, input_feed *feed)
         options.channels = first_positive(options.channels, wanted.sizes[0], 0);
         options.image_size = first_positive(
             options.image_size, wanted.sizes[1] == wanted.sizes[2] ? wanted.sizes[1] : 0, 0);
-        singa_dataset_destroy(feed->data);
+        singa_dataset_close(feed->data);
         feed->data = singa_dataset_open(scope, path, &options);
     }
     start_loader(scope, feed);
@@ -152,7 +150,7 @@ static void open_packed_images(singa_scope *scope, input_feed *feed)
 static singa_tensor *read_tensor(singa_scope *scope, const char *path, singa_dtype dtype)
 {
     if (text_has_extension(path, ".pb"))
-        return singa_onnx_read_tensor(scope, path);
+        return singa_load_onnx_tensor(scope, path);
     if (text_has_extension(path, ".csv") || text_has_extension(path, ".tsv"))
         return singa_load_csv(scope, path, dtype);
     singa_archive *archive = singa_archive_open(scope, path);
@@ -264,5 +262,5 @@ void feed_close(input_feed *feed)
     free(feed->tensors);
     free(feed->batch);
     singa_loader_destroy(feed->loader);
-    singa_dataset_destroy(feed->data);
+    singa_dataset_close(feed->data);
 }

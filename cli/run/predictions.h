@@ -5,7 +5,7 @@
 #include "feed.h"
 
 typedef struct prediction_form {
-    const singa_model_info *info;
+    const singa_module_info *info;
     int64_t top;  /* how many of the likeliest classes to give, or 0 for the values themselves */
     json_t *list; /* NULL to print CSV */
 } prediction_form;

@@ -206,7 +206,7 @@ sample_cache *cache_create(singa_scope *scope, singa_pool *pool)
     if (!cache)
         return NULL;
     singa_pool_usage usage = {.size = sizeof usage};
-    singa_pool_measure(scope, pool, &usage);
+    singa_pool_get_usage(scope, pool, &usage);
     *cache = (sample_cache){
         .pool = pool,
         .batch_bytes = MAX(MIN(usage.cache_quota / BATCHES_IN_QUOTA, MOST_BATCH_BYTES), 1),

@@ -50,11 +50,11 @@ singa_status singa_comm_send(singa_scope *scope, singa_comm *comm, singa_tensor 
         !check_peer(scope, comm, "send", destination))
         return singa_scope_status(scope);
     size_t length = metadata ? strlen(metadata) : 0;
-    if (length >= SINGA_METADATA_BYTES)
+    if (length >= SINGA_MESSAGE_METADATA_BYTES)
         return singa_fail(scope, SINGA_ERROR_ARGUMENT,
                           "send: the metadata has %zu bytes, and the most is %d; send it as a "
                           "uint8 tensor",
-                          length, SINGA_METADATA_BYTES - 1);
+                          length, SINGA_MESSAGE_METADATA_BYTES - 1);
     singa_transfer *self = transfer_acquire(scope, comm, "send");
     if (!self)
         return singa_scope_status(scope);

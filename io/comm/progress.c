@@ -92,12 +92,12 @@ singa_status transfer_launch(singa_scope *scope, singa_transfer *transfer, singa
         pthread_cond_signal(&comm->work);
     pthread_mutex_unlock(&mpi_lock);
     if (!handle)
-        return singa_comm_wait(scope, transfer);
+        return singa_transfer_wait(scope, transfer);
     *handle = transfer;
     return SINGA_OK;
 }
 
-bool singa_comm_test(singa_transfer *transfer)
+bool singa_transfer_test(singa_transfer *transfer)
 {
     if (!transfer)
         return true;
@@ -169,15 +169,15 @@ static bool await(singa_transfer *transfer)
     return transfer->done;
 }
 
-singa_status singa_comm_wait(singa_scope *scope, singa_transfer *transfer)
+singa_status singa_transfer_wait(singa_scope *scope, singa_transfer *transfer)
 {
     if (!transfer || singa_scope_status(scope) != SINGA_OK)
         return singa_scope_status(scope);
     if (!transfer->in_use)
-        return singa_fail(scope, SINGA_ERROR_STATE, "comm_wait: this transfer was waited for");
+        return singa_fail(scope, SINGA_ERROR_STATE, "transfer_wait: this transfer was waited for");
     if (singa_scope_is_recording(scope))
         return singa_fail(scope, SINGA_ERROR_STATE,
-                          "comm_wait cannot be recorded; call it between replays");
+                          "transfer_wait cannot be recorded; call it between replays");
     /* It stays in use, since MPI may still write to its memory. */
     if (!await(transfer))
         return singa_fail(scope, transfer->comm->problem.status, "%s",

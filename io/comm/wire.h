@@ -55,7 +55,7 @@ typedef struct wire_header {
     int32_t dtype;
     int32_t rank;
     int64_t sizes[SINGA_MAX_RANK];
-    char metadata[SINGA_METADATA_BYTES];
+    char metadata[SINGA_MESSAGE_METADATA_BYTES];
 } wire_header;
 
 _Static_assert(sizeof(wire_call) == 24 && offsetof(wire_header, metadata) == 112,

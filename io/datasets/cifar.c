@@ -190,7 +190,7 @@ static void check_labels(singa_scope *scope, const edition *kind, const row_stor
     free(spare.data);
 }
 
-static void add_batch(singa_scope *scope, singa_dataset *dataset, singa_split which,
+static void add_batch(singa_scope *scope, singa_dataset *dataset, singa_dataset_split which,
                       cifar_split blank, const char *path)
 {
     sample_source *source = &dataset->sources[which];
@@ -218,7 +218,7 @@ static void add_batch(singa_scope *scope, singa_dataset *dataset, singa_split wh
     singa_fail_context(scope, "%s", path);
 }
 
-static void add_split(singa_scope *scope, singa_dataset *dataset, singa_split which,
+static void add_split(singa_scope *scope, singa_dataset *dataset, singa_dataset_split which,
                       cifar_split blank, const char *folder)
 {
     const char *const *names = blank.kind->batches[which];
@@ -226,9 +226,9 @@ static void add_split(singa_scope *scope, singa_dataset *dataset, singa_split wh
         char path[PATH_MAX];
         if (join(path, folder, names[index]))
             add_batch(scope, dataset, which, blank, path);
-        else if (which == SINGA_TRAIN && index == 0)
+        else if (which == SINGA_SPLIT_TRAIN && index == 0)
             singa_fail(scope, SINGA_ERROR_IO, "%s: it lacks %s", folder, names[index]);
-        else if (which == SINGA_TRAIN)
+        else if (which == SINGA_SPLIT_TRAIN)
             singa_log_message(SINGA_LOG_WARNING, "%s: it lacks %s", folder, names[index]);
     }
 }
@@ -288,11 +288,11 @@ static void open_cifar(singa_scope *scope, singa_dataset *dataset, const char *p
     cifar_split blank = {.kind = kind, .label = choose_label(scope, kind, &dataset->options)};
     if (of_file) {
         snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
-        add_batch(scope, dataset, SINGA_TRAIN, blank, path);
+        add_batch(scope, dataset, SINGA_SPLIT_TRAIN, blank, path);
     } else {
-        add_split(scope, dataset, SINGA_TEST, blank, folder);
+        add_split(scope, dataset, SINGA_SPLIT_TEST, blank, folder);
         if (dataset_wants_training(dataset))
-            add_split(scope, dataset, SINGA_TRAIN, blank, folder);
+            add_split(scope, dataset, SINGA_SPLIT_TRAIN, blank, folder);
     }
     dataset->info.sample_dtype = SINGA_UINT8;
     dataset->info.sample_shape = SINGA_SHAPE(PLANES, SIDE, SIDE);

@@ -198,7 +198,7 @@ static void open_table(singa_scope *scope, singa_dataset *dataset, const char *p
         clear(table);
         read_table(scope, dataset, path, table, INT64_MAX);
     }
-    dataset->sources[SINGA_TRAIN] = (sample_source){
+    dataset->sources[SINGA_SPLIT_TRAIN] = (sample_source){
         .methods = &methods,
         .state = table,
         .count = table->rows.count,

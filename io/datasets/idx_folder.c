@@ -9,8 +9,8 @@
 enum { IMAGES, LABELS, PART_COUNT };
 
 static const char *const stems[STORED_SPLITS][PART_COUNT] = {
-    [SINGA_TRAIN] = {"train-images", "train-labels"},
-    [SINGA_TEST] = {"t10k-images", "t10k-labels"},
+    [SINGA_SPLIT_TRAIN] = {"train-images", "train-labels"},
+    [SINGA_SPLIT_TEST] = {"t10k-images", "t10k-labels"},
 };
 static const char *const endings[PART_COUNT] = {"idx3-ubyte", "idx1-ubyte"};
 
@@ -20,7 +20,7 @@ static const struct {
     const char *extension;
 } spellings[] = {{'-', ""}, {'.', ""}, {'-', ".gz"}, {'.', ".gz"}};
 
-static bool find(const char *folder, singa_split split, int part, char path[PATH_MAX])
+static bool find(const char *folder, singa_dataset_split split, int part, char path[PATH_MAX])
 {
     for (size_t row = 0; row < COUNT_OF(spellings); row++) {
         int length = snprintf(path, PATH_MAX, "%s/%s%c%s%s", folder, stems[split][part],
@@ -33,7 +33,7 @@ static bool find(const char *folder, singa_split split, int part, char path[PATH
     return false;
 }
 
-static bool has_split(const char *folder, singa_split split)
+static bool has_split(const char *folder, singa_dataset_split split)
 {
     char path[PATH_MAX];
     return find(folder, split, IMAGES, path) || find(folder, split, LABELS, path);
@@ -42,11 +42,11 @@ static bool has_split(const char *folder, singa_split split)
 static bool recognise(const char *path, const singa_dataset_options *options)
 {
     (void)options;
-    return has_split(path, SINGA_TRAIN) || has_split(path, SINGA_TEST);
+    return has_split(path, SINGA_SPLIT_TRAIN) || has_split(path, SINGA_SPLIT_TEST);
 }
 
-static stored_array open_part(singa_scope *scope, const char *folder, singa_split split, int part,
-                              char path[PATH_MAX])
+static stored_array open_part(singa_scope *scope, const char *folder, singa_dataset_split split,
+                              int part, char path[PATH_MAX])
 {
     if (!find(folder, split, part, path))
         singa_fail(scope, SINGA_ERROR_IO, "%s: it lacks %s-%s, plain or gzipped", folder,
@@ -55,7 +55,7 @@ static stored_array open_part(singa_scope *scope, const char *folder, singa_spli
 }
 
 static void read_split(singa_scope *scope, singa_dataset *dataset, const char *folder,
-                       singa_split split)
+                       singa_dataset_split split)
 {
     char paths[PART_COUNT][PATH_MAX];
     stored_array images = open_part(scope, folder, split, IMAGES, paths[IMAGES]);
@@ -76,10 +76,10 @@ static void read_split(singa_scope *scope, singa_dataset *dataset, const char *f
 
 static void open_folder(singa_scope *scope, singa_dataset *dataset, const char *folder)
 {
-    if (has_split(folder, SINGA_TEST))
-        read_split(scope, dataset, folder, SINGA_TEST);
+    if (has_split(folder, SINGA_SPLIT_TEST))
+        read_split(scope, dataset, folder, SINGA_SPLIT_TEST);
     if (dataset_wants_training(dataset))
-        read_split(scope, dataset, folder, SINGA_TRAIN);
+        read_split(scope, dataset, folder, SINGA_SPLIT_TRAIN);
 }
 
 const dataset_format idx_folder_format = {

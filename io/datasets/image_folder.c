@@ -124,7 +124,7 @@ static void add_classes(singa_scope *scope, const singa_dataset *dataset, const 
     }
 }
 
-static void add_split(singa_scope *scope, singa_dataset *dataset, singa_split which,
+static void add_split(singa_scope *scope, singa_dataset *dataset, singa_dataset_split which,
                       const folder *split)
 {
     file_list *list = allocate_zeroed(scope, 1, sizeof *list);
@@ -189,9 +189,9 @@ static void read_splits(singa_scope *scope, singa_dataset *dataset, const folder
 {
     name_classes(scope, dataset, training);
     if (test)
-        add_split(scope, dataset, SINGA_TEST, test);
+        add_split(scope, dataset, SINGA_SPLIT_TEST, test);
     if (dataset_wants_training(dataset))
-        add_split(scope, dataset, SINGA_TRAIN, training);
+        add_split(scope, dataset, SINGA_SPLIT_TRAIN, training);
     if (!failed(scope) && dataset->info.classes == 1)
         singa_log_message(
             SINGA_LOG_WARNING,

@@ -237,7 +237,7 @@ static void open_libsvm(singa_scope *scope, singa_dataset *dataset, const char *
     libsvm_source *source = allocate_zeroed(scope, 1, sizeof *source);
     if (!source)
         return;
-    dataset->sources[SINGA_TRAIN] = (sample_source){.methods = &methods, .state = source};
+    dataset->sources[SINGA_SPLIT_TRAIN] = (sample_source){.methods = &methods, .state = source};
     int base = read_preparation(scope, source, dataset->options.preparation);
     singa_fail_context(scope, "%s", path);
     singa_reader *lines = singa_reader_open(scope, path, SINGA_RECORDS_LINES);
@@ -245,8 +245,8 @@ static void open_libsvm(singa_scope *scope, singa_dataset *dataset, const char *
     singa_reader_close(lines);
     if (failed(scope))
         return;
-    dataset->sources[SINGA_TRAIN].count = source->table.rows;
-    dataset->sources[SINGA_TRAIN].is_slow = source->table.entries.on_disk;
+    dataset->sources[SINGA_SPLIT_TRAIN].count = source->table.rows;
+    dataset->sources[SINGA_SPLIT_TRAIN].is_slow = source->table.entries.on_disk;
     dataset->info.streamed = source->table.entries.on_disk;
     settle(scope, dataset, source, path);
     singa_fail_context(scope, "%s", path);

@@ -7,12 +7,12 @@
 
 /* Keras adds "_train", and scikit-learn's users write X. */
 static const char *const sample_names[STORED_SPLITS][5] = {
-    [SINGA_TRAIN] = {"x", "X", "x_train", "X_train"},
-    [SINGA_TEST] = {"x_test", "X_test"},
+    [SINGA_SPLIT_TRAIN] = {"x", "X", "x_train", "X_train"},
+    [SINGA_SPLIT_TEST] = {"x_test", "X_test"},
 };
 static const char *const target_names[STORED_SPLITS][5] = {
-    [SINGA_TRAIN] = {"y", "Y", "y_train", "Y_train"},
-    [SINGA_TEST] = {"y_test", "Y_test"},
+    [SINGA_SPLIT_TRAIN] = {"y", "Y", "y_train", "Y_train"},
+    [SINGA_SPLIT_TEST] = {"y_test", "Y_test"},
 };
 
 /* The name counts too, so that a failed download gets its diagnosis and is not taken for text. */
@@ -44,7 +44,7 @@ static stored_array find_array(singa_scope *scope, singa_archive *archive, const
 }
 
 static void read_split(singa_scope *scope, singa_dataset *dataset, singa_archive *archive,
-                       const char *path, singa_split split)
+                       const char *path, singa_dataset_split split)
 {
     stored_array samples = find_array(scope, archive, path, sample_names[split]);
     stored_array targets = find_array(scope, archive, path, target_names[split]);
@@ -56,10 +56,11 @@ static void read_split(singa_scope *scope, singa_dataset *dataset, singa_archive
 static void open_pairs(singa_scope *scope, singa_dataset *dataset, const char *path)
 {
     singa_archive *archive = singa_archive_open(scope, path);
-    if (find(archive, sample_names[SINGA_TEST]) || find(archive, target_names[SINGA_TEST]))
-        read_split(scope, dataset, archive, path, SINGA_TEST);
+    if (find(archive, sample_names[SINGA_SPLIT_TEST]) ||
+        find(archive, target_names[SINGA_SPLIT_TEST]))
+        read_split(scope, dataset, archive, path, SINGA_SPLIT_TEST);
     if (dataset_wants_training(dataset))
-        read_split(scope, dataset, archive, path, SINGA_TRAIN);
+        read_split(scope, dataset, archive, path, SINGA_SPLIT_TRAIN);
     singa_archive_close(archive);
 }
 

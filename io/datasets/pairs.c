@@ -187,7 +187,7 @@ stored_array stored_in_archive(singa_scope *scope, const char *name, singa_archi
     return (stored_array){name, found->dtype, found->shape, NULL, archive, entry};
 }
 
-void dataset_add_pair(singa_scope *scope, singa_dataset *dataset, singa_split split,
+void dataset_add_pair(singa_scope *scope, singa_dataset *dataset, singa_dataset_split split,
                       stored_array samples, stored_array targets)
 {
     if (!failed(scope))
@@ -195,7 +195,8 @@ void dataset_add_pair(singa_scope *scope, singa_dataset *dataset, singa_split sp
     if (failed(scope))
         return;
     singa_dataset_info *info = &dataset->info;
-    bool is_first = !dataset->sources[SINGA_TRAIN].methods && !dataset->sources[SINGA_TEST].methods;
+    bool is_first =
+        !dataset->sources[SINGA_SPLIT_TRAIN].methods && !dataset->sources[SINGA_SPLIT_TEST].methods;
     sample_form sample = form_of_samples(&samples);
     sample_form target = form_of_targets(&targets);
     settle_form(scope, samples.name, sample, is_first, &info->sample_dtype, &info->sample_shape);

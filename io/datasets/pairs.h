@@ -20,7 +20,7 @@ stored_array stored_in_archive(singa_scope *scope, const char *name, singa_archi
                                const char *entry);
 
 /* Checks the arrays, and makes them the split's source. */
-void dataset_add_pair(singa_scope *scope, singa_dataset *dataset, singa_split split,
+void dataset_add_pair(singa_scope *scope, singa_dataset *dataset, singa_dataset_split split,
                       stored_array samples, stored_array targets);
 
 #endif

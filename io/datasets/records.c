@@ -177,7 +177,7 @@ static void add_records(singa_scope *scope, record_split *split, singa_reader *r
     }
 }
 
-static void add_store(singa_scope *scope, singa_dataset *dataset, singa_split which,
+static void add_store(singa_scope *scope, singa_dataset *dataset, singa_dataset_split which,
                       const char *path, label_survey *survey)
 {
     sample_source *source = &dataset->sources[which];
@@ -202,7 +202,7 @@ static void add_store(singa_scope *scope, singa_dataset *dataset, singa_split wh
 }
 
 /* Visits the stores whose names hold this word, in natural order. `dataset` may be NULL. */
-static bool add_named(singa_scope *scope, singa_dataset *dataset, singa_split which,
+static bool add_named(singa_scope *scope, singa_dataset *dataset, singa_dataset_split which,
                       const char *folder, const char *word, label_survey *survey)
 {
     struct dirent **entries = NULL;
@@ -212,7 +212,7 @@ static bool add_named(singa_scope *scope, singa_dataset *dataset, singa_split wh
         const char *name = entries[index]->d_name;
         char path[PATH_MAX];
         if (name[0] != '.' && strcasestr(name, word) &&
-            (which == SINGA_TRAIN || !strcasestr(name, "train")) &&
+            (which == SINGA_SPLIT_TRAIN || !strcasestr(name, "train")) &&
             snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX &&
             is_record_store(path)) {
             found = true;
@@ -228,20 +228,20 @@ static bool add_named(singa_scope *scope, singa_dataset *dataset, singa_split wh
 static bool recognise(const char *path, const singa_dataset_options *options)
 {
     (void)options;
-    return is_record_store(path) || add_named(NULL, NULL, SINGA_TRAIN, path, "train", NULL) ||
-           add_named(NULL, NULL, SINGA_TEST, path, "test", NULL);
+    return is_record_store(path) || add_named(NULL, NULL, SINGA_SPLIT_TRAIN, path, "train", NULL) ||
+           add_named(NULL, NULL, SINGA_SPLIT_TEST, path, "test", NULL);
 }
 
 static void open_records(singa_scope *scope, singa_dataset *dataset, const char *path)
 {
     label_survey survey = {0};
     if (is_record_store(path)) {
-        add_store(scope, dataset, SINGA_TRAIN, path, &survey);
+        add_store(scope, dataset, SINGA_SPLIT_TRAIN, path, &survey);
     } else {
-        if (!add_named(scope, dataset, SINGA_TEST, path, "test", &survey))
-            add_named(scope, dataset, SINGA_TEST, path, "val", &survey);
+        if (!add_named(scope, dataset, SINGA_SPLIT_TEST, path, "test", &survey))
+            add_named(scope, dataset, SINGA_SPLIT_TEST, path, "val", &survey);
         if (dataset_wants_training(dataset) &&
-            !add_named(scope, dataset, SINGA_TRAIN, path, "train", &survey))
+            !add_named(scope, dataset, SINGA_SPLIT_TRAIN, path, "train", &survey))
             singa_fail(scope, SINGA_ERROR_FORMAT,
                        "%s: it has no record file or LMDB folder with \"train\" in its name", path);
     }

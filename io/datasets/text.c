@@ -85,7 +85,7 @@ static int64_t count_strays(singa_scope *scope, const row_store *text)
     return has_zero ? INT64_MAX / STORED_SPLITS : strays;
 }
 
-static text_split *add_split(singa_scope *scope, singa_dataset *dataset, singa_split split,
+static text_split *add_split(singa_scope *scope, singa_dataset *dataset, singa_dataset_split split,
                              const char *path, int64_t start, int64_t bytes)
 {
     text_split *text = allocate_zeroed(scope, 1, sizeof *text);
@@ -94,9 +94,10 @@ static text_split *add_split(singa_scope *scope, singa_dataset *dataset, singa_s
     text->bytes = rows_of_file(scope, path, start, 1, bytes, dataset->options.memory_limit);
     text->context = dataset->options.context > 0 ? dataset->options.context : USUAL_CONTEXT;
     /* Training leaves out one window, so that the others can start at any offset. */
-    int64_t count = split == SINGA_TRAIN ? bytes / text->context - 1 : (bytes - 1) / text->context;
+    int64_t count =
+        split == SINGA_SPLIT_TRAIN ? bytes / text->context - 1 : (bytes - 1) / text->context;
     text->first_fixed = count;
-    if (split == SINGA_TRAIN) {
+    if (split == SINGA_SPLIT_TRAIN) {
         dataset->validation_tail = (int64_t)ceil(dataset->options.validation * (double)count);
         text->first_fixed -= dataset->validation_tail;
         text->spare_bytes = bytes - 1 - count * text->context;
@@ -111,9 +112,10 @@ static void open_text(singa_scope *scope, singa_dataset *dataset, const char *pa
     struct stat status;
     int64_t total = stat(path, &status) == 0 ? status.st_size : 0;
     int64_t test_bytes = total / TEST_SHARE;
-    const text_split *train = add_split(scope, dataset, SINGA_TRAIN, path, 0, total - test_bytes);
+    const text_split *train =
+        add_split(scope, dataset, SINGA_SPLIT_TRAIN, path, 0, total - test_bytes);
     const text_split *test =
-        add_split(scope, dataset, SINGA_TEST, path, total - test_bytes, test_bytes);
+        add_split(scope, dataset, SINGA_SPLIT_TEST, path, total - test_bytes, test_bytes);
     if (train && test) {
         int64_t strays = count_strays(scope, &train->bytes) + count_strays(scope, &test->bytes);
         if (strays > total / BYTES_PER_STRAY_CONTROL)

@@ -43,7 +43,7 @@ singa_tensor *singa_image_decode(singa_scope *scope, const void *data, size_t by
     return apply(scope, "", channels, (transform_input){.file = &header}, NULL);
 }
 
-singa_tensor *singa_image_load(singa_scope *scope, const char *path, int64_t channels)
+singa_tensor *singa_load_image(singa_scope *scope, const char *path, int64_t channels)
 {
     if (!given(scope, path, "the image's path"))
         return NULL;
@@ -83,43 +83,25 @@ static image_preparation choose_for(singa_scope *scope, const singa_dataset_opti
     return chosen;
 }
 
-/* By the options if there are any, and else by the preparation or the shape. */
-static singa_tensor *prepare(singa_scope *scope, const char *path,
-                             const singa_dataset_options *options, const char *preparation,
-                             singa_shape shape)
+singa_tensor *singa_image_prepare(singa_scope *scope, const char *path, singa_shape shape,
+                                  const singa_dataset_options *options)
 {
+    singa_dataset_options reading = SINGA_DATASET_DEFAULTS;
+    singa_merge_options(scope, &reading, options);
     if (!given(scope, path, "the image's path"))
         return NULL;
     byte_buffer file = {0};
     size_t bytes = image_read_file(scope, path, &file);
     image_header header = image_inspect(scope, file.data, bytes);
-    image_preparation chosen;
-    if (options)
-        chosen = choose_for(scope, options, header.size);
-    else if (preparation)
-        chosen = preparation_read(scope, preparation);
-    else
-        chosen = fit_to(scope, shape, header.size);
+    image_preparation chosen = shape.rank == 0 || reading.preparation || reading.transform
+                                   ? choose_for(scope, &reading, header.size)
+                                   : fit_to(scope, shape, header.size);
     singa_tensor *sample =
         apply(scope, chosen.transform, chosen.channels, (transform_input){.file = &header}, NULL);
     free(chosen.transform);
     free(file.data);
     singa_fail_context(scope, "%s", path);
     return sample;
-}
-
-singa_tensor *singa_image_prepare(singa_scope *scope, const char *path, const char *preparation,
-                                  singa_shape shape)
-{
-    return prepare(scope, path, NULL, preparation, shape);
-}
-
-singa_tensor *singa_image_sample(singa_scope *scope, const char *path,
-                                 const singa_dataset_options *options)
-{
-    singa_dataset_options chosen = SINGA_DATASET_DEFAULTS;
-    singa_merge_options(scope, &chosen, options);
-    return prepare(scope, path, &chosen, NULL, SINGA_SCALAR_SHAPE);
 }
 
 /* ---- From tensors ---- */
@@ -171,7 +153,7 @@ singa_tensor *singa_image_encode(singa_scope *scope, singa_tensor *image, int qu
     return tensor;
 }
 
-singa_status singa_image_save(singa_scope *scope, const char *path, singa_tensor *image)
+singa_status singa_save_image(singa_scope *scope, const char *path, singa_tensor *image)
 {
     if (!given(scope, path, "the image's path"))
         return singa_scope_status(scope);

@@ -242,8 +242,8 @@ static bool set_up(singa_scope *scope, const singa_dataset *dataset, sample_sour
     return false;
 }
 
-static void wrap(singa_scope *scope, singa_dataset *dataset, singa_split split, const char *path,
-                 size_summary *sizes)
+static void wrap(singa_scope *scope, singa_dataset *dataset, singa_dataset_split split,
+                 const char *path, size_summary *sizes)
 {
     sample_source *source = &dataset->sources[split];
     image_source *self = source->count > 0 ? allocate_zeroed(scope, 1, sizeof *self) : NULL;

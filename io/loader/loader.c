@@ -15,7 +15,7 @@ enum { MOST_WORKERS = 1024 };
 struct singa_loader {
     singa_loader_options options;
     const singa_dataset *dataset;
-    singa_split split;
+    singa_dataset_split split;
     int64_t batches;
     singa_batch full;
     singa_batch last; /* of total 0 unless the last batch is short */
@@ -64,7 +64,7 @@ static void describe_batch(singa_loader *loader, singa_loader_position position,
             dataset_locate(loader->dataset, loader->split, order_at(&loader->order, first + row));
     described->size = batch->size;
     described->sample_seed = ~random_derive(options->seed, position.epoch);
-    described->epoch_seed = loader->split == SINGA_TRAIN ? loader->order.key : 0;
+    described->epoch_seed = loader->split == SINGA_SPLIT_TRAIN ? loader->order.key : 0;
 }
 
 static void fill_queue(singa_loader *loader)
@@ -141,19 +141,19 @@ static batch_queue *create_queue(singa_scope *scope, const singa_loader *loader)
     int workers = loader->options.workers;
     if (workers < 0)
         workers = source->is_slow ? singa_scope_threads(scope) : 0;
-    return queue_create(scope,
-                        (queue_layout){
-                            .source = source,
-                            .sample_bytes = row_bytes(info->sample_dtype, info->sample_shape),
-                            .target_bytes = row_bytes(info->target_dtype, info->target_shape),
-                            .batch_size = loader->full.size,
-                            .workers = workers,
-                            .augment = loader->options.augment && loader->split == SINGA_TRAIN,
-                        });
+    return queue_create(
+        scope, (queue_layout){
+                   .source = source,
+                   .sample_bytes = row_bytes(info->sample_dtype, info->sample_shape),
+                   .target_bytes = row_bytes(info->target_dtype, info->target_shape),
+                   .batch_size = loader->full.size,
+                   .workers = workers,
+                   .augment = loader->options.augment && loader->split == SINGA_SPLIT_TRAIN,
+               });
 }
 
 static singa_status check_request(singa_scope *scope, const singa_dataset *dataset,
-                                  singa_split split, const singa_loader_options *options)
+                                  singa_dataset_split split, const singa_loader_options *options)
 {
     static const char *const names[SPLIT_COUNT] = {"training", "test", "validation"};
     if ((unsigned)split >= SPLIT_COUNT)
@@ -181,7 +181,7 @@ static singa_status check_request(singa_scope *scope, const singa_dataset *datas
 }
 
 singa_loader *singa_loader_create(singa_scope *scope, const singa_dataset *dataset,
-                                  singa_split split, const singa_loader_options *options)
+                                  singa_dataset_split split, const singa_loader_options *options)
 {
     singa_loader_options chosen = SINGA_LOADER_DEFAULTS;
     singa_merge_options(scope, &chosen, options);

@@ -101,7 +101,7 @@ singa_status singa_pool_check(singa_scope *scope, singa_pool *pool, singa_pool_v
     return refuse(scope);
 }
 
-singa_status singa_pool_measure(singa_scope *scope, singa_pool *pool, singa_pool_usage *usage)
+singa_status singa_pool_get_usage(singa_scope *scope, singa_pool *pool, singa_pool_usage *usage)
 {
     return refuse(scope);
 }

@@ -159,7 +159,7 @@ static int64_t unindexed_bytes(singa_scope *scope, transaction *work)
     return bytes;
 }
 
-singa_status singa_pool_measure(singa_scope *scope, singa_pool *pool, singa_pool_usage *usage)
+singa_status singa_pool_get_usage(singa_scope *scope, singa_pool *pool, singa_pool_usage *usage)
 {
     if (!given(scope, pool, "the pool") || !given(scope, usage, "the usage"))
         return singa_scope_status(scope);

@@ -24,7 +24,7 @@ static void add_array(singa_scope *scope, zip_writer *zip, const char *name, con
     npz_add(scope, zip, name, &all);
 }
 
-static void add_pair(singa_scope *scope, saving *job, zip_writer *zip, singa_split split,
+static void add_pair(singa_scope *scope, saving *job, zip_writer *zip, singa_dataset_split split,
                      const char *sample_name, const char *target_name)
 {
     int64_t count = job->dataset->info.sizes[split];
@@ -46,8 +46,8 @@ void save_as_npz(singa_scope *scope, saving *job)
 {
     zip_writer *zip = zip_writer_begin(scope, job->path);
     add_pair(scope, job, zip, job->split, "x", "y");
-    if (job->split == SINGA_TRAIN && job->dataset->info.sizes[SINGA_TEST] > 0)
-        add_pair(scope, job, zip, SINGA_TEST, "x_test", "y_test");
+    if (job->split == SINGA_SPLIT_TRAIN && job->dataset->info.sizes[SINGA_SPLIT_TEST] > 0)
+        add_pair(scope, job, zip, SINGA_SPLIT_TEST, "x_test", "y_test");
     zip_writer_end(scope, zip);
 }
 

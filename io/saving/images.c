@@ -36,7 +36,8 @@ static bool holds_images(singa_scope *scope, const saving *job)
     return !failed(scope);
 }
 
-static image_file read_as_file(singa_scope *scope, saving *job, singa_split split, int64_t index)
+static image_file read_as_file(singa_scope *scope, saving *job, singa_dataset_split split,
+                               int64_t index)
 {
     const sample_source *source = dataset_source(job->dataset, split);
     const singa_dataset_options *options = &job->dataset->options;
@@ -167,8 +168,8 @@ static void fail_system(singa_scope *scope, const saving *job)
     singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: %s", job->path, strerror(errno));
 }
 
-static void write_split(singa_scope *scope, saving *job, singa_split split, const char *draft,
-                        const char *subfolder, char *const *names)
+static void write_split(singa_scope *scope, saving *job, singa_dataset_split split,
+                        const char *draft, const char *subfolder, char *const *names)
 {
     char *root = format_text(scope, "%s/%s", draft, subfolder);
     if (root && *subfolder && mkdir(root, ACCESSPERMS) != 0)
@@ -208,10 +209,10 @@ void save_as_image_folder(singa_scope *scope, saving *job)
     char **names = name_folders(scope, job);
     char *draft = draft_begin(scope, job->path);
     if (draft && names) {
-        bool has_both = job->split == SINGA_TRAIN && info->sizes[SINGA_TEST] > 0;
+        bool has_both = job->split == SINGA_SPLIT_TRAIN && info->sizes[SINGA_SPLIT_TEST] > 0;
         write_split(scope, job, job->split, draft, has_both ? "train" : "", names);
         if (has_both)
-            write_split(scope, job, SINGA_TEST, draft, "test", names);
+            write_split(scope, job, SINGA_SPLIT_TEST, draft, "test", names);
         if (!failed(scope))
             sync_files(scope, job, draft);
     }

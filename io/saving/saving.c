@@ -20,7 +20,7 @@ static const saved_format formats[] = {
     {"images", save_as_image_folder, true, true, true},
 };
 
-bool saving_read(singa_scope *scope, saving *job, singa_split split, int64_t index)
+bool saving_read(singa_scope *scope, saving *job, singa_dataset_split split, int64_t index)
 {
     const sample_source *source = dataset_source(job->dataset, split);
     sample_request request = {dataset_locate(job->dataset, split, index), .space = &job->space};
@@ -34,12 +34,12 @@ static void warn_of_losses(const saving *job, const saved_format *format)
     const singa_dataset_info *info = &job->dataset->info;
     bool had_files = dataset_source(job->dataset, job->split)->methods->read_image != NULL;
     bool was_table = strcmp(info->format, csv_file_format.name) == 0;
-    bool has_test = info->sizes[SINGA_TEST] > 0;
+    bool has_test = info->sizes[SINGA_SPLIT_TEST] > 0;
     const struct {
         bool applies;
         const char *text;
     } losses[] = {
-        {job->split == SINGA_TRAIN && has_test && !format->has_test_split,
+        {job->split == SINGA_SPLIT_TRAIN && has_test && !format->has_test_split,
          "it holds one split, so the test split is left out"},
         {info->class_names && !format->has_class_names,
          "the classes are numbered from 0, and their names are not kept"},
@@ -55,8 +55,8 @@ static void warn_of_losses(const saving *job, const saved_format *format)
             singa_log_message(SINGA_LOG_WARNING, "%s: %s", job->path, losses[row].text);
 }
 
-singa_status singa_dataset_save(singa_scope *scope, const char *path, const singa_dataset *dataset,
-                                singa_split split, const char *format)
+singa_status singa_save_dataset(singa_scope *scope, const char *path, const singa_dataset *dataset,
+                                singa_dataset_split split, const char *format)
 {
     if (!given(scope, path, "the path") || !given(scope, dataset, "the data set") ||
         !given(scope, format, "the format"))

@@ -77,7 +77,7 @@ static void read_file(singa_scope *scope, const char *path, const singa_nonzeros
     singa_fail_context(scope, "%s", path);
 }
 
-singa_nonzeros *singa_nonzeros_read(singa_scope *scope, const char *path,
+singa_nonzeros *singa_load_nonzeros(singa_scope *scope, const char *path,
                                     const singa_nonzeros_options *options)
 {
     singa_nonzeros_options merged = SINGA_NONZEROS_DEFAULTS;
@@ -95,6 +95,6 @@ singa_nonzeros *singa_nonzeros_read(singa_scope *scope, const char *path,
         ranks_reduce(scope, merged.comm, &store->shown.total, 1, SINGA_REDUCE_SUM);
     if (!failed(scope))
         return &store->shown;
-    singa_nonzeros_free(&store->shown);
+    singa_nonzeros_destroy(&store->shown);
     return NULL;
 }

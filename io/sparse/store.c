@@ -62,7 +62,7 @@ void store_finish(singa_scope *scope, nonzeros_store *store)
             store_widen(scope, store, mode);
 }
 
-void singa_nonzeros_free(singa_nonzeros *nonzeros)
+void singa_nonzeros_destroy(singa_nonzeros *nonzeros)
 {
     if (!nonzeros)
         return;

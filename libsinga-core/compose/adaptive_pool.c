@@ -37,7 +37,7 @@ static singa_tensor *pool_image(singa_scope *scope, singa_tensor *x, int64_t hei
                                 bool average)
 {
     if (singa_tensor_size(x, 2) % height == 0 && singa_tensor_size(x, 3) % width == 0) {
-        singa_pool_options options = SINGA_POOL_DEFAULTS;
+        singa_pooling_options options = SINGA_POOLING_DEFAULTS;
         options.kernel[0] = singa_tensor_size(x, 2) / height;
         options.kernel[1] = singa_tensor_size(x, 3) / width;
         return (average ? singa_avg_pool2d : singa_max_pool2d)(scope, x, &options);

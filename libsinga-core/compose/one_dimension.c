@@ -34,7 +34,7 @@ static singa_tensor *convolve_rows(singa_scope *scope, const char *name, singa_t
     x = as_row(scope, "input", x);
     weight = as_row(scope, "weight", weight);
     singa_tensor *y = output_padding
-                          ? singa_conv_transpose2d(scope, x, weight, bias, &chosen, output_padding)
+                          ? singa_conv_transpose2d(scope, x, weight, bias, output_padding, &chosen)
                           : singa_conv2d(scope, x, weight, bias, &chosen);
     return conclude(scope, mark, name, singa_squeeze(scope, y, HEIGHT_AXIS));
 }
@@ -46,17 +46,17 @@ singa_tensor *singa_conv1d(singa_scope *scope, singa_tensor *x, singa_tensor *we
 }
 
 singa_tensor *singa_conv_transpose1d(singa_scope *scope, singa_tensor *x, singa_tensor *weight,
-                                     singa_tensor *bias, const singa_conv_options *options,
-                                     int64_t output_padding)
+                                     singa_tensor *bias, int64_t output_padding,
+                                     const singa_conv_options *options)
 {
     return convolve_rows(scope, "conv_transpose1d", x, weight, bias, options,
                          (const int64_t[]){0, output_padding});
 }
 
 static singa_tensor *pool_rows(singa_scope *scope, const char *name, singa_tensor *x,
-                               const singa_pool_options *options, bool average)
+                               const singa_pooling_options *options, bool average)
 {
-    singa_pool_options chosen = SINGA_POOL_DEFAULTS;
+    singa_pooling_options chosen = SINGA_POOLING_DEFAULTS;
     if (!check_tensor(scope, name, x) || singa_merge_options(scope, &chosen, options) != SINGA_OK)
         return NULL;
     move_to_width(chosen.kernel, 1);
@@ -72,13 +72,13 @@ static singa_tensor *pool_rows(singa_scope *scope, const char *name, singa_tenso
 }
 
 singa_tensor *singa_max_pool1d(singa_scope *scope, singa_tensor *x,
-                               const singa_pool_options *options)
+                               const singa_pooling_options *options)
 {
     return pool_rows(scope, "max_pool1d", x, options, false);
 }
 
 singa_tensor *singa_avg_pool1d(singa_scope *scope, singa_tensor *x,
-                               const singa_pool_options *options)
+                               const singa_pooling_options *options)
 {
     return pool_rows(scope, "avg_pool1d", x, options, true);
 }

@@ -145,8 +145,7 @@ static singa_sparse as_coo(singa_scope *scope, singa_sparse x)
 {
     if (!x.offsets)
         return x;
-    singa_tensor *axes[] = {singa_rows_of_entries(scope, x.offsets, size_of(x.values, 0)),
-                            x.indices};
+    singa_tensor *axes[] = {rows_of_entries(scope, x.offsets, size_of(x.values, 0)), x.indices};
     return (singa_sparse){x.shape, NULL, singa_stack(scope, axes, COUNT_OF(axes), 0), x.values};
 }
 

@@ -143,7 +143,7 @@ static void apply(struct call *call, singa_call *given, bool observed, singa_tra
         if (observer)
             observer->observe(scope, &shown);
         if (tracer && !scope_failed(scope))
-            tracer(scope, &shown, scope->tracer_user);
+            tracer(scope, scope->tracer_user, &shown);
     }
     if (!scope_failed(scope))
         memcpy(given->outputs, call->outputs, given->output_count * sizeof call->outputs[0]);

@@ -108,7 +108,7 @@ bool lay_out_arena(singa_scope *scope, struct recording *recording, struct arena
     for (size_t index = 0; index < layout->range_count; index++)
         if (__builtin_add_overflow(total, layout->ranges[index].bytes, &total))
             return failure_set(&scope->failure, SINGA_ERROR_MEMORY,
-                               "record_end: the size of the plan's tensors overflows");
+                               "recording_end: the size of the plan's tensors overflows");
     place_ranges(layout);
     return measure_live_bytes(&scope->failure, layout, recording->node_count);
 }

@@ -130,10 +130,10 @@ static singa_plan *build_plan(singa_scope *scope, struct recording *recording,
     return NULL;
 }
 
-singa_plan *singa_record_end(singa_scope *scope, const singa_plan_options *options)
+singa_plan *singa_recording_end(singa_scope *scope, const singa_plan_options *options)
 {
     if (!singa_scope_is_recording(scope)) {
-        singa_fail(scope, SINGA_ERROR_STATE, "record_end: the scope is not recording");
+        singa_fail(scope, SINGA_ERROR_STATE, "recording_end: the scope is not recording");
         return NULL;
     }
     struct recording *recording = scope->recording;

@@ -3,12 +3,13 @@
 
 #include <stdlib.h>
 
-singa_status singa_record_begin(singa_scope *scope)
+singa_status singa_recording_begin(singa_scope *scope)
 {
     if (scope_failed(scope))
         return singa_scope_status(scope);
     if (scope->recording)
-        return singa_fail(scope, SINGA_ERROR_STATE, "record_begin: the scope is already recording");
+        return singa_fail(scope, SINGA_ERROR_STATE,
+                          "recording_begin: the scope is already recording");
     scope->recording = calloc(1, sizeof *scope->recording);
     if (scope->recording)
         scope->recording->mark = singa_scope_mark(scope);

@@ -87,8 +87,8 @@ static singa_tensor *lengthen(singa_scope *scope, singa_tensor *x, int side, int
 }
 
 singa_tensor *singa_conv_transpose2d(singa_scope *scope, singa_tensor *x, singa_tensor *weight,
-                                     singa_tensor *bias, const singa_conv_options *options,
-                                     const int64_t *output_padding)
+                                     singa_tensor *bias, const int64_t *output_padding,
+                                     const singa_conv_options *options)
 {
     singa_conv_parameters conv;
     bool same;

@@ -143,15 +143,16 @@ static singa_tensor *norm(singa_scope *scope, singa_tensor *x, int axes, singa_t
     return singa_scope_unwind(scope, mark, singa_reshape(scope, y, shape_of(x)));
 }
 
-singa_tensor *singa_layer_norm(singa_scope *scope, singa_tensor *x, int axes, singa_tensor *weight,
-                               singa_tensor *bias, double epsilon)
+singa_tensor *singa_layer_norm(singa_scope *scope, singa_tensor *x, int axis_count,
+                               singa_tensor *weight, singa_tensor *bias, double epsilon)
 {
-    return norm(scope, x, axes, weight, bias, (singa_layer_norm_parameters){.epsilon = epsilon});
+    return norm(scope, x, axis_count, weight, bias,
+                (singa_layer_norm_parameters){.epsilon = epsilon});
 }
 
-singa_tensor *singa_rms_norm(singa_scope *scope, singa_tensor *x, int axes, singa_tensor *weight,
-                             double epsilon)
+singa_tensor *singa_rms_norm(singa_scope *scope, singa_tensor *x, int axis_count,
+                             singa_tensor *weight, double epsilon)
 {
     singa_layer_norm_parameters parameters = {.rms = true, .epsilon = epsilon};
-    return norm(scope, x, axes, weight, NULL, parameters);
+    return norm(scope, x, axis_count, weight, NULL, parameters);
 }

@@ -106,7 +106,7 @@ static void decompose_mttkrp(struct call *call)
     singa_tensor *values = call->inputs[VALUES];
     singa_tensor *y = call->outputs[0];
     singa_tensor *offsets = singa_cast(scope, call->inputs[OFFSETS], SINGA_INT64);
-    singa_tensor *fibres = singa_rows_of_entries(scope, offsets, size_of(values, 0));
+    singa_tensor *fibres = rows_of_entries(scope, offsets, size_of(values, 0));
 
     singa_tensor *terms = times_factors(call, singa_unsqueeze(scope, values, 1),
                                         mttkrp->shared_count, mttkrp->factor_count);

@@ -170,6 +170,8 @@ singa_status fill_tensor(singa_scope *scope, singa_tensor *tensor, double value)
 singa_tensor *as_index(singa_scope *scope, const char *name, singa_tensor *index);
 /* A vector [C] as [C, 1, ...], to broadcast over a tensor [N, C, ...] of that rank. Passes NULL. */
 singa_tensor *per_channel(singa_scope *scope, singa_tensor *vector, int rank);
+/* The row of each of the `count` entries of a matrix in compressed rows. */
+singa_tensor *rows_of_entries(singa_scope *scope, singa_tensor *offsets, int64_t count);
 
 static inline singa_dtype dtype_of(const singa_tensor *tensor)
 {

@@ -154,10 +154,10 @@ const struct op_definition op_pool_gradient = {
     .decompose = decompose_pool_gradient,
 };
 
-static singa_tensor *pool2d(singa_scope *scope, singa_tensor *x, const singa_pool_options *options,
-                            bool average)
+static singa_tensor *pool2d(singa_scope *scope, singa_tensor *x,
+                            const singa_pooling_options *options, bool average)
 {
-    singa_pool_options chosen = SINGA_POOL_DEFAULTS;
+    singa_pooling_options chosen = SINGA_POOLING_DEFAULTS;
     if (singa_merge_options(scope, &chosen, options) != SINGA_OK)
         return NULL;
     singa_pool_parameters pool = {.pooling = SINGA_POOL_MAX, .ceil_mode = chosen.ceil_mode};
@@ -174,13 +174,13 @@ static singa_tensor *pool2d(singa_scope *scope, singa_tensor *x, const singa_poo
 }
 
 singa_tensor *singa_max_pool2d(singa_scope *scope, singa_tensor *x,
-                               const singa_pool_options *options)
+                               const singa_pooling_options *options)
 {
     return pool2d(scope, x, options, false);
 }
 
 singa_tensor *singa_avg_pool2d(singa_scope *scope, singa_tensor *x,
-                               const singa_pool_options *options)
+                               const singa_pooling_options *options)
 {
     return pool2d(scope, x, options, true);
 }

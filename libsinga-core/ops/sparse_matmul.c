@@ -41,7 +41,7 @@ static singa_tensor *zero_if_valid(singa_scope *scope, singa_tensor *offsets, in
 }
 
 /* Each row after the first adds one to the entries from its offset on. */
-singa_tensor *singa_rows_of_entries(singa_scope *scope, singa_tensor *offsets, int64_t count)
+singa_tensor *rows_of_entries(singa_scope *scope, singa_tensor *offsets, int64_t count)
 {
     singa_mark mark = singa_scope_mark(scope);
     singa_tensor *starts = singa_slice(scope, offsets, 0, 1, -1, 1);
@@ -56,7 +56,7 @@ static void decompose_sparse_matmul(struct call *call)
 {
     singa_scope *scope = call->scope;
     singa_tensor *values = call->inputs[VALUES];
-    singa_tensor *rows = singa_rows_of_entries(scope, call->inputs[OFFSETS], size_of(values, 0));
+    singa_tensor *rows = rows_of_entries(scope, call->inputs[OFFSETS], size_of(values, 0));
     bool transposed = call->parameters.sparse_matmul.transposed;
     singa_tensor *from = transposed ? rows : call->inputs[COLUMNS];
     singa_tensor *to = transposed ? call->inputs[COLUMNS] : rows;

@@ -4,7 +4,7 @@
 
 #include "scope/failure.h"
 
-#include <singa/trace.h>
+#include <singa/extend.h>
 
 struct singa_scope {
     struct device *device; /* NULL if the backend could not be had */

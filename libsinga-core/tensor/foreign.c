@@ -119,13 +119,14 @@ static void show_move(singa_scope *scope, singa_tensor *source, singa_tensor *co
     singa_scope_unwind(scope, mark, NULL);
 }
 
-singa_tensor *singa_to(singa_scope *scope, singa_tensor *tensor)
+singa_tensor *singa_to_device(singa_scope *scope, singa_tensor *tensor)
 {
     if (scope_failed(scope) || !tensor || tensor->view.storage->device == scope->device)
-        return check_tensor(scope, "to", tensor) ? singa_scope_hold(scope, tensor) : NULL;
+        return check_tensor(scope, "to_device", tensor) ? singa_scope_hold(scope, tensor) : NULL;
     struct storage *source = tensor->view.storage;
     if (scope->recording || source->pending) {
-        singa_fail(scope, SINGA_ERROR_STATE, "to: a move between devices cannot be recorded");
+        singa_fail(scope, SINGA_ERROR_STATE,
+                   "to_device: a move between devices cannot be recorded");
         return NULL;
     }
 

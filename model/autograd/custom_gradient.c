@@ -9,8 +9,8 @@ struct custom {
 static void custom_backward(const struct pass *pass)
 {
     const struct custom *custom = pass->parameters;
-    custom->function(pass->scope, pass->gradient, pass->inputs, pass->outputs[0], pass->results,
-                     custom->user);
+    custom->function(pass->scope, custom->user, pass->gradient, pass->inputs, pass->outputs[0],
+                     pass->results);
     for (int slot = 0; slot < MOST_RULE_OPERANDS; slot++) {
         if (!pass->sources[slot] || !pass->results[slot])
             continue;

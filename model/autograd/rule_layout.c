@@ -10,7 +10,7 @@ static void pass_through(const struct pass *pass)
 /* After a move, this runs on the device that the input came from. */
 static void copy_backward(const struct pass *pass)
 {
-    pass->results[0] = singa_to(pass->scope, pass->gradient);
+    pass->results[0] = singa_to_device(pass->scope, pass->gradient);
 }
 
 const struct rule rule_copy = {.backward = copy_backward};

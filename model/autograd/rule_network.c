@@ -1,6 +1,8 @@
 /* The gradients of products, convolutions, pooling, norms and losses. */
 #include "node.h"
 
+#include <singa/sparse.h>
+
 static singa_tensor *transposed(singa_scope *scope, singa_tensor *x)
 {
     return singa_transpose(scope, x, -2, -1);
@@ -191,8 +193,14 @@ static void sparse_matmul_backward(const struct pass *pass)
     singa_sparse_matmul_parameters sparse =
         *(const singa_sparse_matmul_parameters *)pass->parameters;
     if (pass->sources[VALUES]) {
-        singa_tensor *rows =
-            singa_rows_of_entries(scope, inputs[OFFSETS], singa_tensor_count(inputs[COLUMNS]));
+        singa_sparse matrix = {
+            .shape = SINGA_SHAPE(singa_tensor_count(inputs[OFFSETS]) - 1,
+                                 singa_tensor_size(sparse.transposed ? g : inputs[DENSE], 0)),
+            .offsets = inputs[OFFSETS],
+            .indices = inputs[COLUMNS],
+            .values = inputs[COLUMNS], /* any will do, and the real ones are not saved */
+        };
+        singa_tensor *rows = singa_select(scope, singa_sparse_to_coo(scope, matrix).indices, 0, 0);
         singa_tensor *by_row =
             singa_index_select(scope, sparse.transposed ? inputs[DENSE] : g, 0, rows);
         singa_tensor *by_column =

@@ -93,7 +93,7 @@ static void describe(singa_scope *scope, singa_cpd *cpd, struct state *state)
     state->checkpoint.setting_count = SETTING_COUNT;
 }
 
-singa_status singa_cpd_save(singa_scope *scope, singa_cpd *cpd, const char *path)
+singa_status singa_save_cpd(singa_scope *scope, const char *path, singa_cpd *cpd)
 {
     if (!cpd_is_usable(scope, cpd))
         return singa_scope_status(scope);
@@ -101,7 +101,7 @@ singa_status singa_cpd_save(singa_scope *scope, singa_cpd *cpd, const char *path
     struct state state;
     describe(scope, cpd, &state);
     if (cpd->team.rank == 0)
-        singa_checkpoint_save(scope, path, &state.checkpoint);
+        singa_save_checkpoint(scope, path, &state.checkpoint);
     singa_scope_unwind(scope, mark, NULL);
     if (cpd->team.size > 1)
         team_share_error(scope, &cpd->team);
@@ -138,14 +138,14 @@ static void restore(singa_scope *scope, singa_cpd *cpd, const struct state *stat
     cpd_judge(cpd);
 }
 
-bool singa_cpd_load(singa_scope *scope, singa_cpd *cpd, const char *path)
+bool singa_load_cpd(singa_scope *scope, const char *path, singa_cpd *cpd)
 {
     if (!cpd_is_usable(scope, cpd))
         return false;
     singa_mark mark = singa_scope_mark(scope);
     struct state state;
     describe(scope, cpd, &state);
-    bool is_found = cpd->team.rank == 0 && singa_checkpoint_load(scope, path, &state.checkpoint);
+    bool is_found = cpd->team.rank == 0 && singa_load_checkpoint(scope, path, &state.checkpoint);
     if (cpd->team.size > 1 && team_share_error(scope, &cpd->team))
         team_broadcast(scope, &cpd->team, &is_found, sizeof is_found, 0);
     if (is_found)

@@ -115,7 +115,7 @@ static void read_problem(singa_scope *scope, singa_cpd *cpd, const char *path,
                          const singa_nonzeros_options *reading)
 {
     singa_mark mark = singa_scope_mark(scope);
-    cpd->read = singa_nonzeros_read(scope, path, reading);
+    cpd->read = singa_load_nonzeros(scope, path, reading);
     if (!cpd->read)
         return;
     if (cpd->read->dense) {
@@ -182,7 +182,7 @@ void singa_cpd_destroy(singa_cpd *cpd)
     free(cpd->grams);
     free(cpd->weights);
     problem_free(&cpd->problem, cpd->team.size);
-    singa_nonzeros_free(cpd->read);
+    singa_nonzeros_destroy(cpd->read);
     pooled_ids_free(cpd);
     if (cpd->team.size > 1)
         team_leave(&cpd->team);
@@ -256,7 +256,7 @@ void singa_cpd_drop_tensor(singa_cpd *cpd)
         problem_drop_tensor(&cpd->problem);
 }
 
-const singa_cpd_report *singa_cpd_describe(const singa_cpd *cpd)
+const singa_cpd_report *singa_cpd_get_report(const singa_cpd *cpd)
 {
     return cpd ? &cpd->report : NULL;
 }

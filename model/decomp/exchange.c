@@ -38,7 +38,7 @@ void add_to_rows(singa_scope *scope, singa_tensor *matrix, singa_tensor *places,
 static void finish_sending(singa_scope *scope, const struct team *team, singa_transfer **sendings)
 {
     for (int rank = 0; rank < team->size; rank++)
-        singa_comm_wait(scope, sendings[rank]);
+        singa_transfer_wait(scope, sendings[rank]);
     free(sendings);
 }
 

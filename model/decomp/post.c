@@ -74,7 +74,7 @@ static char *swap(singa_scope *scope, struct team *team, const char *items, size
         singa_message message = {0};
         singa_comm_send(host, team->comm, parcel, NULL, to, &sending);
         singa_comm_receive(host, team->comm, &message, from, NULL);
-        singa_comm_wait(host, sending);
+        singa_transfer_wait(host, sending);
         singa_read(host, message.tensor, arrived + sum_before(received, from) * item_size,
                    received[from] * item_size);
         team_conclude(scope, team, mark);

@@ -249,7 +249,8 @@ void problem_from_dense(singa_scope *scope, singa_cpd *cpd, singa_tensor *tensor
         return;
     int64_t first = place_slab(scope, cpd, shape);
     singa_mark mark = singa_scope_mark(scope);
-    singa_tensor *slab = singa_contiguous(scope, singa_detach(scope, singa_to(scope, tensor)));
+    singa_tensor *slab =
+        singa_contiguous(scope, singa_detach(scope, singa_to_device(scope, tensor)));
     survey_slab(scope, cpd, slab, first * (singa_tensor_count(slab) / MAX(shape.sizes[0], 1)));
     if (cpd->team.size > 1)
         team_share_error(scope, &cpd->team);

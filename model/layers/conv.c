@@ -101,9 +101,9 @@ static singa_tensor *forward_transposed(singa_scope *scope, const singa_module *
     singa_tensor *weight = singa_module_tensor(module, "weight");
     singa_tensor *bias = singa_module_tensor(module, "bias");
     if (conv->dimensions == 1)
-        return singa_conv_transpose1d(scope, x, weight, bias, &conv->options,
-                                      conv->output_padding[0]);
-    return singa_conv_transpose2d(scope, x, weight, bias, &conv->options, conv->output_padding);
+        return singa_conv_transpose1d(scope, x, weight, bias, conv->output_padding[0],
+                                      &conv->options);
+    return singa_conv_transpose2d(scope, x, weight, bias, conv->output_padding, &conv->options);
 }
 
 /* ---- Separable: each channel is filtered alone, and then the channels are mixed ---- */

@@ -5,14 +5,14 @@
 
 struct pool {
     singa_tensor *(*function)(singa_scope *scope, singa_tensor *x,
-                              const singa_pool_options *options);
-    singa_pool_options options;
+                              const singa_pooling_options *options);
+    singa_pooling_options options;
 };
 
-static const struct pool max_line = {singa_max_pool1d, SINGA_POOL_DEFAULTS};
-static const struct pool max_plane = {singa_max_pool2d, SINGA_POOL_DEFAULTS};
-static const struct pool average_line = {singa_avg_pool1d, SINGA_POOL_DEFAULTS};
-static const struct pool average_plane = {singa_avg_pool2d, SINGA_POOL_DEFAULTS};
+static const struct pool max_line = {singa_max_pool1d, SINGA_POOLING_DEFAULTS};
+static const struct pool max_plane = {singa_max_pool2d, SINGA_POOLING_DEFAULTS};
+static const struct pool average_line = {singa_avg_pool1d, SINGA_POOLING_DEFAULTS};
+static const struct pool average_plane = {singa_avg_pool2d, SINGA_POOLING_DEFAULTS};
 
 /* Only an average has the first. */
 /* clang-format off */
@@ -111,19 +111,19 @@ const singa_layer_type *const pool_layers[] = {
 };
 
 static singa_module *create(singa_scope *scope, const singa_layer_type *type,
-                            const singa_pool_options *options)
+                            const singa_pooling_options *options)
 {
     struct pool pool = *(const struct pool *)type->defaults;
     singa_merge_options(scope, &pool.options, options);
     return singa_module_create(scope, type, &pool, NULL, 0);
 }
 
-singa_module *singa_max_pool2d_layer(singa_scope *scope, const singa_pool_options *options)
+singa_module *singa_max_pool2d_layer(singa_scope *scope, const singa_pooling_options *options)
 {
     return create(scope, pool_layers[MAX_POOL2D], options);
 }
 
-singa_module *singa_avg_pool2d_layer(singa_scope *scope, const singa_pool_options *options)
+singa_module *singa_avg_pool2d_layer(singa_scope *scope, const singa_pooling_options *options)
 {
     return create(scope, pool_layers[AVG_POOL2D], options);
 }

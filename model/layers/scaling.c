@@ -88,8 +88,8 @@ const singa_layer_type scaling_type = {
     .forward = forward,
 };
 
-singa_module *singa_scaling_layer(singa_scope *scope, int64_t channels, const double *means,
-                                  const double *deviations)
+singa_module *singa_scaling_layer(singa_scope *scope, const double *means, const double *deviations,
+                                  int64_t channels)
 {
     struct scaling scaling = {{channels, means}, {channels, deviations}};
     return singa_module_create(scope, &scaling_type, &scaling, NULL, 0);

@@ -79,8 +79,9 @@ static singa_tensor *surprise_at_zero(singa_scope *scope, singa_tensor *x)
 }
 
 /* The chain rule would give 0 / 0 where a logarithm is cut off. */
-static void bce_gradient(singa_scope *scope, singa_tensor *gradient, singa_tensor *const *inputs,
-                         singa_tensor *result, singa_tensor **input_gradients, void *user)
+static void bce_gradient(singa_scope *scope, void *user, singa_tensor *gradient,
+                         singa_tensor *const *inputs, singa_tensor *result,
+                         singa_tensor **input_gradients)
 {
     (void)result;
     (void)user;
@@ -183,11 +184,6 @@ singa_tensor *singa_mse_loss(singa_scope *scope, singa_tensor *output, singa_ten
 {
     static const struct formula formula = {.name = "mse", .losses = squared_error};
     return compute(scope, &formula, output, targets, options);
-}
-
-singa_tensor *singa_mse(singa_scope *scope, singa_tensor *output, singa_tensor *targets)
-{
-    return singa_mse_loss(scope, output, targets, NULL);
 }
 
 singa_tensor *singa_l1_loss(singa_scope *scope, singa_tensor *output, singa_tensor *targets,

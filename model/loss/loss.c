@@ -49,7 +49,7 @@ static singa_tensor *custom_loss(singa_scope *scope, const singa_recipe *recipe,
                                  singa_tensor *output, singa_tensor *targets)
 {
     singa_tensor *loss =
-        recipe->custom_loss(scope, widen(scope, output), targets, recipe->custom_loss_user);
+        recipe->custom_loss(scope, recipe->custom_loss_user, widen(scope, output), targets);
     if (present(scope, loss, "custom loss") && singa_tensor_count(loss) != 1)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the custom loss must be one value, not %s",
                    singa_format_shape(singa_tensor_shape(loss)).text);

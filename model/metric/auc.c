@@ -60,13 +60,14 @@ static double area_for(singa_scope *scope, const singa_metrics *metrics, int64_t
                             pairs_in_order(scope, scores, positive, negative, true);
 
     double positives = singa_item(scope, total_for(scope, metrics, LABELLED, which));
-    double all = read_and_unwind(scope, mark, total_for(scope, metrics, LABELLED, SINGA_MICRO));
+    double all =
+        read_and_unwind(scope, mark, total_for(scope, metrics, LABELLED, SINGA_AVERAGE_MICRO));
     return twice_in_order / (2 * positives * (all - positives));
 }
 
 double singa_metrics_auc(singa_scope *scope, const singa_metrics *metrics, int64_t which)
 {
-    if (which == SINGA_MICRO)
+    if (which == SINGA_AVERAGE_MICRO)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "AUC has no micro average");
     if (!can_read(scope, metrics, "AUC", true, which))
         return NAN;
@@ -77,7 +78,7 @@ double singa_metrics_auc(singa_scope *scope, const singa_metrics *metrics, int64
                    metrics->options.auc_rows);
     if (failed(scope) || rows == 0)
         return NAN;
-    if (which != SINGA_MACRO)
+    if (which != SINGA_AVERAGE_MACRO)
         return area_for(scope, metrics, (int64_t)rows, which);
 
     double sum = 0;

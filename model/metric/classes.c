@@ -87,14 +87,14 @@ void add_classes(singa_scope *scope, singa_metrics *metrics, singa_tensor *logit
 
 static singa_tensor *per_label(singa_scope *scope, const singa_metrics *metrics, singa_tensor *sum)
 {
-    return singa_div(scope, sum, total_for(scope, metrics, LABELLED, SINGA_MICRO));
+    return singa_div(scope, sum, total_for(scope, metrics, LABELLED, SINGA_AVERAGE_MICRO));
 }
 
 double singa_metrics_accuracy(singa_scope *scope, const singa_metrics *metrics, int64_t k)
 {
     if (k < 1)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "accuracy: k must be at least 1, not %" PRId64, k);
-    if (!can_read(scope, metrics, "accuracy", true, SINGA_MICRO))
+    if (!can_read(scope, metrics, "accuracy", true, SINGA_AVERAGE_MICRO))
         return NAN;
     singa_mark mark = singa_scope_mark(scope);
     singa_tensor *hits = count_true(scope, singa_slice(scope, metrics->totals[RANKS], 0, 0, k, 1));
@@ -103,7 +103,7 @@ double singa_metrics_accuracy(singa_scope *scope, const singa_metrics *metrics, 
 
 double singa_metrics_perplexity(singa_scope *scope, const singa_metrics *metrics)
 {
-    if (!can_read(scope, metrics, "perplexity", true, SINGA_MICRO))
+    if (!can_read(scope, metrics, "perplexity", true, SINGA_AVERAGE_MICRO))
         return NAN;
     singa_mark mark = singa_scope_mark(scope);
     return exp(read_and_unwind(scope, mark, per_label(scope, metrics, metrics->totals[SURPRISE])));
@@ -127,7 +127,7 @@ static double share_correct(singa_scope *scope, const singa_metrics *metrics, co
     double sum = read_and_unwind(scope, mark, singa_sum(scope, share, SINGA_ALL_AXES, false));
     if (classes == 0)
         return NAN;
-    return which == SINGA_MACRO ? sum / classes : sum;
+    return which == SINGA_AVERAGE_MACRO ? sum / classes : sum;
 }
 
 double singa_metrics_precision(singa_scope *scope, const singa_metrics *metrics, int64_t which)
@@ -147,7 +147,7 @@ double singa_metrics_f1(singa_scope *scope, const singa_metrics *metrics, int64_
 
 singa_tensor *singa_metrics_confusion(singa_scope *scope, const singa_metrics *metrics)
 {
-    if (!can_read(scope, metrics, "the confusion matrix", true, SINGA_MICRO))
+    if (!can_read(scope, metrics, "the confusion matrix", true, SINGA_AVERAGE_MICRO))
         return NULL;
     if (!metrics->totals[CONFUSION])
         singa_fail(scope, SINGA_ERROR_STATE, "these metrics were made without a confusion matrix");

@@ -60,8 +60,8 @@ static void merge_spreads(singa_scope *scope, singa_comm *comm, singa_metrics *w
 
 singa_metrics *metrics_like(singa_scope *scope, const singa_metrics *model)
 {
-    return model->of_classes ? singa_class_metrics(scope, model->width, &model->options)
-                             : singa_regression_metrics(scope, model->width);
+    return model->of_classes ? singa_metrics_for_classes(scope, model->width, &model->options)
+                             : singa_metrics_for_regression(scope, model->width);
 }
 
 void metrics_merge(singa_scope *scope, singa_comm *comm, singa_metrics *whole, singa_metrics *own)

@@ -71,7 +71,8 @@ void scatter_into(singa_scope *scope, singa_tensor *total, singa_tensor *index,
 /* Whether these metrics can give that one, for `which`. */
 bool can_read(singa_scope *scope, const singa_metrics *metrics, const char *name, bool of_classes,
               int64_t which);
-/* The part of a vector that `which` stands for: one value, the sum for SINGA_MICRO, or all. */
+/* The part of a vector that `which` stands for: one value, the sum for SINGA_AVERAGE_MICRO, or all.
+ */
 singa_tensor *total_for(singa_scope *scope, const singa_metrics *metrics, enum total total,
                         int64_t which);
 /* Reads a value, and releases the tensors made since the mark. */

@@ -46,8 +46,8 @@ static singa_metrics *end_metrics(singa_scope *scope, singa_metrics *metrics)
     return NULL;
 }
 
-singa_metrics *singa_class_metrics(singa_scope *scope, int64_t classes,
-                                   const singa_metrics_options *options)
+singa_metrics *singa_metrics_for_classes(singa_scope *scope, int64_t classes,
+                                         const singa_metrics_options *options)
 {
     singa_metrics_options checked = SINGA_METRICS_DEFAULTS;
     singa_merge_options(scope, &checked, options);
@@ -71,7 +71,7 @@ singa_metrics *singa_class_metrics(singa_scope *scope, int64_t classes,
     return end_metrics(scope, metrics);
 }
 
-singa_metrics *singa_regression_metrics(singa_scope *scope, int64_t outputs)
+singa_metrics *singa_metrics_for_regression(singa_scope *scope, int64_t outputs)
 {
     check_size(scope, "outputs", outputs, 1);
     singa_metrics *metrics = begin_metrics(scope, outputs);
@@ -149,9 +149,9 @@ bool can_read(singa_scope *scope, const singa_metrics *metrics, const char *name
     if (!present(scope, metrics, "set of metrics"))
         return false;
     if (metrics->of_classes != of_classes)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s needs metrics from singa_%s_metrics", name,
-                   of_classes ? "class" : "regression");
-    if (which < SINGA_MICRO || which >= metrics->width)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s needs metrics from singa_metrics_for_%s", name,
+                   of_classes ? "classes" : "regression");
+    if (which < SINGA_AVERAGE_MICRO || which >= metrics->width)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s: there is no %s %" PRId64 " among %" PRId64,
                    name, of_classes ? "class" : "output", which, metrics->width);
     return !failed(scope);
@@ -161,9 +161,9 @@ singa_tensor *total_for(singa_scope *scope, const singa_metrics *metrics, enum t
                         int64_t which)
 {
     singa_tensor *values = singa_cast(scope, metrics->totals[total], SINGA_FLOAT64);
-    if (which == SINGA_MICRO)
+    if (which == SINGA_AVERAGE_MICRO)
         return singa_sum(scope, values, SINGA_ALL_AXES, false);
-    return which == SINGA_MACRO ? values : singa_select(scope, values, 0, which);
+    return which == SINGA_AVERAGE_MACRO ? values : singa_select(scope, values, 0, which);
 }
 
 double read_and_unwind(singa_scope *scope, singa_mark mark, singa_tensor *value)

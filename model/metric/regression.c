@@ -63,7 +63,7 @@ double singa_metrics_rmse(singa_scope *scope, const singa_metrics *metrics, int6
         return NAN;
     singa_mark mark = singa_scope_mark(scope);
     double count = singa_item(scope, metrics->totals[ROWS]);
-    if (which == SINGA_MICRO)
+    if (which == SINGA_AVERAGE_MICRO)
         count *= (double)metrics->width;
     singa_tensor *squares = total_for(scope, metrics, ERROR_SQUARES, which);
     singa_tensor *roots = singa_sqrt(scope, singa_div(scope, squares, singa_scalar(scope, count)));

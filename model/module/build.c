@@ -267,7 +267,7 @@ static singa_module *empty_module(singa_scope *scope, const singa_layer_type *gi
     module->type = type;
     module->depth = 1;
     module->layer_count = 1;
-    module->info = SINGA_MODEL_INFO_DEFAULTS;
+    module->info = SINGA_MODULE_INFO_DEFAULTS;
     module->children = allocate(scope, child_count, sizeof *module->children);
     return module_finish(scope, module);
 }

@@ -143,7 +143,7 @@ singa_module *singa_module_parse(singa_scope *scope, const char *description,
         return NULL;
 
     check_room(scope, module);
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.input_shape = merged.input_shape;
     singa_module_set_info(scope, module, &info);
     module_realize(scope, module, false);
@@ -168,8 +168,8 @@ static char *read_text(singa_scope *scope, const char *path)
     return text;
 }
 
-singa_module *singa_module_read(singa_scope *scope, const char *path,
-                                const singa_load_options *options)
+singa_module *singa_load_net(singa_scope *scope, const char *path,
+                             const singa_load_options *options)
 {
     if (!present(scope, path, "path"))
         return NULL;

@@ -43,7 +43,7 @@ static json_t *collect(singa_scope *scope, const char *const values[KEY_COUNT])
 static json_t *collect_info(singa_scope *scope, const singa_module *module,
                             const char *architecture)
 {
-    const singa_model_info *info = &module->info;
+    const singa_module_info *info = &module->info;
     singa_shape_text input_shape = singa_format_shape(info->input_shape);
     char *class_names = info->class_count ? json_dumps(module->class_names, 0) : NULL;
     if (info->class_count && !class_names)
@@ -124,7 +124,7 @@ singa_status singa_save_model(singa_scope *scope, const char *path, const singa_
     singa_named_tensor *tensors = allocate(scope, module->member_count, sizeof *tensors);
     size_t count = 0;
     for (size_t index = 0; tensors && index < module->member_count; index++) {
-        singa_member member = singa_module_at(module, index);
+        singa_member member = singa_module_member(module, index);
         if (member.role != SINGA_CONSTANT)
             tensors[count++] = (singa_named_tensor){member.name, member.tensor};
     }
@@ -165,8 +165,8 @@ void model_read_info(singa_scope *scope, singa_module *module, metadata_finder *
         read_list(scope, texts[CLASS_NAMES], CLASS_NAMES, JSON_STRING, MAX_JSON_BYTES);
     const char **names = allocate(scope, json_array_size(classes), sizeof *names);
 
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
-    info.input_shape = singa_module_info(module)->input_shape;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    info.input_shape = singa_module_get_info(module)->input_shape;
     if (sizes)
         info.input_shape.rank = json_array_size(sizes);
     for (int axis = 0; sizes && axis < info.input_shape.rank; axis++)
@@ -250,7 +250,7 @@ static singa_module *finish(singa_scope *scope, singa_module *module,
                             const singa_load_options *options)
 {
     if (module && options->new_head) {
-        singa_model_info info = module->info;
+        singa_module_info info = module->info;
         info.class_count = 0;
         info.loss = NULL;
         singa_module_set_info(scope, module, &info);

@@ -9,7 +9,7 @@
 
 static const char input_name[] = "input";
 
-singa_module *singa_from(singa_scope *scope, const char *names, singa_module *module)
+singa_module *singa_fed_from(singa_scope *scope, const char *names, singa_module *module)
 {
     if (!present(scope, module, "module") || !present(scope, names, "list of names"))
         return module_finish(scope, module);

@@ -102,7 +102,7 @@ static void trace(singa_scope *scope, json_t *root, const singa_load_options *op
     singa_shape shape = batch_of(scope, options->input_shape);
     struct reader reader = {.scope = scope, .types = options->types, .stand_in = stand_in};
     singa_module *sketch = read_tree(&reader, root);
-    if (singa_record_begin(scope) != SINGA_OK) {
+    if (singa_recording_begin(scope) != SINGA_OK) {
         singa_module_destroy(sketch);
         return;
     }
@@ -110,7 +110,7 @@ static void trace(singa_scope *scope, json_t *root, const singa_load_options *op
     singa_predict(scope, sketch, singa_empty(scope, options->input_dtype, shape));
     /* Tensors that outlived the recording would be given memory. */
     singa_module_destroy(sketch);
-    singa_plan_destroy(singa_record_end(scope, NULL));
+    singa_plan_destroy(singa_recording_end(scope, NULL));
 }
 
 void infer_sizes(singa_scope *scope, json_t *root, const singa_load_options *options)

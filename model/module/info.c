@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-const singa_model_info *singa_module_info(const singa_module *module)
+const singa_module_info *singa_module_get_info(const singa_module *module)
 {
-    static const singa_model_info nothing = {.size = sizeof nothing};
+    static const singa_module_info nothing = {.size = sizeof nothing};
     return module ? &module->info : &nothing;
 }
 
@@ -33,7 +33,7 @@ static json_t *copy_text(singa_scope *scope, const char *text, const char *what)
     return copy;
 }
 
-static void check_info(singa_scope *scope, const singa_model_info *info)
+static void check_info(singa_scope *scope, const singa_module_info *info)
 {
     singa_shape shape = info->input_shape;
     bool valid = shape.rank >= 0 && shape.rank < SINGA_MAX_RANK;
@@ -48,9 +48,9 @@ static void check_info(singa_scope *scope, const singa_model_info *info)
 }
 
 singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
-                                   const singa_model_info *info)
+                                   const singa_module_info *info)
 {
-    singa_model_info copy = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info copy = SINGA_MODULE_INFO_DEFAULTS;
     if (!present(scope, module, "module") || singa_merge_options(scope, &copy, info) != SINGA_OK)
         return singa_scope_status(scope);
     check_info(scope, &copy);

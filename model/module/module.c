@@ -63,7 +63,7 @@ const void *singa_module_settings(const singa_module *module)
     return module ? module->settings : NULL;
 }
 
-singa_member singa_module_at(const singa_module *module, size_t index)
+singa_member singa_module_member(const singa_module *module, size_t index)
 {
     if (!module || index >= module->member_count)
         return (singa_member){0};
@@ -89,7 +89,7 @@ const char *singa_module_name(const singa_module *module)
     return module ? module->name : "";
 }
 
-int64_t singa_module_parameters(const singa_module *module)
+int64_t singa_module_parameter_count(const singa_module *module)
 {
     int64_t count = 0;
     for (size_t index = 0; module && index < module->member_count; index++)

@@ -75,7 +75,7 @@ struct singa_module {
     struct imported imported;
     singa_port input; /* unless it is imported */
 
-    singa_model_info info;
+    singa_module_info info;
     json_t *class_names; /* these three hold the info's text */
     json_t *loss;
     json_t *preparation;

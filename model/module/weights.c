@@ -172,7 +172,7 @@ singa_status weights_replace(singa_scope *scope, singa_module *module, singa_arc
     return singa_scope_status(scope);
 }
 
-singa_status singa_load_weights(singa_scope *scope, singa_module *module, const char *path,
+singa_status singa_load_weights(singa_scope *scope, const char *path, singa_module *module,
                                 const singa_load_options *options)
 {
     singa_load_options merged = SINGA_LOAD_DEFAULTS;

@@ -31,14 +31,14 @@ singa_module *onnx_restore(singa_scope *scope, const char *graph, singa_archive 
     return refuse(scope);
 }
 
-singa_tensor *singa_onnx_read_tensor(singa_scope *scope, const char *path)
+singa_tensor *singa_load_onnx_tensor(singa_scope *scope, const char *path)
 {
     (void)path;
     return refuse(scope);
 }
 
-singa_status singa_onnx_export(singa_scope *scope, const char *path, const singa_module *module,
-                               const singa_onnx_options *options)
+singa_status singa_save_onnx(singa_scope *scope, const char *path, const singa_module *module,
+                             const singa_onnx_options *options)
 {
     (void)path;
     (void)module;

@@ -191,7 +191,7 @@ static singa_module *make_module(singa_scope *scope, struct onnx_model *model)
         singa_role role = value->source == ONNX_PARAMETER ? SINGA_PARAMETER : SINGA_BUFFER;
         module_adopt_tensor(scope, module, value->name, role, value->tensor);
     }
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.input_shape = sample_shape(graph);
     singa_module_set_info(scope, module, &info);
     return module_finish(scope, module);

@@ -136,7 +136,7 @@ void onnx_drop_data(Onnx__Tensor *message)
     };
 }
 
-singa_tensor *singa_onnx_read_tensor(singa_scope *scope, const char *path)
+singa_tensor *singa_load_onnx_tensor(singa_scope *scope, const char *path)
 {
     if (!present(scope, path, "path"))
         return NULL;

@@ -19,7 +19,7 @@ struct source {
 static singa_member member_at(struct source *source, size_t index)
 {
     if (source->module)
-        return singa_module_at(source->module, index);
+        return singa_module_member(source->module, index);
     snprintf(source->name, sizeof source->name, "%zu", index);
     return (singa_member){source->name, source->tensors[index], SINGA_PARAMETER};
 }
@@ -145,13 +145,13 @@ singa_optimizer *singa_optimizer_create(singa_scope *scope, const singa_module *
     if (!present(scope, module, "module"))
         return NULL;
     struct source source = {.module = module};
-    while (singa_module_at(module, source.count).name)
+    while (singa_module_member(module, source.count).name)
         source.count++;
     return create(scope, &source, recipe);
 }
 
-singa_optimizer *singa_optimizer_of(singa_scope *scope, singa_tensor *const *tensors, size_t count,
-                                    const singa_recipe *recipe)
+singa_optimizer *singa_optimizer_from_tensors(singa_scope *scope, singa_tensor *const *tensors,
+                                              size_t count, const singa_recipe *recipe)
 {
     if (!present(scope, tensors, "list of tensors"))
         return NULL;

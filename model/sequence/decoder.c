@@ -35,10 +35,10 @@ static void record_step(singa_scope *scope, singa_decoder *decoder)
     /* A first step makes the layers' memories, which must be older than the plan. */
     singa_shape shape = singa_tensor_shape(step(scope, decoder));
     decoder->logits = singa_retain(singa_zeros(scope, SINGA_FLOAT32, shape));
-    if (singa_record_begin(scope) != SINGA_OK)
+    if (singa_recording_begin(scope) != SINGA_OK)
         return;
     singa_assign(scope, decoder->logits, step(scope, decoder));
-    decoder->plan = singa_record_end(scope, NULL);
+    decoder->plan = singa_recording_end(scope, NULL);
 }
 
 singa_decoder *singa_decoder_create(singa_scope *scope, const singa_module *model, int64_t context)

@@ -86,7 +86,7 @@ static void initialize(singa_scope *scope, singa_module *module)
     const struct rnn *rnn = singa_module_settings(module);
     double bound = 1 / sqrt((double)rnn->hidden);
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(module, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(module, index)).name; index++)
         singa_init_uniform(scope, member.tensor, -bound, bound);
 }
 

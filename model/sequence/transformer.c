@@ -27,12 +27,12 @@ enum part { NORM1, NORM2, QKV, OUT, UP, DOWN, PARTS };
 
 static singa_tensor *weight_of(const singa_module *module, enum part part)
 {
-    return singa_module_at(module, 2 * (size_t)part).tensor;
+    return singa_module_member(module, 2 * (size_t)part).tensor;
 }
 
 static singa_tensor *bias_of(const singa_module *module, enum part part)
 {
-    return singa_module_at(module, 2 * (size_t)part + 1).tensor;
+    return singa_module_member(module, 2 * (size_t)part + 1).tensor;
 }
 
 static void declare(singa_scope *scope, singa_module *module)

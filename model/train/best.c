@@ -10,7 +10,7 @@
 static size_t count_members(const singa_module *model)
 {
     size_t count = 0;
-    while (singa_module_at(model, count).name)
+    while (singa_module_member(model, count).name)
         count++;
     return count;
 }
@@ -21,7 +21,7 @@ static singa_tensor **copy_members(singa_scope *scope, const singa_module *model
     singa_tensor **copies = allocate(scope, count, sizeof *copies);
     singa_mark mark = singa_scope_mark(scope);
     for (size_t index = 0; copies && index < count; index++) {
-        singa_member member = singa_module_at(model, index);
+        singa_member member = singa_module_member(model, index);
         if (member.role == SINGA_BUFFER || (parameters && member.role == SINGA_PARAMETER))
             copies[index] = singa_retain(singa_clone(scope, singa_detach(scope, member.tensor)));
     }
@@ -45,15 +45,15 @@ singa_tensor **copies_of_buffers(singa_scope *scope, const singa_module *model)
 void copies_restore(singa_scope *scope, const singa_module *model, singa_tensor *const *copies)
 {
     bool enabled = singa_set_grad_enabled(scope, false);
-    for (size_t index = 0; copies && singa_module_at(model, index).name; index++)
+    for (size_t index = 0; copies && singa_module_member(model, index).name; index++)
         if (copies[index])
-            singa_assign(scope, singa_module_at(model, index).tensor, copies[index]);
+            singa_assign(scope, singa_module_member(model, index).tensor, copies[index]);
     singa_set_grad_enabled(scope, enabled);
 }
 
 void copies_destroy(const singa_module *model, singa_tensor **copies)
 {
-    for (size_t index = 0; copies && singa_module_at(model, index).name; index++)
+    for (size_t index = 0; copies && singa_module_member(model, index).name; index++)
         singa_release(copies[index]);
     free(copies);
 }

@@ -20,7 +20,7 @@ struct run {
     singa_loader *test;
     singa_progress_callback callback;
     void *user;
-    singa_report report;
+    singa_trainer_report report;
     int64_t steps;
     int64_t timed;
     double *seconds;
@@ -40,10 +40,10 @@ static bool can_train_on(singa_scope *scope, const singa_module *model,
     singa_shape shape = {.rank = 1, .sizes = {batch_size}};
     for (int axis = 0; axis < info->sample_shape.rank && shape.rank < SINGA_MAX_RANK; axis++)
         shape.sizes[shape.rank++] = info->sample_shape.sizes[axis];
-    if (singa_record_begin(scope) != SINGA_OK)
+    if (singa_recording_begin(scope) != SINGA_OK)
         return true;
     singa_forward(scope, model, singa_zeros(scope, info->sample_dtype, shape), SINGA_TRAINING);
-    singa_plan_destroy(singa_record_end(scope, NULL));
+    singa_plan_destroy(singa_recording_end(scope, NULL));
 
     /* STATE means that the model reads values, as an eager one may; so the answer is unknown. */
     singa_status status = singa_scope_status(scope);
@@ -64,7 +64,7 @@ static bool needs_two_samples(singa_scope *scope, const singa_trainer *trainer,
 static bool must_drop_last(singa_scope *scope, const singa_trainer *trainer,
                            const singa_dataset_info *info)
 {
-    int64_t samples = info->sizes[SINGA_TRAIN];
+    int64_t samples = info->sizes[SINGA_SPLIT_TRAIN];
     bool drop = samples > 1 && samples % samples_in_a_step(trainer) == 1 &&
                 needs_two_samples(scope, trainer, info);
     if (drop)
@@ -78,7 +78,7 @@ static bool must_drop_last(singa_scope *scope, const singa_trainer *trainer,
 static int ranks_for_last_batch(singa_scope *scope, const singa_trainer *trainer,
                                 const singa_dataset_info *info)
 {
-    int64_t size = info->sizes[SINGA_TRAIN] % samples_in_a_step(trainer);
+    int64_t size = info->sizes[SINGA_SPLIT_TRAIN] % samples_in_a_step(trainer);
     bool is_thin = size > 1 && size / 2 < trainer->ranks;
     return is_thin && needs_two_samples(scope, trainer, info) ? (int)(size / 2) : trainer->ranks;
 }
@@ -90,21 +90,21 @@ static void open_training_split(singa_scope *scope, struct run *run, const singa
     options.batch_size = samples_in_a_step(trainer);
     options.seed = trainer->recipe.seed;
     options.shuffle = trainer->recipe.shuffle;
-    options.drop_last = must_drop_last(scope, trainer, singa_dataset_describe(data));
+    options.drop_last = must_drop_last(scope, trainer, singa_dataset_get_info(data));
     options.rank = trainer->rank;
     options.ranks = trainer->ranks;
-    run->train = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+    run->train = singa_loader_create(scope, data, SINGA_SPLIT_TRAIN, &options);
     if (run->train) {
         int64_t batches = singa_loader_batches(run->train);
         int64_t steps = trainer->place.steps;
         singa_loader_position position = {steps / batches, steps % batches};
         singa_loader_seek(scope, run->train, position);
     }
-    run->last_ranks = ranks_for_last_batch(scope, trainer, singa_dataset_describe(data));
+    run->last_ranks = ranks_for_last_batch(scope, trainer, singa_dataset_get_info(data));
     options.ranks = run->last_ranks;
     options.workers = 0;
     if (run->last_ranks < trainer->ranks && trainer->rank < run->last_ranks)
-        run->last = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+        run->last = singa_loader_create(scope, data, SINGA_SPLIT_TRAIN, &options);
 }
 
 static singa_batch next_batch(singa_scope *scope, const struct run *run)
@@ -230,7 +230,7 @@ static void advance(singa_scope *scope, struct run *run)
 static void conclude(singa_scope *scope, struct run *run)
 {
     singa_trainer *trainer = run->trainer;
-    singa_report *report = &run->report;
+    singa_trainer_report *report = &run->report;
     if (trainer->unchecked_use)
         trainer_check_update(scope, trainer);
     if (trainer->replica)
@@ -247,7 +247,7 @@ static void conclude(singa_scope *scope, struct run *run)
 static void train(singa_scope *scope, struct run *run)
 {
     singa_trainer *trainer = run->trainer;
-    singa_report *report = &run->report;
+    singa_trainer_report *report = &run->report;
     run->steps = trainer->recipe.steps;
     if (run->steps < 0)
         run->steps = trainer->recipe.epochs * singa_loader_batches(run->train);
@@ -276,24 +276,27 @@ static void train(singa_scope *scope, struct run *run)
     trainer->report = *report;
 }
 
-const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const singa_dataset *data,
-                              singa_progress_callback callback, void *user)
+const singa_trainer_report *singa_fit(singa_scope *scope, singa_trainer *trainer,
+                                      const singa_dataset *data, singa_progress_callback callback,
+                                      void *user)
 {
     if (!present(scope, trainer, "trainer") || !present(scope, data, "data set"))
         return NULL;
-    trainer->report = (singa_report){.steps = trainer->place.steps, .loss = trainer->place.loss};
-    const int64_t *sizes = singa_dataset_describe(data)->sizes;
-    if ((trainer->recipe.keep_best || trainer->recipe.patience > 0) && sizes[SINGA_VALIDATION] == 0)
+    trainer->report =
+        (singa_trainer_report){.steps = trainer->place.steps, .loss = trainer->place.loss};
+    const int64_t *sizes = singa_dataset_get_info(data)->sizes;
+    if ((trainer->recipe.keep_best || trainer->recipe.patience > 0) &&
+        sizes[SINGA_SPLIT_VALIDATION] == 0)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s needs data with a validation split",
                    trainer->recipe.keep_best ? "keeping the best epoch" : "patience");
     struct run run = {.trainer = trainer, .callback = callback, .user = user};
     if (trainer->replica)
         agree_on_data(scope, &trainer->replica->team, data);
     open_training_split(scope, &run, data);
-    if (sizes[SINGA_VALIDATION] > 0)
-        run.validation = scoring_loader(scope, trainer, data, SINGA_VALIDATION);
-    if (trainer->recipe.evaluate && sizes[SINGA_TEST] > 0)
-        run.test = scoring_loader(scope, trainer, data, SINGA_TEST);
+    if (sizes[SINGA_SPLIT_VALIDATION] > 0)
+        run.validation = scoring_loader(scope, trainer, data, SINGA_SPLIT_VALIDATION);
+    if (trainer->recipe.evaluate && sizes[SINGA_SPLIT_TEST] > 0)
+        run.test = scoring_loader(scope, trainer, data, SINGA_SPLIT_TEST);
     run.seconds = allocate(scope, TIMED_STEPS, sizeof *run.seconds);
     if (run.seconds)
         train(scope, &run);
@@ -305,9 +308,9 @@ const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer, const 
     return failed(scope) ? NULL : &trainer->report;
 }
 
-const singa_report *singa_trainer_report(const singa_trainer *trainer)
+const singa_trainer_report *singa_trainer_get_report(const singa_trainer *trainer)
 {
-    static const singa_report nothing;
+    static const singa_trainer_report nothing;
     return trainer ? &trainer->report : &nothing;
 }
 

@@ -45,7 +45,7 @@ void check_weights(singa_scope *scope, const singa_module *model,
             if (!is_finite(scope, optimizers[number]->states[index].tensors[0]))
                 fail_as_ruined(scope, NULL);
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
         if (member.role == SINGA_BUFFER &&
             singa_dtype_is_float(singa_tensor_dtype(member.tensor)) &&
             has_nan(scope, member.tensor))

@@ -4,7 +4,7 @@
 #include "trainer.h"
 
 singa_loader *scoring_loader(singa_scope *scope, const singa_trainer *trainer,
-                             const singa_dataset *data, singa_split split)
+                             const singa_dataset *data, singa_dataset_split split)
 {
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.batch_size = trainer->recipe.batch_size;
@@ -46,7 +46,7 @@ const singa_scores *score_split(singa_scope *scope, singa_trainer *trainer, sing
 }
 
 static singa_loader *begin_scoring(singa_scope *scope, singa_trainer *trainer,
-                                   const singa_dataset *data, singa_split split)
+                                   const singa_dataset *data, singa_dataset_split split)
 {
     if (trainer->replica)
         agree_on_data(scope, &trainer->replica->team, data);
@@ -55,7 +55,7 @@ static singa_loader *begin_scoring(singa_scope *scope, singa_trainer *trainer,
 }
 
 const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
-                                   const singa_dataset *data, singa_split split)
+                                   const singa_dataset *data, singa_dataset_split split)
 {
     if (!present(scope, trainer, "trainer") || !present(scope, data, "data set"))
         return NULL;
@@ -65,8 +65,9 @@ const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
     return scores;
 }
 
-singa_status singa_measure(singa_scope *scope, singa_trainer *trainer, const singa_dataset *data,
-                           singa_split split, singa_metrics *metrics)
+singa_status singa_evaluate_metrics(singa_scope *scope, singa_trainer *trainer,
+                                    const singa_dataset *data, singa_dataset_split split,
+                                    singa_metrics *metrics)
 {
     if (!present(scope, trainer, "trainer") || !present(scope, data, "data set") ||
         !present(scope, metrics, "set of metrics"))

@@ -24,14 +24,14 @@ static void forget(struct pass *pass)
 
 static void record(singa_scope *scope, singa_trainer *trainer, struct pass *pass)
 {
-    if (singa_record_begin(scope) != SINGA_OK)
+    if (singa_recording_begin(scope) != SINGA_OK)
         return;
     struct results results = pass_issue(scope, trainer, pass);
     for (int index = 0; index < RESULT_COUNT; index++)
         pass->results.at[index] = singa_retain(results.at[index]);
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.poison = trainer->recipe.poison;
-    pass->plan = singa_record_end(scope, &options);
+    pass->plan = singa_recording_end(scope, &options);
     /* The model needs values on the host. Any other such error will come again without a plan. */
     if (singa_scope_status(scope) == SINGA_ERROR_STATE) {
         if (!trainer->has_lost_plan)

@@ -73,7 +73,7 @@ struct singa_trainer {
     singa_scores scores; /* apart from the run's own, since a callback may evaluate */
     singa_scores test;
     singa_scores validation;
-    singa_report report;
+    singa_trainer_report report;
 };
 
 struct results pass_issue(singa_scope *scope, singa_trainer *trainer, const struct pass *pass);
@@ -90,7 +90,7 @@ void trainer_measure(singa_scope *scope, const singa_trainer *trainer, singa_bat
                      singa_metrics *metrics);
 /* For this rank's share of each batch. */
 singa_loader *scoring_loader(singa_scope *scope, const singa_trainer *trainer,
-                             const singa_dataset *data, singa_split split);
+                             const singa_dataset *data, singa_dataset_split split);
 /* Fills and returns `scores`, unless there is no loader, or `stop` is given and becomes true. */
 const singa_scores *score_split(singa_scope *scope, singa_trainer *trainer, singa_loader *loader,
                                 singa_scores *scores, const atomic_bool *stop);

@@ -133,7 +133,7 @@ struct design {
 
 static void push_stem(singa_scope *scope, struct stack *net, int64_t channels)
 {
-    singa_pool_options pool = SINGA_POOL_DEFAULTS;
+    singa_pooling_options pool = SINGA_POOLING_DEFAULTS;
     for (int axis = 0; axis < 2; axis++) {
         pool.kernel[axis] = 3;
         pool.stride[axis] = 2;
@@ -149,7 +149,7 @@ static void initialize_convolutions(singa_scope *scope, singa_module *net)
     singa_init_options options = SINGA_INIT_DEFAULTS;
     options.fan_out = true;
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(net, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(net, index)).name; index++)
         if (singa_tensor_rank(member.tensor) == 4)
             singa_init(scope, member.tensor, "he_normal", &options);
 }

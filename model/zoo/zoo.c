@@ -57,7 +57,7 @@ static singa_module *make_input(singa_scope *scope, const struct model *model, s
     if (model->context == 0)
         return singa_named(
             scope, "input",
-            singa_scaling_layer(scope, options->channels, options->means, options->deviations));
+            singa_scaling_layer(scope, options->means, options->deviations, options->channels));
     if (shape.rank != 1)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "it takes tokens [context], such as a text's, not %s",
@@ -79,7 +79,7 @@ singa_module *singa_zoo_model(singa_scope *scope, const char *name, singa_shape 
 
     singa_module *input = make_input(scope, model, input_shape, &merged);
     singa_module *module = model->build(scope, input, input_shape, outputs);
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.input_shape = input_shape;
     if (singa_module_set_info(scope, module, &info) == SINGA_OK)
         return module;

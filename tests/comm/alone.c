@@ -77,7 +77,7 @@ static void bad_arguments_are_named(void)
     singa_transfer *transfer = (singa_transfer *)six;
     singa_comm_broadcast(scope, comm, six, 1, &transfer);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "broadcast: the root is 1");
-    CHECK(!transfer && singa_comm_test(transfer));
+    CHECK(!transfer && singa_transfer_test(transfer));
     singa_comm_all_reduce(scope, comm, bools, SINGA_REDUCE_SUM, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "bools have only");
     singa_comm_all_reduce(scope, comm, six, (singa_reduction)9, NULL);
@@ -104,15 +104,15 @@ static void bad_arguments_are_named(void)
 static void misplaced_calls_are_named(void)
 {
     singa_comm *comm = singa_comm_open(scope, NULL);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_comm_barrier(scope, comm, NULL);
-    CHECK(!singa_record_end(scope, NULL));
+    CHECK(!singa_recording_end(scope, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "barrier cannot be recorded");
 
     singa_transfer *transfer;
     singa_comm_barrier(scope, comm, &transfer);
-    CHECK_EQUAL(singa_comm_wait(scope, transfer), SINGA_OK);
-    singa_comm_wait(scope, transfer);
+    CHECK_EQUAL(singa_transfer_wait(scope, transfer), SINGA_OK);
+    singa_transfer_wait(scope, transfer);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "was waited for");
     singa_comm_barrier(scope, comm, &transfer);
     singa_comm_close(scope, comm);

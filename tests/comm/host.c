@@ -133,7 +133,7 @@ static void a_timeout_names_the_late_rank(void)
     watch.hurries = true;
     if (rank == 2)
         singa_comm_receive(scope, comm, &(singa_message){0}, SINGA_ANY_RANK, NULL);
-    singa_comm_wait(scope, transfer);
+    singa_transfer_wait(scope, transfer);
     watch.hurries = false;
     char host[64] = "";
     gethostname(host, sizeof host - 1);

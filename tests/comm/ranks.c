@@ -78,16 +78,16 @@ static void messages_keep_their_order(void)
     }
     singa_comm_barrier(scope, comm, NULL);
     for (int number = COUNT - 1; number >= 0; number--) {
-        singa_comm_wait(scope, receives[number]);
-        singa_comm_wait(scope, sends[number]);
+        singa_transfer_wait(scope, receives[number]);
+        singa_transfer_wait(scope, sends[number]);
         check_message(&messages[number], previous, number);
     }
 }
 
 static void a_receive_takes_any_rank(void)
 {
-    char text[SINGA_METADATA_BYTES + 1] = {0};
-    memset(text, 'x', SINGA_METADATA_BYTES);
+    char text[SINGA_MESSAGE_METADATA_BYTES + 1] = {0};
+    memset(text, 'x', SINGA_MESSAGE_METADATA_BYTES);
     singa_tensor *number = singa_tensor_from(scope, SINGA_INT32, SINGA_SCALAR_SHAPE, &rank);
     if (rank != 0) {
         singa_comm_send(scope, comm, number, text, 0, NULL);
@@ -191,7 +191,7 @@ static void transfers_advance_without_the_caller(void)
     for (int nap = 0; rank == 0 && nap < most_naps && access(signal_file, F_OK) != 0; nap++)
         usleep(200);
     CHECK(rank != 0 || unlink(signal_file) == 0);
-    singa_comm_wait(scope, transfer);
+    singa_transfer_wait(scope, transfer);
     FILE *file = rank == 1 ? fopen(signal_file, "w") : NULL;
     if (file)
         fclose(file);
@@ -207,15 +207,15 @@ static void testing_alone_completes_a_transfer(void)
     singa_transfer *transfer = NULL;
     if (rank == 0) {
         singa_comm_all_reduce(scope, polled, one, SINGA_REDUCE_SUM, &transfer);
-        CHECK(!singa_comm_test(transfer));
+        CHECK(!singa_transfer_test(transfer));
     }
     singa_comm_barrier(scope, comm, NULL);
     if (rank != 0)
         singa_comm_all_reduce(scope, polled, one, SINGA_REDUCE_SUM, &transfer);
-    while (!singa_comm_test(transfer))
+    while (!singa_transfer_test(transfer))
         usleep(50);
     CHECK_NEAR(singa_item(scope, one), size, 0);
-    singa_comm_wait(scope, transfer);
+    singa_transfer_wait(scope, transfer);
     singa_comm_close(scope, polled);
     CHECK_OK(scope);
 }

@@ -76,7 +76,7 @@ static singa_tensor *make_input(singa_scope *scope, singa_scope *cpu, const tria
     if (transposed)
         tensor =
             singa_transpose(cpu, singa_contiguous(cpu, singa_transpose(cpu, tensor, 0, 1)), 0, 1);
-    return singa_to(scope, tensor);
+    return singa_to_device(scope, tensor);
 }
 
 static trial draw(const singa_comm *comm, trial_limits limits)
@@ -124,10 +124,10 @@ static void begin(singa_scope *scope, singa_scope *cpu, singa_comm *comm, trial 
 
 static void verify(singa_scope *scope, singa_scope *cpu, const trial *self)
 {
-    singa_comm_wait(scope, self->transfer);
+    singa_transfer_wait(scope, self->transfer);
     singa_sync(scope);
     int64_t count = singa_tensor_count(self->output);
-    singa_tensor *wide = singa_cast(cpu, singa_to(cpu, self->output), SINGA_FLOAT64);
+    singa_tensor *wide = singa_cast(cpu, singa_to_device(cpu, self->output), SINGA_FLOAT64);
     const double *values = singa_tensor_data(cpu, singa_contiguous(cpu, wide));
     if (!CHECK_OK(scope) || !CHECK_OK(cpu))
         return;

@@ -59,7 +59,7 @@ static void the_gradient_of_an_abandoned_recording_is_named(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_retain(leaf(scope, 1, 2));
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_backward(scope, singa_exp(scope, x));
     singa_scope_reset(scope);
     singa_backward(scope, x);
@@ -93,9 +93,9 @@ static void an_overwritten_saved_tensor_is_reported(void)
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *weight = leaf(scope, 4, 1);
     singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(4));
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, x, singa_scalar(scope, 5));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
 
     const float value = 1;
     for (int way = 0; way < 3; way++) {
@@ -176,9 +176,9 @@ static void a_graph_deeper_than_the_stack_is_freed(void)
 
 static singa_plan *record_backward(singa_scope *scope, singa_tensor *x)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_backward(scope, singa_mul(scope, x, x));
-    return singa_record_end(scope, NULL);
+    return singa_recording_end(scope, NULL);
 }
 
 static void a_plan_adds_only_to_a_gradient_that_it_found(void)

@@ -61,10 +61,10 @@ static int polls_in_a_replay(bool early)
     singa_tensor *x = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(SIDE, SIDE), 1);
     struct witness witness = {.bucket = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(2 * PART))};
     CHECK_NEAR(singa_item(scope, issue(scope, x, &witness, early)), 4096 + 128, 0);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *result = singa_retain(issue(scope, x, &witness, early));
     singa_plan_options options = {sizeof options, .fuse = false, .poison = true};
-    singa_plan *plan = singa_record_end(scope, &options);
+    singa_plan *plan = singa_recording_end(scope, &options);
     CHECK_EQUAL(witness.runs, 1);
     CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_RECORDED_KERNELS) -
                     singa_plan_statistic(plan, SINGA_PLAN_KERNELS),
@@ -94,13 +94,13 @@ static void light_work_for_an_early_hook_goes_first(void)
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(SIDE, SIDE), 1);
     struct witness witness = {.bucket = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(2 * PART))};
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *cube = singa_retain(singa_matmul(scope, singa_matmul(scope, x, x), x));
     singa_tensor *positive = singa_gt(scope, x, singa_scalar(scope, 0));
     singa_assign(scope, witness.bucket, singa_sum(scope, positive, SINGA_ALL_AXES, false));
     singa_hook hook = {sizeof hook, double_bucket, count_poll, &witness, true};
     singa_run_hook(scope, &hook, witness.bucket);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     CHECK_NEAR(witness.seen[0], PART, 0);
     CHECK_EQUAL(witness.polls, 2);
@@ -115,11 +115,11 @@ static void a_copy_stays_if_its_place_is_still_in_use(void)
     singa_scope *scope = singa_scope_create("cpu");
     struct witness witness = {.bucket = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(2 * PART), 1)};
     singa_tensor *part = part_of(scope, witness.bucket, 0);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, part, singa_matmul(scope, part, part));
     singa_hook hook = {sizeof hook, double_bucket, NULL, &witness, true};
     singa_run_hook(scope, &hook, witness.bucket);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_KERNELS), 3);
     singa_replay(scope, plan);
     CHECK_NEAR(witness.seen[PART - 1], 8, 0);
@@ -133,10 +133,10 @@ static void a_failed_hook_ends_the_replay(void)
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SCALAR_SHAPE);
     singa_hook hook = {.size = sizeof hook, .run = refuse};
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_run_hook(scope, &hook, x);
     singa_assign(scope, x, singa_scalar(scope, 1));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     CHECK_FAILS(scope, SINGA_ERROR_IO, "the line is down");
     CHECK_NEAR(singa_item(scope, x), 0, 0);
@@ -144,9 +144,9 @@ static void a_failed_hook_ends_the_replay(void)
 
     singa_run_hook(scope, NULL, x);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "no function");
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_run_hook(scope, &hook, singa_neg(scope, x));
-    CHECK(!singa_record_end(scope, NULL));
+    CHECK(!singa_recording_end(scope, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "before the recording");
     singa_scope_destroy(scope);
 }

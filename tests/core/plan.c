@@ -15,11 +15,11 @@ static void replay_reads_new_inputs_and_updates_state(void)
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(2));
     singa_tensor *total = singa_zeros(scope, SINGA_FLOAT32, SINGA_SCALAR_SHAPE);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *sum =
         singa_retain(singa_sum(scope, singa_mul(scope, x, x), SINGA_ALL_AXES, false));
     singa_assign(scope, total, singa_add(scope, total, sum));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     CHECK_NEAR(singa_item(scope, total), 0, 0);
 
     const float inputs[2][2] = {{1, 2}, {3, 4}};
@@ -41,9 +41,9 @@ static void unused_work_is_pruned(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(8, 8));
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_softmax(scope, singa_matmul(scope, x, x), 1);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_RECORDED_KERNELS), 2);
     CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_ARENA_BYTES), 0);
     CHECK_EQUAL(kernels_in(plan), 0);
@@ -55,13 +55,13 @@ static void a_chain_becomes_one_program(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(6, 4));
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *scaled = singa_mul(scope, x, singa_scalar(scope, 3));
     singa_tensor *flat = singa_reshape(scope, scaled, SINGA_SHAPE(24));
     singa_tensor *positive = singa_gt(scope, flat, singa_scalar(scope, 0));
     singa_tensor *y = singa_where(scope, positive, flat, singa_exp(scope, flat));
     singa_assign(scope, x, singa_reshape(scope, y, SINGA_SHAPE(6, 4)));
-    CHECK_EQUAL(kernels_in(singa_record_end(scope, NULL)), 1);
+    CHECK_EQUAL(kernels_in(singa_recording_end(scope, NULL)), 1);
     CHECK_OK(scope);
     singa_scope_destroy(scope);
 }
@@ -72,10 +72,10 @@ static void a_product_takes_its_epilogue(void)
     singa_tensor *x = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(2, 5, 8));
     singa_tensor *weight = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(8, 8));
     singa_tensor *bias = singa_randn(scope, SINGA_FLOAT32, SINGA_SHAPE(8));
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y = singa_add(scope, x, singa_linear(scope, x, weight, bias));
     y = singa_retain(singa_relu(scope, y));
-    CHECK_EQUAL(kernels_in(singa_record_end(scope, NULL)), 1);
+    CHECK_EQUAL(kernels_in(singa_recording_end(scope, NULL)), 1);
     CHECK_OK(scope);
     singa_release(y);
     singa_scope_destroy(scope);
@@ -91,11 +91,11 @@ static void batch_norm_takes_relu_both_ways(void)
     singa_batch_norm_options options = SINGA_BATCH_NORM_DEFAULTS;
     options.training = true;
 
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y = singa_batch_norm(scope, x, NULL, NULL, weight, NULL, &options);
     y = singa_max_pool2d(scope, singa_relu(scope, y), NULL);
     singa_backward(scope, singa_sum(scope, y, SINGA_ALL_AXES, false));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_profile_start(scope);
     singa_replay(scope, plan);
     CHECK_EQUAL(calls_of(scope, "batch_norm"), 1);
@@ -131,9 +131,9 @@ static void attention_stores_its_gradients_side_by_side(void)
     singa_set_requires_grad(scope, packed, true);
     for (int64_t heads = 1; heads <= 3; heads += 2) {
         singa_tensor *eager = packed_gradient(scope, packed, heads);
-        singa_record_begin(scope);
+        singa_recording_begin(scope);
         singa_tensor *replayed = packed_gradient(scope, packed, heads);
-        singa_plan *plan = singa_record_end(scope, NULL);
+        singa_plan *plan = singa_recording_end(scope, NULL);
         singa_profile_start(scope);
         singa_replay(scope, plan);
         CHECK_EQUAL(calls_of(scope, "attention_gradient"), 1);
@@ -153,7 +153,7 @@ static void attention_stores_its_gradients_side_by_side(void)
 /* Leaves the gradient in `x`. */
 static void pool_between_relu_and_conv(singa_scope *scope, singa_tensor *x, singa_tensor *weight)
 {
-    singa_pool_options overlapping = SINGA_POOL_DEFAULTS;
+    singa_pooling_options overlapping = SINGA_POOLING_DEFAULTS;
     overlapping.kernel[0] = overlapping.kernel[1] = 3;
     overlapping.stride[0] = overlapping.stride[1] = 2;
     /* Mostly negative, so that some windows hold only zeros. */
@@ -174,9 +174,9 @@ static void relu_passes_the_gradient_of_max_pooling(void)
     for (int index = 0; index < 2; index++)
         singa_set_requires_grad(scope, leaves[index], true);
     pool_between_relu_and_conv(scope, leaves[0], weight);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     pool_between_relu_and_conv(scope, leaves[1], weight);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_profile_start(scope);
     singa_replay(scope, plan);
     const char *gated = "[2, 5, 3, 3] [5, 8, 2, 2] [2, 8, 4, 4] -> [2, 8, 4, 4]";
@@ -199,12 +199,12 @@ static void relu_passes_the_gradient_of_max_pooling(void)
 
 static singa_plan *record_products(singa_scope *scope, singa_tensor *x, int products)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y = x;
     for (int index = 0; index < products; index++)
         y = singa_softmax(scope, singa_matmul(scope, y, x), 1);
     singa_assign(scope, x, y);
-    return singa_record_end(scope, NULL);
+    return singa_recording_end(scope, NULL);
 }
 
 static void plans_share_an_arena_and_allocate_nothing(void)
@@ -245,7 +245,7 @@ static void a_huge_stride_is_decomposed_and_not_walked(void)
     singa_conv_options options = SINGA_CONV_DEFAULTS;
     options.stride[0] = options.stride[1] = 300;
     singa_profile_start(scope);
-    singa_tensor *y = singa_conv_transpose2d(scope, x, x, NULL, &options, NULL);
+    singa_tensor *y = singa_conv_transpose2d(scope, x, x, NULL, NULL, &options);
     CHECK_NEAR(singa_item(scope, singa_sum(scope, y, SINGA_ALL_AXES, false)), 16 * 9, 0);
     CHECK_EQUAL(calls_of(scope, "conv_input_gradient"), 0);
     singa_scope_destroy(scope);
@@ -254,12 +254,12 @@ static void a_huge_stride_is_decomposed_and_not_walked(void)
 static void poison_shows_a_read_of_unwritten_memory(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *unwritten = singa_empty(scope, SINGA_FLOAT32, SINGA_SHAPE(5));
     singa_tensor *sum = singa_retain(singa_sum(scope, unwritten, SINGA_ALL_AXES, false));
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.poison = true;
-    singa_plan *plan = singa_record_end(scope, &options);
+    singa_plan *plan = singa_recording_end(scope, &options);
     singa_replay(scope, plan);
     CHECK(isnan(singa_item(scope, sum)));
     CHECK_OK(scope);
@@ -272,10 +272,10 @@ static void host_data_is_restored_by_each_replay(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
     const float two = 2;
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *x = singa_retain(singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(1), &two));
     singa_assign(scope, x, singa_mul(scope, x, x));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     singa_replay(scope, plan);
     CHECK_NEAR(singa_item(scope, x), 4, 0);
@@ -289,21 +289,21 @@ static void the_host_cannot_reach_tensors_while_recording(void)
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(1));
     float value = 0;
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_item(scope, x);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "item: the host cannot reach a tensor while recording");
     singa_write(scope, x, &value, sizeof value);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "write:");
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "already recording");
 
     singa_tensor *orphan = singa_retain(singa_exp(scope, x));
     singa_read(scope, x, &value, sizeof value);
-    CHECK(!singa_record_end(scope, NULL));
+    CHECK(!singa_recording_end(scope, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "read:");
     singa_exp(scope, orphan);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "has no memory");
-    singa_record_end(scope, NULL);
+    singa_recording_end(scope, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "not recording");
     singa_release(orphan);
     singa_scope_destroy(scope);
@@ -314,9 +314,9 @@ static void a_bad_index_stops_a_replay_before_its_update(void)
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(1), 7);
     singa_tensor *index = singa_full(scope, SINGA_INT64, SINGA_SHAPE(1), 1);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, x, singa_exp(scope, singa_gather(scope, x, 0, index)));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "gather: an index");
     CHECK_NEAR(singa_item(scope, x), 7, 0);

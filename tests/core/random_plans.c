@@ -105,9 +105,9 @@ static int64_t evaluate(singa_scope *scope, const struct choice *choices, bool r
     singa_plan *plans[2] = {0};
     for (int fused = 0; replayed && fused < 2; fused++) {
         singa_plan_options options = {.size = sizeof options, .fuse = fused, .poison = true};
-        singa_record_begin(scope);
+        singa_recording_begin(scope);
         run_program(scope, choices, states);
-        plans[fused] = singa_record_end(scope, &options);
+        plans[fused] = singa_recording_end(scope, &options);
     }
     for (int round = 0; round < REPLAYS; round++) {
         if (replayed)

@@ -1,7 +1,9 @@
 /* Scopes, ownership, the allocator, the kernel cache, the profile and the settings. */
 #include "support.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int64_t bytes_in_use(const singa_scope *scope)
 {
@@ -101,9 +103,9 @@ static void a_plan_survives_the_eviction_of_its_kernels(void)
     singa_scope *scope = singa_scope_create("cpu");
     singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SCALAR_SHAPE);
     singa_tensor *other = singa_zeros(scope, SINGA_FLOAT32, SINGA_SCALAR_SHAPE);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, x, singa_exp(scope, x));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
 
     singa_neg(scope, other);
     int64_t prepared = singa_scope_statistic(scope, SINGA_KERNELS_PREPARED);
@@ -220,8 +222,17 @@ static void a_call_without_its_arrays_is_refused(void)
     singa_scope_destroy(scope);
 }
 
+static void the_headers_and_the_library_have_one_version(void)
+{
+    char version[64];
+    snprintf(version, sizeof version, "%d.%d.%d", SINGA_VERSION_MAJOR, SINGA_VERSION_MINOR,
+             SINGA_VERSION_PATCH);
+    CHECK(strcmp(singa_version(), version) == 0);
+}
+
 int main(void)
 {
+    RUN(the_headers_and_the_library_have_one_version);
     RUN(a_call_without_its_arrays_is_refused);
     RUN(unwinding_frees_all_but_what_is_kept);
     RUN(the_first_error_stays_until_cleared);

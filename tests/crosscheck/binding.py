@@ -89,7 +89,7 @@ class Library:
 
     def state(self, module):
         """A module's parameters and buffers by name, as in a state_dict."""
-        members = (self.module_at(module, index) for index in itertools.count())
+        members = (self.module_member(module, index) for index in itertools.count())
         return {
             member.name.decode(): member.tensor
             for member in itertools.takewhile(lambda member: member.name, members)

@@ -102,7 +102,7 @@ def prepared(file: bytes, steps: str) -> torch.Tensor:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "image")
         path.write_bytes(file)
-        return singa.download(singa.image_prepare(str(path), preparation, ()))
+        return singa.download(singa.image_prepare(str(path), (), {"preparation": preparation}))
 
 
 def decoding(mode: str, kind: str, options: dict[str, Any]) -> Comparisons:
@@ -135,11 +135,11 @@ def transforming(steps: str) -> Comparisons:
 
 def served(folder: str, steps: str, augment: bool) -> tuple[torch.Tensor, torch.Tensor]:
     dataset = singa.dataset_open(folder, {"transform": steps})
-    loader = singa.loader_create(dataset, "TRAIN", {"shuffle": False, "augment": augment})
+    loader = singa.loader_create(dataset, "SPLIT_TRAIN", {"shuffle": False, "augment": augment})
     batch = singa.loader_next(loader)
     tensors = singa.download(batch.samples), singa.download(batch.targets)
     singa.loader_destroy(loader)
-    singa.dataset_destroy(dataset)
+    singa.dataset_close(dataset)
     return tensors
 
 

@@ -9,7 +9,7 @@ from headers import CONSTANTS
 
 ROWS, COLUMNS = 200, 6
 BATCH = 64
-MACRO, MICRO = CONSTANTS["SINGA_MACRO"], CONSTANTS["SINGA_MICRO"]
+MACRO, MICRO = CONSTANTS["SINGA_AVERAGE_MACRO"], CONSTANTS["SINGA_AVERAGE_MICRO"]
 
 
 def add_in_batches(metrics, output, targets):
@@ -32,7 +32,7 @@ def classification():
     labels = torch.randint(COLUMNS, (ROWS,))
     truth = functional.one_hot(labels)
     logits = torch.randn(ROWS, COLUMNS) + truth
-    metrics = add_in_batches(singa.class_metrics(COLUMNS, {"auc_rows": ROWS}), logits, labels)
+    metrics = add_in_batches(singa.metrics_for_classes(COLUMNS, {"auc_rows": ROWS}), logits, labels)
 
     for k in (1, 3):
         hits = (logits.topk(k).indices == labels[:, None]).sum()
@@ -54,7 +54,7 @@ def classification():
 def regression():
     targets = 3 + torch.randn(ROWS, COLUMNS)
     output = targets + torch.randn(ROWS, COLUMNS) * torch.linspace(0.1, 0.7, COLUMNS)
-    metrics = add_in_batches(singa.regression_metrics(COLUMNS), output, targets)
+    metrics = add_in_batches(singa.metrics_for_regression(COLUMNS), output, targets)
     squared_error = (output - targets).square().mean(0)
     yield from each_and_mean("rmse", metrics, squared_error.sqrt())
     yield "micro rmse", singa.metrics_rmse(metrics, MICRO), squared_error.mean().sqrt()

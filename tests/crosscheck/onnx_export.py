@@ -47,7 +47,7 @@ def export_and_run(module, x):
     dtype = str(x.dtype).removeprefix("torch.").upper()
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "model.onnx"))
-        singa.onnx_export(path, module, {"input_dtype": dtype})
+        singa.save_onnx(path, module, {"input_dtype": dtype})
         return run_elsewhere(path, x)
 
 

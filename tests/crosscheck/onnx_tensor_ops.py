@@ -77,11 +77,11 @@ class Model:
 
     def replayed_results(self):
         module, inputs = self.load(), self.upload()
-        singa.record_begin()
+        singa.recording_begin()
         try:
             outputs = [singa.retain(y) for y in self.forward(module, inputs)]
         finally:
-            plan = singa.record_end(None)
+            plan = singa.recording_end(None)
         for y in outputs:
             singa.cleanup.callback(singa.release, y)
         singa.cleanup.callback(singa.plan_destroy, plan)

@@ -21,9 +21,9 @@ static const char *exercise(void)
     singa_tensor *one = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(SMALL), 1);
     singa_profile_stop(scope);
 
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, x, singa_add(scope, x, one));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     for (int replay = 0; replay < REPLAYS; replay++)
         singa_replay(scope, plan);
     float values[SMALL];

@@ -34,9 +34,9 @@ static void compare(product *multiply, singa_shape shape, singa_shape weight_sha
     singa_tensor *weight = draw(scope, weight_shape);
     singa_tensor *input = draw(scope, shape);
     singa_tensor *states[2] = {singa_full_like(scope, input, 0), singa_full_like(scope, input, 0)};
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     advance(scope, multiply, states[0], input, weight);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
 
     int graph_launches = standin_driver.graph_launches;
     for (int step = 0; step < STEPS; step++) {

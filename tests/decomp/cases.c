@@ -38,8 +38,8 @@ static void repeated_coordinates_are_summed(void)
         singa_cpd_from_sparse(scope, sparse_of(summed.shape, indices, values, 5), &options));
     double fit = singa_cpd_run(scope, cpd, NULL, NULL);
     model found = model_of(cpd);
-    CHECK_EQUAL(singa_cpd_describe(cpd)->nonzeros, 3);
-    CHECK_EQUAL(singa_cpd_describe(cpd)->duplicates, 2);
+    CHECK_EQUAL(singa_cpd_get_report(cpd)->nonzeros, 3);
+    CHECK_EQUAL(singa_cpd_get_report(cpd)->duplicates, 2);
     /* A matrix's best term of rank 1 has its largest singular value. */
     double squares = 3.5 * 3.5 + 25 + 4;
     CHECK_NEAR(found.weights[0], sqrt(squares / 2 + sqrt(squares * squares / 4 - 49)), 1e-9);

@@ -262,7 +262,7 @@ model model_of(singa_cpd *cpd)
         printf("Bail out! %s\n", singa_scope_error(scope));
         exit(EXIT_FAILURE);
     }
-    model terms = {.shape = singa_cpd_describe(cpd)->shape, .rank = singa_tensor_count(weights)};
+    model terms = {.shape = singa_cpd_get_report(cpd)->shape, .rank = singa_tensor_count(weights)};
     singa_read(scope, weights, terms.weights, terms.rank * sizeof(double));
     for (int mode = 0; mode < terms.shape.rank; mode++) {
         terms.factors[mode] = borrow(terms.shape.sizes[mode] * terms.rank, sizeof(double));

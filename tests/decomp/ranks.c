@@ -25,7 +25,7 @@ static void check_alike(singa_cpd *alone, singa_cpd *shared, double tolerance)
                tolerance);
     model expected = model_of(alone);
     model found = model_of(shared);
-    CHECK_EQUAL(singa_cpd_describe(shared)->nonzeros, singa_cpd_describe(alone)->nonzeros);
+    CHECK_EQUAL(singa_cpd_get_report(shared)->nonzeros, singa_cpd_get_report(alone)->nonzeros);
     for (int mode = 0; own_rank == 0 && mode < found.shape.rank; mode++)
         for (int64_t at = 0; at < found.shape.sizes[mode] * found.rank; at++)
             if (!CHECK_NEAR(found.factors[mode][at], expected.factors[mode][at], tolerance))
@@ -64,7 +64,7 @@ static void repeats_on_different_ranks_are_summed(void)
         x.values[at] *= ranks;
     options.comm = NULL;
     check_alike(cpd_of(x, false, &options), shared, 1e-10);
-    const singa_cpd_report *report = singa_cpd_describe(shared);
+    const singa_cpd_report *report = singa_cpd_get_report(shared);
     CHECK_EQUAL(report->duplicates, (ranks - 1) * report->nonzeros);
 }
 
@@ -116,17 +116,17 @@ static void checkpoints_serve_any_number_of_ranks(void)
     singa_cpd *stopped = shared_cpd(x, false, options);
     singa_cpd *resumed = shared_cpd(x, false, options);
     singa_cpd_run(scope, stopped, last_rank_stops, NULL);
-    singa_cpd_save(scope, stopped, scratch_path());
-    if (!CHECK(singa_cpd_load(scope, resumed, scratch_path())))
+    singa_save_cpd(scope, scratch_path(), stopped);
+    if (!CHECK(singa_load_cpd(scope, scratch_path(), resumed)))
         return;
-    CHECK_EQUAL(singa_cpd_describe(resumed)->iterations, 2);
+    CHECK_EQUAL(singa_cpd_get_report(resumed)->iterations, 2);
     CHECK(singa_cpd_run(scope, resumed, NULL, NULL) == singa_cpd_run(scope, stopped, NULL, NULL));
     model expected = model_of(stopped);
     model found = model_of(resumed);
     CHECK(models_are_identical(&expected, &found));
 
     singa_cpd *alone = cpd_of(x, false, &options);
-    CHECK(singa_cpd_load(scope, alone, scratch_path()) == (own_rank == 0));
+    CHECK(singa_load_cpd(scope, scratch_path(), alone) == (own_rank == 0));
     check_alike(alone, resumed, 1e-10);
 }
 

@@ -169,7 +169,7 @@ static void the_tolerance_ends_a_run(void)
     singa_cpd *cpd = cpd_of(array_random(SINGA_SHAPE(9, 8, 7), 0.5, 0), false, &options);
     singa_cpd_run(scope, cpd, check_unsettled, &options.tolerance);
     if (CHECK_OK(scope))
-        CHECK(singa_cpd_describe(cpd)->converged && singa_cpd_describe(cpd)->iterations < 100);
+        CHECK(singa_cpd_get_report(cpd)->converged && singa_cpd_get_report(cpd)->iterations < 100);
 }
 
 static bool stop_after_three(void *unused, const singa_cpd_report *report)
@@ -189,11 +189,11 @@ static void a_resumed_run_has_the_same_bits(void)
         singa_cpd *resumed = cpd_in_form(x, form, options);
         double fit = singa_cpd_run(scope, straight, NULL, NULL);
         singa_cpd_run(scope, stopped, stop_after_three, NULL);
-        singa_cpd_save(scope, stopped, scratch_path());
-        if (!CHECK(singa_cpd_load(scope, resumed, scratch_path())))
+        singa_save_cpd(scope, scratch_path(), stopped);
+        if (!CHECK(singa_load_cpd(scope, scratch_path(), resumed)))
             return;
-        CHECK(singa_cpd_describe(stopped)->stopped);
-        CHECK_EQUAL(singa_cpd_describe(resumed)->iterations, 3);
+        CHECK(singa_cpd_get_report(stopped)->stopped);
+        CHECK_EQUAL(singa_cpd_get_report(resumed)->iterations, 3);
         CHECK(singa_cpd_run(scope, resumed, NULL, NULL) == fit);
         CHECK(singa_cpd_run(scope, stopped, NULL, NULL) == fit);
         model expected = model_of(straight);
@@ -207,14 +207,14 @@ static void another_runs_checkpoint_is_refused(void)
     array x = array_random(SINGA_SHAPE(4, 5, 6), 1, 0);
     singa_cpd_options options = fixed_run(2, 1);
     singa_cpd *cpd = cpd_of(x, false, &options);
-    CHECK(!singa_cpd_load(scope, cpd, scratch_path()));
-    singa_cpd_save(scope, cpd, scratch_path());
+    CHECK(!singa_load_cpd(scope, scratch_path(), cpd));
+    singa_save_cpd(scope, scratch_path(), cpd);
     options.ridge = 0.1;
-    CHECK(!singa_cpd_load(scope, cpd_of(x, false, &options), scratch_path()));
+    CHECK(!singa_load_cpd(scope, scratch_path(), cpd_of(x, false, &options)));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "ridge was 0 and is now 0.1");
     options.ridge = 0;
     x.values[17] += 1;
-    CHECK(!singa_cpd_load(scope, cpd_of(x, false, &options), scratch_path()));
+    CHECK(!singa_load_cpd(scope, scratch_path(), cpd_of(x, false, &options)));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "checksum of the tensor");
 }
 

@@ -10,7 +10,7 @@ static bool fits(const char *path, singa_dtype dtype, singa_shape sample)
     options.input_dtype = dtype;
     options.input_shape = sample;
     options.outputs = 2;
-    singa_module_destroy(singa_module_read(scope, path, &options));
+    singa_module_destroy(singa_load_net(scope, path, &options));
     bool built = singa_scope_status(scope) == SINGA_OK;
     if (!built)
         fprintf(stderr, "%s\n", singa_scope_error(scope));

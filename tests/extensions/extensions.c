@@ -115,10 +115,10 @@ static void memory_that_the_caller_can_write_is_always_packed_afresh(void)
 /* The cpu plugin has a part in these two plans, which keeps them from being captured. */
 static void a_plan_keeps_a_constant_weight_packed(void)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y =
         singa_retain(singa_exp(scope, singa_neg(scope, singa_matmul(scope, x, weight))));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     for (int round = 0; round < 5; round++)
         singa_replay(scope, plan);
     CHECK_EQUAL(plugin->packs, 2);
@@ -132,13 +132,13 @@ static void a_plan_keeps_a_constant_weight_packed(void)
 
 static void a_plan_sees_its_own_writes_to_a_weight(void)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y[3];
     for (int use = 0; use < 3; use++) {
         singa_assign(scope, weight, singa_add(scope, weight, singa_scalar(scope, 1)));
         y[use] = singa_retain(singa_matmul(scope, x, weight));
     }
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     for (int use = 0; use < 3; use++) {
         CHECK_NEAR(first_of(scope, y[use]), 31 + 11 * (use + 1), 0);
@@ -227,9 +227,9 @@ static void a_call_widened_from_bfloat16_allows_tf32(void)
 /* y = x weight weight, whose first value is (w + 30) w + 126 for weight[0, 0] = w. */
 static singa_plan *record_products(singa_tensor **y)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     *y = singa_retain(singa_matmul(scope, singa_matmul(scope, x, weight), weight));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_release(singa_scope_hold(scope, *y));
     return plan;
 }
@@ -306,9 +306,9 @@ static void a_graph_reports_a_bad_index(void)
 {
     singa_tensor *index = singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(2), (int64_t[]){0, 3});
     singa_tensor *values = singa_flatten(scope, weight, 0);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y = singa_retain(singa_gather(scope, values, 0, index));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     CHECK_OK(scope);
     singa_write(scope, index, (int64_t[]){0, 4}, 2 * sizeof(int64_t));

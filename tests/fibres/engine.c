@@ -97,7 +97,7 @@ static void threads_do_not_change_a_bit(void)
         CHECK_EQUAL(singa_scope_threads(scope), round ? 3 : 1);
         struct sample moved = sample;
         for (int mode = 0; mode < 3; mode++)
-            moved.factors[mode] = singa_to(scope, sample.factors[mode]);
+            moved.factors[mode] = singa_to_device(scope, sample.factors[mode]);
         struct fibres *fibres = build_sample(&moved);
         if (round)
             check_sweep(&moved, fibres);

@@ -57,7 +57,7 @@ static void put(int index, blob file)
 static singa_pool_usage usage(void)
 {
     singa_pool_usage measured = {.size = sizeof measured};
-    singa_pool_measure(scope, pool, &measured);
+    singa_pool_get_usage(scope, pool, &measured);
     return measured;
 }
 
@@ -80,7 +80,7 @@ static bool check_epochs(const char *path, uint64_t seed)
         options.pool = side ? pool : NULL;
         loading.workers = 2 * side;
         sets[side] = singa_dataset_open(scope, path, &options);
-        loaders[side] = singa_loader_create(scope, sets[side], SINGA_TRAIN, &loading);
+        loaders[side] = singa_loader_create(scope, sets[side], SINGA_SPLIT_TRAIN, &loading);
     }
     blob first = {0};
     bool varies = false;
@@ -99,7 +99,7 @@ static bool check_epochs(const char *path, uint64_t seed)
     }
     for (int side = 0; side < 2; side++) {
         singa_loader_destroy(loaders[side]);
-        singa_dataset_destroy(sets[side]);
+        singa_dataset_close(sets[side]);
     }
     return varies;
 }

@@ -25,8 +25,10 @@ static planes prepared(blob file, const char *steps)
     snprintf(preparation, sizeof preparation,
              "{\"version\": 1, \"kind\": \"image\", \"channels\": 3, \"transform\": \"%s\"}",
              steps);
+    singa_dataset_options options = SINGA_DATASET_DEFAULTS;
+    options.preparation = preparation;
     return planes_of(
-        singa_image_prepare(scope, write_file("image", file), preparation, (singa_shape){0}));
+        singa_image_prepare(scope, write_file("image", file), SINGA_SCALAR_SHAPE, &options));
 }
 
 static void check_refused(blob file, singa_status status, const char *reason)
@@ -286,7 +288,7 @@ static void other_formats_are_named(void)
     check_refused(BYTES("MM\0*\0\0\0\x08"), SINGA_ERROR_UNSUPPORTED, "TIFF");
     check_refused(BYTES("BMI,age,height,weight,label"), SINGA_ERROR_FORMAT,
                   "neither a JPEG nor a PNG");
-    singa_image_load(scope, write_file("empty.jpg", BYTES("")), 0);
+    singa_load_image(scope, write_file("empty.jpg", BYTES("")), 0);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "empty.jpg: it is empty");
 }
 
@@ -297,10 +299,10 @@ static void saved_images_come_back(void)
     for (int64_t channels = 1; channels <= 3; channels += 2) {
         planes sharp = noise(channels, 190, 203);
         planes smooth = waves(channels, 40, 31);
-        singa_image_save(scope, "a.PNG", sharp.tensor);
-        singa_image_save(scope, "a.jpeg", smooth.tensor);
-        CHECK_EQUAL(difference(planes_of(singa_image_load(scope, "a.PNG", 0)), sharp), 0);
-        CHECK(difference(planes_of(singa_image_load(scope, "a.jpeg", 0)), smooth) <= JPEG_LOSS + 2);
+        singa_save_image(scope, "a.PNG", sharp.tensor);
+        singa_save_image(scope, "a.jpeg", smooth.tensor);
+        CHECK_EQUAL(difference(planes_of(singa_load_image(scope, "a.PNG", 0)), sharp), 0);
+        CHECK(difference(planes_of(singa_load_image(scope, "a.jpeg", 0)), smooth) <= JPEG_LOSS + 2);
         /* In colour, this takes more than one of the encoder's buffers. */
         singa_tensor *best = singa_image_encode(scope, sharp.tensor, 100);
         blob file = {singa_tensor_data(scope, best), singa_tensor_count(best)};
@@ -308,7 +310,7 @@ static void saved_images_come_back(void)
         CHECK_EQUAL(offset_of(file, BYTES("\xff\xd9")), file.size - 2);
         CHECK_EQUAL(decoded(file, 0).width, 203);
     }
-    singa_image_save(scope, "a.gif", noise(3, 2, 2).tensor);
+    singa_save_image(scope, "a.gif", noise(3, 2, 2).tensor);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "a.gif: an image's name must end in");
     CHECK(access("a.gif", F_OK) != 0);
     singa_image_encode(scope, noise(3, 2, 2).tensor, 101);
@@ -331,10 +333,10 @@ static void without_a_preparation_an_image_is_fitted(void)
         planes image = noise(1, cases[row].stored[0], cases[row].stored[1]);
         singa_shape shape = SINGA_SHAPE(1, cases[row].wanted[0], cases[row].wanted[1]);
         planes fitted =
-            planes_of(singa_image_prepare(scope, write_file("a", plain_png(image)), NULL, shape));
+            planes_of(singa_image_prepare(scope, write_file("a", plain_png(image)), shape, NULL));
         CHECK_EQUAL(difference(fitted, transformed(image, cases[row].steps, 0)), 0);
     }
-    singa_image_prepare(scope, "a", NULL, SINGA_SHAPE(784));
+    singa_image_prepare(scope, "a", SINGA_SHAPE(784), NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "cannot be fitted to the shape [784]");
 }
 
@@ -351,7 +353,9 @@ static void a_preparation_is_not_trusted(void)
     };
     write_file("a", plain_png(noise(3, 4, 4)));
     for (size_t row = 0; row < COUNT_OF(cases); row++) {
-        CHECK(!singa_image_prepare(scope, "a", cases[row][0], SINGA_SHAPE(3, 4, 4)));
+        singa_dataset_options options = SINGA_DATASET_DEFAULTS;
+        options.preparation = cases[row][0];
+        CHECK(!singa_image_prepare(scope, "a", SINGA_SHAPE(3, 4, 4), &options));
         CHECK_CONTAINS(singa_scope_error(scope), "the model's preparation");
         CHECK_CONTAINS(singa_scope_error(scope), cases[row][1]);
         singa_scope_clear_error(scope);

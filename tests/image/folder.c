@@ -26,7 +26,7 @@ static void keep_warning(void *user, singa_log_level level, const char *message)
 static void close_data(void)
 {
     singa_loader_destroy(loader);
-    singa_dataset_destroy(dataset);
+    singa_dataset_close(dataset);
     loader = NULL;
     dataset = NULL;
 }
@@ -45,10 +45,10 @@ static const singa_dataset_info *open_data(const char *path)
     close_data();
     warnings[0] = '\0';
     dataset = singa_dataset_open(scope, path, &options);
-    return singa_dataset_describe(dataset);
+    return singa_dataset_get_info(dataset);
 }
 
-static singa_batch first_batch(singa_split split)
+static singa_batch first_batch(singa_dataset_split split)
 {
     singa_loader_destroy(loader);
     loader = singa_loader_create(scope, dataset, split, &loading);
@@ -75,7 +75,7 @@ static void put_marked(const char *path, char mark)
 }
 
 /* Each sample's mark and then its label, as in "a0 b1 ". */
-static void check_samples(singa_split split, const char *expected)
+static void check_samples(singa_dataset_split split, const char *expected)
 {
     singa_batch batch = first_batch(split);
     if (!CHECK_OK(scope))
@@ -102,7 +102,7 @@ static void classes_are_subfolders_in_bytewise_order(void)
     put_marked("elsewhere/1.png", 'g');
     CHECK(symlink("../elsewhere", "data/linked") == 0);
     const singa_dataset_info *info = open_data("data/");
-    check_samples(SINGA_TRAIN, "a0 b1 c1 d1 e2 f3 g4 ");
+    check_samples(SINGA_SPLIT_TRAIN, "a0 b1 c1 d1 e2 f3 g4 ");
     if (!CHECK_EQUAL(info->classes, 5))
         return;
     CHECK_CONTAINS(info->class_names[0], "Zebra");
@@ -125,7 +125,7 @@ static void strays_and_loops_are_passed_over(void)
     CHECK(symlink("..", "data/a/up") == 0 && symlink(".", "data/b/here") == 0);
     CHECK(mkfifo("data/b/pipe", 0666) == 0);
     CHECK_EQUAL(open_data("data")->classes, 2);
-    check_samples(SINGA_TRAIN, "a0 b1 ");
+    check_samples(SINGA_SPLIT_TRAIN, "a0 b1 ");
     CHECK_CONTAINS(warnings, "passed over 8 stray files");
     CHECK_CONTAINS(warnings, "data/empty holds no images");
     open_data("data/b");
@@ -139,17 +139,17 @@ static void splits_are_known_by_name(void)
     begin();
     put_marked("data/Train/cat/1.png", 'a');
     put_marked("data/Train/dog/1.png", 'b');
-    CHECK_EQUAL(open_data("data")->sizes[SINGA_TEST], 0);
-    check_samples(SINGA_TRAIN, "a0 b1 ");
+    CHECK_EQUAL(open_data("data")->sizes[SINGA_SPLIT_TEST], 0);
+    check_samples(SINGA_SPLIT_TRAIN, "a0 b1 ");
 
     put_marked("data/val/dog/1.png", 'c');
     put_marked("data/test/unlabelled.png", 'd');
     open_data("data");
-    check_samples(SINGA_TEST, "c1 ");
+    check_samples(SINGA_SPLIT_TEST, "c1 ");
     CHECK_CONTAINS(warnings, "data/test is not used");
     options.test_only = true;
-    CHECK_EQUAL(open_data("data")->sizes[SINGA_TRAIN], 0);
-    check_samples(SINGA_TEST, "c1 ");
+    CHECK_EQUAL(open_data("data")->sizes[SINGA_SPLIT_TRAIN], 0);
+    check_samples(SINGA_SPLIT_TEST, "c1 ");
 
     put_marked("data/val/fox/1.png", 'e');
     open_data("data");
@@ -158,7 +158,7 @@ static void splits_are_known_by_name(void)
     put_marked("vehicles/car/1.png", 'a');
     put_marked("vehicles/train/steam/1.png", 'b');
     open_data("vehicles");
-    check_samples(SINGA_TRAIN, "a0 b1 ");
+    check_samples(SINGA_SPLIT_TRAIN, "a0 b1 ");
 }
 
 static void given_names_fix_the_numbering(void)
@@ -169,7 +169,7 @@ static void given_names_fix_the_numbering(void)
     options.class_names = (const char *[]){"dog", "fox", "cat"};
     options.class_count = 3;
     CHECK_EQUAL(open_data("data")->classes, 3);
-    check_samples(SINGA_TRAIN, "a2 b0 ");
+    check_samples(SINGA_SPLIT_TRAIN, "a2 b0 ");
     options.class_count = 2;
     open_data("data");
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "data/cat is not one of the 2 classes");
@@ -184,7 +184,7 @@ static void accents_match_however_they_are_spelt(void)
     options.class_names = (const char *[]){"the\u0301", "cafe", "caf\u00E9"};
     options.class_count = 3;
     open_data("data");
-    check_samples(SINGA_TRAIN, "a2 b0 ");
+    check_samples(SINGA_SPLIT_TRAIN, "a2 b0 ");
 #else
     tap_skip("this build lacks utf8proc");
 #endif
@@ -210,7 +210,7 @@ static void a_bad_image_is_named_or_left_out(void)
         concatenate((blob){photograph.data, photograph.size / 2}, BYTES("\xff\xd9")));
     open_data("data");
     CHECK_OK(scope);
-    first_batch(SINGA_TRAIN);
+    first_batch(SINGA_SPLIT_TRAIN);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "data/b/2.jpg: it is corrupt");
 
     put("data/b/1.webp", BYTES("RIFF....WEBP"));
@@ -225,7 +225,7 @@ static void a_bad_image_is_named_or_left_out(void)
     options.skip_unreadable = true;
     for (options.memory_limit = 0; options.memory_limit < 2; options.memory_limit++) {
         CHECK_EQUAL(open_data("data")->streamed, options.memory_limit == 1);
-        check_samples(SINGA_TRAIN, "a0 b1 ");
+        check_samples(SINGA_SPLIT_TRAIN, "a0 b1 ");
     }
     CHECK_CONTAINS(warnings, "left out data/b/2.jpg: it is corrupt");
     CHECK_CONTAINS(warnings, "left out data/b/4.jpg: cannot open it");
@@ -236,7 +236,7 @@ static void a_bad_image_is_named_or_left_out(void)
 }
 
 /* The marks of a split's samples, as bits. */
-static unsigned marks_in(singa_split split)
+static unsigned marks_in(singa_dataset_split split)
 {
     singa_batch batch = first_batch(split);
     unsigned marks = 0;
@@ -257,15 +257,15 @@ static void leaving_out_moves_nothing_between_splits(void)
     options.validation = 0.25;
     options.skip_unreadable = true;
     open_data("data");
-    unsigned training = marks_in(SINGA_TRAIN);
-    unsigned validation = marks_in(SINGA_VALIDATION);
+    unsigned training = marks_in(SINGA_SPLIT_TRAIN);
+    unsigned validation = marks_in(SINGA_SPLIT_VALIDATION);
     for (int index = 0; index < COUNT; index++) {
         put(paths[index], BYTES("no"));
         const singa_dataset_info *info = open_data("data");
-        CHECK_EQUAL(marks_in(SINGA_TRAIN), training & ~(1U << index));
-        CHECK_EQUAL(marks_in(SINGA_VALIDATION), validation & ~(1U << index));
-        CHECK_EQUAL(info->left_out[SINGA_TRAIN], training >> index & 1);
-        CHECK_EQUAL(info->left_out[SINGA_VALIDATION], validation >> index & 1);
+        CHECK_EQUAL(marks_in(SINGA_SPLIT_TRAIN), training & ~(1U << index));
+        CHECK_EQUAL(marks_in(SINGA_SPLIT_VALIDATION), validation & ~(1U << index));
+        CHECK_EQUAL(info->left_out[SINGA_SPLIT_TRAIN], training >> index & 1);
+        CHECK_EQUAL(info->left_out[SINGA_SPLIT_VALIDATION], validation >> index & 1);
         put_marked(paths[index], (char)('a' + index));
     }
     CHECK_OK(scope);
@@ -313,10 +313,11 @@ static void defaults_follow_the_images(void)
 
     /* A model is later given a file just as it was given that sample. */
     loading.augment = false;
-    const char *preparation = singa_dataset_describe(dataset)->preparation;
+    singa_dataset_options reading = SINGA_DATASET_DEFAULTS;
+    reading.preparation = singa_dataset_get_info(dataset)->preparation;
     planes alone =
-        planes_of(singa_image_prepare(scope, "photographs/a/2.jpg", preparation, (singa_shape){0}));
-    CHECK_EQUAL(difference(sample_of(first_batch(SINGA_TRAIN), 1), alone), 0);
+        planes_of(singa_image_prepare(scope, "photographs/a/2.jpg", SINGA_SCALAR_SHAPE, &reading));
+    CHECK_EQUAL(difference(sample_of(first_batch(SINGA_SPLIT_TRAIN), 1), alone), 0);
 }
 
 static void options_override_only_what_they_give(void)
@@ -330,7 +331,7 @@ static void options_override_only_what_they_give(void)
     options.channels = 3;
     options.image_size = 14;
     check_form("photographs", SINGA_SHAPE(3, 14, 14), "resize:16 center-crop:14 normalize:0.5/0.5");
-    CHECK_EQUAL(singa_tensor_dtype(first_batch(SINGA_TRAIN).samples), SINGA_FLOAT32);
+    CHECK_EQUAL(singa_tensor_dtype(first_batch(SINGA_SPLIT_TRAIN).samples), SINGA_FLOAT32);
     options.transform = "center-crop:8";
     open_data("small");
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT,
@@ -356,8 +357,8 @@ static blob served(const char *path)
 {
     open_data(path);
     blob all = {0};
-    for (singa_batch batch = first_batch(SINGA_TRAIN); batch.samples && all.size < 36 * 3 * 16 * 16;
-         batch = singa_loader_next(scope, loader))
+    for (singa_batch batch = first_batch(SINGA_SPLIT_TRAIN);
+         batch.samples && all.size < 36 * 3 * 16 * 16; batch = singa_loader_next(scope, loader))
         all = concatenate(all, (blob){singa_tensor_data(scope, batch.samples),
                                       singa_tensor_count(batch.samples)});
     CHECK_OK(scope);
@@ -399,13 +400,13 @@ static void training_reduces_large_photographs_in_place(void)
     options.transform = "resize:32 center-crop:30";
     for (int orientation = 1; orientation <= 8; orientation++) {
         put("data/a/1.jpg", jpeg_with_exif(file, exif_data(orientation, false)));
-        planes exact = transformed(planes_of(singa_image_load(scope, "data/a/1.jpg", 3)),
+        planes exact = transformed(planes_of(singa_load_image(scope, "data/a/1.jpg", 3)),
                                    options.transform, 0);
         open_data("data");
         loading.augment = false;
-        CHECK_EQUAL(difference(sample_of(first_batch(SINGA_TRAIN), 0), exact), 0);
+        CHECK_EQUAL(difference(sample_of(first_batch(SINGA_SPLIT_TRAIN), 0), exact), 0);
         loading.augment = true;
-        int error = difference(sample_of(first_batch(SINGA_TRAIN), 0), exact);
+        int error = difference(sample_of(first_batch(SINGA_SPLIT_TRAIN), 0), exact);
         CHECK_THAT(error > 0 && error <= 6, "orientation %d is off by %d", orientation, error);
     }
 }

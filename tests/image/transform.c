@@ -276,10 +276,10 @@ static planes second_sample(const char *path, singa_dataset_options options, boo
     singa_loader_options loading = SINGA_LOADER_DEFAULTS;
     loading.shuffle = false;
     loading.augment = augment;
-    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_TRAIN, &loading);
+    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_SPLIT_TRAIN, &loading);
     planes sample = sample_of(singa_loader_next(scope, loader), 1);
     singa_loader_destroy(loader);
-    singa_dataset_destroy(dataset);
+    singa_dataset_close(dataset);
     return sample;
 }
 

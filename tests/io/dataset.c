@@ -12,7 +12,8 @@
 static singa_scope *scope;
 
 /* A whole split as one batch. */
-static void check_split(const singa_dataset *data, singa_split split, blob samples, blob targets)
+static void check_split(const singa_dataset *data, singa_dataset_split split, blob samples,
+                        blob targets)
 {
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.shuffle = false;
@@ -28,10 +29,10 @@ static void check_split(const singa_dataset *data, singa_split split, blob sampl
 
 static void check_form(const singa_dataset *data, const char *expected)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     char form[1024];
     snprintf(form, sizeof form, "%s %d+%d %s %s -> %s %s of %d", info->format,
-             (int)info->sizes[SINGA_TRAIN], (int)info->sizes[SINGA_TEST],
+             (int)info->sizes[SINGA_SPLIT_TRAIN], (int)info->sizes[SINGA_SPLIT_TEST],
              singa_dtype_name(info->sample_dtype), singa_format_shape(info->sample_shape).text,
              singa_dtype_name(info->target_dtype), singa_format_shape(info->target_shape).text,
              (int)info->classes);
@@ -59,20 +60,20 @@ static void an_idx_folder_in_every_spelling(void)
     options.test_only = true;
     singa_dataset *data = singa_dataset_open(scope, ".", &options);
     check_form(data, "idx 3+0 uint8 [1, 1, 2] -> int64 [] of 3");
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 
     write_file("t10k-images-idx3-ubyte.gz",
                gzip_file(idx_file(0x08, SINGA_SHAPE(1, 1, 2), BYTES("yz"))));
     write_file("t10k-labels.idx1-ubyte.gz", gzip_file(idx_file(0x08, SINGA_SHAPE(1), BYTES("\4"))));
     data = singa_dataset_open(scope, ".", NULL);
     check_form(data, "idx 3+1 uint8 [1, 1, 2] -> int64 [] of 5");
-    check_split(data, SINGA_TRAIN, BYTES("abcdef"), ARRAY(int64_t, 2, 0, 1));
-    check_split(data, SINGA_TEST, BYTES("yz"), ARRAY(int64_t, 4));
-    singa_dataset_destroy(data);
+    check_split(data, SINGA_SPLIT_TRAIN, BYTES("abcdef"), ARRAY(int64_t, 2, 0, 1));
+    check_split(data, SINGA_SPLIT_TEST, BYTES("yz"), ARRAY(int64_t, 4));
+    singa_dataset_close(data);
 
     data = singa_dataset_open(scope, ".", &options);
     check_form(data, "idx 0+1 ");
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void faults_in_an_idx_folder_name_the_file(void)
@@ -111,9 +112,9 @@ static void npz_floats_keep_their_values(void)
     blob y = npy_file("<f2", "(2, 2)", ARRAY(uint16_t, 0x3e00, 0xfbff, 0x0001, 0));
     singa_dataset *data = singa_dataset_open(scope, write_pair(x, y), NULL);
     check_form(data, "npz 2+0 float32 [2] -> float32 [2] of 0");
-    check_split(data, SINGA_TRAIN, ARRAY(float, 0.1F, -300, 2, 1e4F),
+    check_split(data, SINGA_SPLIT_TRAIN, ARRAY(float, 0.1F, -300, 2, 1e4F),
                 ARRAY(float, 1.5F, -65504, 0x1p-24F, 0));
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void npz_under_keras_names_with_a_column_of_labels(void)
@@ -126,8 +127,8 @@ static void npz_under_keras_names_with_a_column_of_labels(void)
                    {"names.npy", npy_file("<U1", "(1,)", BYTES("a\0\0\0"))}));
     singa_dataset *data = singa_dataset_open(scope, "keras.npz", NULL);
     check_form(data, "npz 2+1 uint8 [1, 1, 2] -> int64 [] of 3");
-    check_split(data, SINGA_TEST, BYTES("yz"), ARRAY(int64_t, 2));
-    singa_dataset_destroy(data);
+    check_split(data, SINGA_SPLIT_TEST, BYTES("yz"), ARRAY(int64_t, 2));
+    singa_dataset_close(data);
 }
 
 static void faults_in_an_npz_name_the_file_and_the_array(void)
@@ -159,16 +160,16 @@ static void tensors_are_copied_and_a_nan_draws_a_warning(void)
     singa_tensor *y = singa_tensor_from(scope, SINGA_BOOL, SINGA_SHAPE(2), "\1\0");
     char warning[256] = "";
     singa_set_log(keep_message, warning);
-    singa_dataset *data = singa_dataset_from(scope, x, y, NULL, NULL);
+    singa_dataset *data = singa_dataset_from_tensors(scope, x, y, NULL, NULL);
     singa_set_log(NULL, NULL);
     CHECK_CONTAINS(warning, "NaN or infinity, first in sample 1");
-    CHECK(!singa_dataset_from(scope, x, y, x, NULL));
+    CHECK(!singa_dataset_from_tensors(scope, x, y, x, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "`test_targets` is NULL");
 
     singa_scope_reset(scope);
     check_form(data, "tensors 2+0 float32 [2] -> int64 [] of 2");
-    check_split(data, SINGA_TRAIN, values, ARRAY(int64_t, 1, 0));
-    singa_dataset_destroy(data);
+    check_split(data, SINGA_SPLIT_TRAIN, values, ARRAY(int64_t, 1, 0));
+    singa_dataset_close(data);
 }
 
 static void moments_by_channel_survive_a_large_mean(void)
@@ -176,7 +177,7 @@ static void moments_by_channel_survive_a_large_mean(void)
     const float values[2][3][2] = {{{1, 2}, {16000001, 15999999}, {7, 7}},
                                    {{3, 6}, {15999999, 16000001}, {7, 7}}};
     singa_tensor *x = singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(2, 3, 2), values);
-    singa_dataset *data = singa_dataset_from(scope, x, x, NULL, NULL);
+    singa_dataset *data = singa_dataset_from_tensors(scope, x, x, NULL, NULL);
     double means[3] = {0};
     double deviations[3] = {0};
     singa_dataset_moments(scope, data, means, deviations, 3);
@@ -187,7 +188,7 @@ static void moments_by_channel_survive_a_large_mean(void)
     }
     singa_dataset_moments(scope, data, means, deviations, 2);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "do not have 2 channels");
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 int main(void)

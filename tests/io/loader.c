@@ -18,7 +18,7 @@ static singa_dataset *counting_data(int64_t count)
         x[index] = (float)index;
         y[index / FEATURES] = index / FEATURES;
     }
-    return singa_dataset_from(
+    return singa_dataset_from_tensors(
         scope, singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(count, FEATURES), x),
         singa_tensor_from(scope, SINGA_INT64, SINGA_SHAPE(count), y), NULL, NULL);
 }
@@ -28,7 +28,7 @@ static singa_loader *shuffler(const singa_dataset *data, int64_t batch_size, uin
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.batch_size = batch_size;
     options.seed = seed;
-    return singa_loader_create(scope, data, SINGA_TRAIN, &options);
+    return singa_loader_create(scope, data, SINGA_SPLIT_TRAIN, &options);
 }
 
 /* The samples that the next batches hold, after checking that features kept to their labels. */
@@ -69,7 +69,7 @@ static void an_epoch_holds_each_sample_once(void)
         options.shuffle = round % 4 > 0;
         options.drop_last = round % 3 == 0 && options.batch_size <= count;
         singa_dataset *data = counting_data(count);
-        singa_loader *loader = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+        singa_loader *loader = singa_loader_create(scope, data, SINGA_SPLIT_TRAIN, &options);
         for (int epoch = 0; epoch < 2; epoch++) {
             sample_order order = take(loader, singa_loader_batches(loader));
             CHECK_EQUAL(order.count, count - (options.drop_last ? count % options.batch_size : 0));
@@ -80,7 +80,7 @@ static void an_epoch_holds_each_sample_once(void)
             }
         }
         singa_loader_destroy(loader);
-        singa_dataset_destroy(data);
+        singa_dataset_close(data);
     }
 }
 
@@ -103,7 +103,7 @@ static void the_order_follows_seed_and_epoch_alone(void)
     CHECK(same_order(order_of(data, 10, 42, 1), expected));
     CHECK(!same_order(order_of(data, 3, 42, 0), expected));
     CHECK(!same_order(order_of(data, 3, 43, 0), expected));
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* Chi-squared with 23 degrees of freedom passes 70 about once in a million times. */
@@ -128,7 +128,7 @@ static void every_order_is_equally_likely(void)
     CHECK_EQUAL(orders, ORDERS);
     CHECK_THAT(chi_squared < 70, "chi-squared is %g", chi_squared);
     singa_loader_destroy(loader);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_position_can_be_saved_and_restored(void)
@@ -144,7 +144,7 @@ static void a_position_can_be_saved_and_restored(void)
     singa_loader_seek(scope, loader, (singa_loader_position){0, 3});
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "an epoch has 3 batches");
     singa_loader_destroy(loader);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void batches_of_one_size_share_tensors_and_allocate_nothing(void)
@@ -163,7 +163,7 @@ static void batches_of_one_size_share_tensors_and_allocate_nothing(void)
     CHECK_EQUAL(singa_scope_statistic(scope, SINGA_ALLOCATIONS), allocations);
     CHECK_EQUAL(singa_scope_mark(scope), 0);
     singa_loader_destroy(loader);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void impossible_requests(void)
@@ -171,13 +171,13 @@ static void impossible_requests(void)
     singa_dataset *data = counting_data(10);
     CHECK(!shuffler(data, 0, 0));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "at least 1");
-    CHECK(!singa_loader_create(scope, data, SINGA_TEST, NULL));
+    CHECK(!singa_loader_create(scope, data, SINGA_SPLIT_TEST, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "no test split");
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.drop_last = true;
-    CHECK(!singa_loader_create(scope, data, SINGA_TRAIN, &options));
+    CHECK(!singa_loader_create(scope, data, SINGA_SPLIT_TRAIN, &options));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "10 samples do not fill one batch of 64");
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 int main(void)

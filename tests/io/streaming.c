@@ -57,7 +57,7 @@ static singa_batch take(singa_loader *loader, int64_t *labels)
     return batch;
 }
 
-static int64_t take_split(const singa_dataset *data, singa_split split, bool shuffle,
+static int64_t take_split(const singa_dataset *data, singa_dataset_split split, bool shuffle,
                           int64_t *labels)
 {
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
@@ -79,17 +79,17 @@ static void ranks_with_workers_divide_the_plain_batches(void)
         const char *path = write_counting(tap_random_between(1, 60), round % 2);
         singa_dataset *held = open_with(path, 0, 0);
         singa_dataset *streamed = open_with(path, 0, 1);
-        CHECK(!singa_dataset_describe(held)->streamed &&
-              singa_dataset_describe(streamed)->streamed);
+        CHECK(!singa_dataset_get_info(held)->streamed &&
+              singa_dataset_get_info(streamed)->streamed);
         singa_loader_options options = SINGA_LOADER_DEFAULTS;
         options.batch_size = tap_random_between(1, 25);
         options.seed = tap_random();
-        singa_loader *plain = singa_loader_create(scope, held, SINGA_TRAIN, &options);
+        singa_loader *plain = singa_loader_create(scope, held, SINGA_SPLIT_TRAIN, &options);
         singa_loader *ranks[MOST_RANKS];
         options.ranks = (int)tap_random_between(1, MOST_RANKS);
         for (options.rank = 0; options.rank < options.ranks; options.rank++) {
             options.workers = (int)tap_random_between(0, 3);
-            ranks[options.rank] = singa_loader_create(scope, streamed, SINGA_TRAIN, &options);
+            ranks[options.rank] = singa_loader_create(scope, streamed, SINGA_SPLIT_TRAIN, &options);
         }
 
         for (int step = 0; step < 20 && CHECK_OK(scope); step++) {
@@ -116,8 +116,8 @@ static void ranks_with_workers_divide_the_plain_batches(void)
         for (int rank = 0; rank < options.ranks; rank++)
             singa_loader_destroy(ranks[rank]);
         singa_loader_destroy(plain);
-        singa_dataset_destroy(streamed);
-        singa_dataset_destroy(held);
+        singa_dataset_close(streamed);
+        singa_dataset_close(held);
     }
 }
 
@@ -128,8 +128,8 @@ static void validation_takes_its_share_of_every_stretch(void)
         double share = tap_random_real(0.01, 0.99);
         singa_dataset *data = open_with(path, share, 0);
         int64_t labels[2 * MOST_SAMPLES];
-        int64_t held_out = take_split(data, SINGA_VALIDATION, false, labels);
-        CHECK_EQUAL(held_out + take_split(data, SINGA_TRAIN, false, labels + held_out),
+        int64_t held_out = take_split(data, SINGA_SPLIT_VALIDATION, false, labels);
+        CHECK_EQUAL(held_out + take_split(data, SINGA_SPLIT_TRAIN, false, labels + held_out),
                     MOST_SAMPLES);
         CHECK_THAT((double)held_out > share * MOST_SAMPLES - 1.01, "too few for %g", share);
         int seen[MOST_SAMPLES] = {0};
@@ -139,7 +139,7 @@ static void validation_takes_its_share_of_every_stretch(void)
             double surplus = (double)index - share * (double)labels[index];
             CHECK(index >= held_out || (surplus > -1.01 && surplus < 0.01));
         }
-        singa_dataset_destroy(data);
+        singa_dataset_close(data);
     }
     CHECK(!open_with(path, 1, 0));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "from 0 to below 1");
@@ -160,7 +160,7 @@ static void a_vast_set_is_shuffled_without_a_list(void)
     singa_dataset *data = open_with(write_counting(COUNT, ZIP_STORED), 0, 0);
     int64_t *labels = calloc(COUNT, sizeof *labels);
     bool *seen = calloc(COUNT, sizeof *seen);
-    CHECK_EQUAL(take_split(data, SINGA_TRAIN, true, labels), COUNT);
+    CHECK_EQUAL(take_split(data, SINGA_SPLIT_TRAIN, true, labels), COUNT);
     int64_t repeats = 0;
     double moves[TENTHS][TENTHS] = {0};
     for (int64_t index = 0; index < COUNT; index++) {
@@ -180,7 +180,7 @@ static void a_vast_set_is_shuffled_without_a_list(void)
     CHECK(labels[0] == 476458 && labels[1] == 121511 && labels[COUNT - 1] == 195835);
     free(seen);
     free(labels);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* Each byte tells its own place. */
@@ -195,8 +195,8 @@ static const char *write_text(void)
 static void no_shift_trains_on_a_validation_byte(void)
 {
     singa_dataset *data = open_with(write_text(), 0.25, 1);
-    bool is_target[SINGA_VALIDATION + 1][UINT8_MAX + 1] = {0};
-    for (int split = SINGA_TRAIN; split <= SINGA_VALIDATION; split++) {
+    bool is_target[SINGA_SPLIT_VALIDATION + 1][UINT8_MAX + 1] = {0};
+    for (int split = SINGA_SPLIT_TRAIN; split <= SINGA_SPLIT_VALIDATION; split++) {
         singa_loader *loader = singa_loader_create(scope, data, split, NULL);
         for (int epoch = 0; epoch < 60; epoch++) {
             singa_batch batch = singa_loader_next(scope, loader);
@@ -209,10 +209,10 @@ static void no_shift_trains_on_a_validation_byte(void)
     }
     CHECK_OK(scope);
     for (int place = 1; place < 180; place++) {
-        CHECK_EQUAL(is_target[SINGA_TRAIN][' ' + place], place < 136);
-        CHECK_EQUAL(is_target[SINGA_VALIDATION][' ' + place], place >= 136);
+        CHECK_EQUAL(is_target[SINGA_SPLIT_TRAIN][' ' + place], place < 136);
+        CHECK_EQUAL(is_target[SINGA_SPLIT_VALIDATION][' ' + place], place >= 136);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_failed_read_is_reported_and_can_be_tried_again(void)
@@ -223,7 +223,7 @@ static void a_failed_read_is_reported_and_can_be_tried_again(void)
     options.batch_size = 20;
     options.shuffle = false;
     options.workers = 3;
-    singa_loader *loader = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+    singa_loader *loader = singa_loader_create(scope, data, SINGA_SPLIT_TRAIN, &options);
     CHECK(singa_loader_next(scope, loader).samples);
     CHECK(!singa_loader_next(scope, loader).samples);
     CHECK_FAILS(scope, SINGA_ERROR_IO, "has shrunk");
@@ -234,7 +234,7 @@ static void a_failed_read_is_reported_and_can_be_tried_again(void)
     CHECK_OK(scope);
     CHECK_EQUAL(samples[79], ' ' + 159);
     singa_loader_destroy(loader);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_spill_with_nowhere_to_go_says_so(void)

@@ -28,13 +28,13 @@ static singa_dataset *open_text(const char *path, int64_t context)
 }
 
 /* Checks that each window of an epoch is a run of the text, and returns their number. */
-static int read_starts(const singa_dataset *data, singa_split split, uint64_t seed, int64_t epoch,
-                       int64_t starts[WINDOWS])
+static int read_starts(const singa_dataset *data, singa_dataset_split split, uint64_t seed,
+                       int64_t epoch, int64_t starts[WINDOWS])
 {
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.batch_size = 4;
     options.seed = seed;
-    options.shuffle = split == SINGA_TRAIN;
+    options.shuffle = split == SINGA_SPLIT_TRAIN;
     singa_loader *loader = singa_loader_create(scope, data, split, &options);
     singa_loader_seek(scope, loader, (singa_loader_position){epoch, 0});
     int count = 0;
@@ -57,19 +57,19 @@ static int read_starts(const singa_dataset *data, singa_split split, uint64_t se
 static void test_windows_tile_the_last_tenth(void)
 {
     singa_dataset *data = open_text(write_file("a.txt", counting_text(PERIOD)), CONTEXT);
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     CHECK_CONTAINS(info->format, "text");
     CHECK(info->sample_dtype == SINGA_INT64 && info->target_dtype == SINGA_INT64);
     CHECK_EQUAL(info->classes, 256);
     for (int epoch = 0; epoch < 3; epoch++) {
         int64_t starts[WINDOWS] = {0};
-        CHECK_EQUAL(read_starts(data, SINGA_TEST, epoch, epoch, starts), 2);
+        CHECK_EQUAL(read_starts(data, SINGA_SPLIT_TEST, epoch, epoch, starts), 2);
         CHECK(starts[0] == TEST_START && starts[1] == TEST_START + CONTEXT);
     }
     double moments[CONTEXT];
     singa_dataset_moments(scope, data, moments, moments, CONTEXT);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "text");
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void training_windows_reach_every_start_and_no_test_byte(void)
@@ -78,7 +78,7 @@ static void training_windows_reach_every_start_and_no_test_byte(void)
     int64_t starts[WINDOWS] = {0};
     bool seen[PERIOD] = {false};
     for (int epoch = 0; epoch < 100; epoch++) {
-        CHECK_EQUAL(read_starts(data, SINGA_TRAIN, 0, epoch, starts), WINDOWS);
+        CHECK_EQUAL(read_starts(data, SINGA_SPLIT_TRAIN, 0, epoch, starts), WINDOWS);
         for (int window = 0; window < WINDOWS; window++)
             seen[starts[window] % PERIOD] = true;
     }
@@ -86,11 +86,11 @@ static void training_windows_reach_every_start_and_no_test_byte(void)
         CHECK_THAT(seen[start] == (start + CONTEXT < TEST_START), "start %d", start);
 
     int64_t again[WINDOWS] = {0};
-    read_starts(data, SINGA_TRAIN, 0, 99, again);
+    read_starts(data, SINGA_SPLIT_TRAIN, 0, 99, again);
     CHECK(memcmp(starts, again, sizeof starts) == 0);
-    read_starts(data, SINGA_TRAIN, 1, 99, again);
+    read_starts(data, SINGA_SPLIT_TRAIN, 1, 99, again);
     CHECK(memcmp(starts, again, sizeof starts) != 0);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void refuse(const char *path, blob content, int64_t context, const char *cause)
@@ -108,8 +108,8 @@ static void a_short_text_says_what_it_needs(void)
     refuse("a.txt", counting_text(90), -1, "the context must be");
     refuse("a.txt", counting_text(90), INT64_MAX, "the context must be");
     singa_dataset *data = open_text("a.txt", 8);
-    CHECK_EQUAL(singa_dataset_describe(data)->sizes[SINGA_TEST], 1);
-    singa_dataset_destroy(data);
+    CHECK_EQUAL(singa_dataset_get_info(data)->sizes[SINGA_SPLIT_TEST], 1);
+    singa_dataset_close(data);
 }
 
 static void other_files_are_never_taken_for_text(void)
@@ -136,12 +136,12 @@ static void an_npz_of_tokens_keeps_its_rows(void)
     blob x = npy_file("<i8", "(2, 2)", ARRAY(int64_t, 9, 1, 2, 3));
     blob y = npy_file("<i8", "(2, 2)", ARRAY(int64_t, 1, 2, 3, 4));
     singa_dataset *data = open_text(write_file("a.npz", ZIP(0, {"x.npy", x}, {"y.npy", y})), 64);
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     CHECK(info->sample_dtype == SINGA_INT64 && info->target_dtype == SINGA_INT64);
     CHECK_CONTAINS(singa_format_shape(info->sample_shape).text, "[2]");
     CHECK_CONTAINS(singa_format_shape(info->target_shape).text, "[2]");
     CHECK(info->tokens == 10 && info->classes == 5);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 int main(void)

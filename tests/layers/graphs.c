@@ -42,10 +42,10 @@ static void the_manuals_example_learns_and_is_saved(void)
     singa_load_options options = options_for(SINGA_SHAPE(0, 1, SIDE, SIDE), CLASSES);
     options.input_dtype = SINGA_UINT8;
     extract_example(scratch_path("net.json"));
-    singa_module *net = singa_module_read(scope, scratch_path("net.json"), &options);
+    singa_module *net = singa_load_net(scope, scratch_path("net.json"), &options);
     check_shape(singa_module_tensor(net, "stem.weight"), "[16, 1, 3, 3]");
     check_shape(singa_module_tensor(net, "classes.weight"), "[3, 128]");
-    CHECK_EQUAL(singa_module_info(net)->input_shape.rank, 3);
+    CHECK_EQUAL(singa_module_get_info(net)->input_shape.rank, 3);
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.optimizer = "adam";
@@ -95,7 +95,7 @@ static void inference_allocates_no_activation(void)
                                      NET("{'type': 'conv2d', 'outputs': 4, 'kernel': 1},"
                                          "{'type': 'global_avg_pool'}, {'type': 'linear'}"),
                                      options_for(SINGA_SHAPE(0, 3, 2048, 2048), 2));
-    CHECK_EQUAL(singa_module_parameters(net), 16 + 10);
+    CHECK_EQUAL(singa_module_parameter_count(net), 16 + 10);
     CHECK(singa_scope_statistic(scope, SINGA_BYTES_PEAK) < 1 << 20);
     singa_module_destroy(net);
 }
@@ -161,13 +161,13 @@ static void an_error_names_the_layer_and_the_key(void)
 
 static void a_bad_file_is_named(void)
 {
-    CHECK(!singa_module_read(scope, scratch_path("absent.json"), NULL));
+    CHECK(!singa_load_net(scope, scratch_path("absent.json"), NULL));
     CHECK_FAILS(scope, SINGA_ERROR_IO, "absent.json: No such file");
     write_file(scratch_path("cut.json"), "{\n\"type\"", 8);
-    CHECK(!singa_module_read(scope, scratch_path("cut.json"), NULL));
+    CHECK(!singa_load_net(scope, scratch_path("cut.json"), NULL));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "cut.json: line 2");
     write_file(scratch_path("binary.json"), "{\"type\": \"relu\"}\0x", 18);
-    CHECK(!singa_module_read(scope, scratch_path("binary.json"), NULL));
+    CHECK(!singa_load_net(scope, scratch_path("binary.json"), NULL));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "binary.json: it holds a NUL byte");
 }
 
@@ -175,8 +175,10 @@ static void a_graph_can_be_built_in_c(void)
 {
     singa_module *children[] = {
         singa_named(scope, "a", singa_activation_layer(scope, "tanh")),
-        singa_named(scope, "b", singa_from(scope, "input", singa_layer_norm_layer(scope, 3, 0.5))),
-        singa_from(scope, "a b  a", singa_layer(scope, "{\"type\": \"concat\", \"axis\": %d}", 0)),
+        singa_named(scope, "b",
+                    singa_fed_from(scope, "input", singa_layer_norm_layer(scope, 3, 0.5))),
+        singa_fed_from(scope, "a b  a",
+                       singa_layer(scope, "{\"type\": \"concat\", \"axis\": %d}", 0)),
     };
     singa_module *graph = singa_graph_of(scope, children, COUNT_OF(children));
     singa_tensor *x = random_tensor(SINGA_SHAPE(2, 3));
@@ -286,11 +288,13 @@ static unsigned moved_by_a_step(singa_module *net)
     enum { COUNT = 4 };
     singa_tensor *before[COUNT];
     for (size_t index = 0; index < COUNT; index++)
-        before[index] = singa_clone(scope, singa_detach(scope, singa_module_at(net, index).tensor));
+        before[index] =
+            singa_clone(scope, singa_detach(scope, singa_module_member(net, index).tensor));
     train_once(net);
     unsigned moved = 0;
     for (size_t index = 0; index < COUNT; index++)
-        moved |= (unsigned)!same_bits(before[index], singa_module_at(net, index).tensor) << index;
+        moved |= (unsigned)!same_bits(before[index], singa_module_member(net, index).tensor)
+                 << index;
     return moved;
 }
 

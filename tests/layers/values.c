@@ -256,7 +256,7 @@ static void draw_parameters(const singa_module *layer, array *operands)
     char names[256] = "";
     char *end = names;
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(layer, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(layer, index)).name; index++) {
         end = stpcpy(end, member.name);
         end = stpcpy(end, singa_format_shape(singa_tensor_shape(member.tensor)).text);
         singa_init_uniform(scope, member.tensor, -1, 1);

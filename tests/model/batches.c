@@ -45,7 +45,7 @@ static struct outcome fit(singa_module *net, const singa_recipe *recipe, const s
                           int64_t steps)
 {
     singa_trainer *trainer = singa_trainer_create(scope, net, recipe);
-    const singa_report *report = singa_fit(scope, trainer, data, NULL, NULL);
+    const singa_trainer_report *report = singa_fit(scope, trainer, data, NULL, NULL);
     struct outcome outcome = {net, report ? report->loss : NAN};
     CHECK(report && report->steps == steps);
     singa_trainer_destroy(trainer);
@@ -70,26 +70,26 @@ static void check_accumulation(singa_recipe recipe, const singa_dataset *data)
 
     CHECK(same_tensors(replayed.net, eager.net) && replayed.loss == eager.loss);
     CHECK_NEAR(replayed.loss / whole.loss, 1, 1e-5);
-    for (size_t index = 0; singa_module_at(whole.net, index).name; index++) {
-        struct values expected = values_of(singa_module_at(whole.net, index).tensor);
-        CHECK_VALUES(singa_module_at(replayed.net, index).tensor, &expected, 1e-5);
+    for (size_t index = 0; singa_module_member(whole.net, index).name; index++) {
+        struct values expected = values_of(singa_module_member(whole.net, index).tensor);
+        CHECK_VALUES(singa_module_member(replayed.net, index).tensor, &expected, 1e-5);
     }
     singa_module_destroy(whole.net);
     singa_module_destroy(replayed.net);
     singa_module_destroy(eager.net);
 }
 
-static singa_tensor *doubled_loss(singa_scope *own, singa_tensor *output, singa_tensor *targets,
-                                  void *user)
+static singa_tensor *doubled_loss(singa_scope *own, void *user, singa_tensor *output,
+                                  singa_tensor *targets)
 {
     (void)user;
-    return singa_mul(own, singa_mse(own, output, targets), singa_scalar(own, 2));
+    return singa_mul(own, singa_mse_loss(own, output, targets, NULL), singa_scalar(own, 2));
 }
 
 static void accumulating_equals_the_large_batch(void)
 {
     singa_batch all = padded_sequences();
-    singa_dataset *data = singa_dataset_from(scope, all.samples, all.targets, NULL, NULL);
+    singa_dataset *data = singa_dataset_from_tensors(scope, all.samples, all.targets, NULL, NULL);
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     check_accumulation(recipe, data);
     singa_loss_options options = padded_options();
@@ -104,7 +104,7 @@ static void accumulating_equals_the_large_batch(void)
     check_accumulation(recipe, data);
     recipe.custom_loss = doubled_loss;
     check_accumulation(recipe, data);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* The net has batch norm over [N, C], which cannot train on one sample. */
@@ -116,7 +116,7 @@ static void a_lone_last_sample_joins_the_batch_before(void)
     recipe.accumulate = 3;
     singa_module_destroy(fit(small_net(1, CLASSES), &recipe, data, 2).net);
     CHECK(!warnings[0]);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static int64_t peak_bytes(int64_t batch_size, int64_t accumulate)
@@ -145,7 +145,7 @@ static void accumulating_saves_memory(void)
 static void evaluation_weighs_batches_by_their_labels(void)
 {
     singa_batch all = padded_sequences();
-    singa_dataset *data = singa_dataset_from(scope, all.samples, all.targets, NULL, NULL);
+    singa_dataset *data = singa_dataset_from_tensors(scope, all.samples, all.targets, NULL, NULL);
     singa_module *net = tagger();
     singa_loss_options options = padded_options();
     singa_tensor *logits = singa_predict(scope, net, all.samples);
@@ -163,17 +163,17 @@ static void evaluation_weighs_batches_by_their_labels(void)
     recipe.batch_size = 4;
     recipe.loss_options = &options;
     singa_trainer *trainer = singa_trainer_create(scope, net, &recipe);
-    const singa_scores *scores = singa_evaluate(scope, trainer, data, SINGA_TRAIN);
+    const singa_scores *scores = singa_evaluate(scope, trainer, data, SINGA_SPLIT_TRAIN);
     CHECK(scores && fabs(scores->loss - loss) < 1e-6 && scores->accuracy == correct / counted);
     singa_metrics_options metrics_options = SINGA_METRICS_DEFAULTS;
     metrics_options.ignored_label = PADDING;
-    singa_metrics *metrics = singa_class_metrics(scope, CLASSES, &metrics_options);
-    singa_measure(scope, trainer, data, SINGA_TRAIN, metrics);
+    singa_metrics *metrics = singa_metrics_for_classes(scope, CLASSES, &metrics_options);
+    singa_evaluate_metrics(scope, trainer, data, SINGA_SPLIT_TRAIN, metrics);
     CHECK_NEAR(singa_metrics_accuracy(scope, metrics, 1), correct / counted, 0);
     singa_metrics_destroy(metrics);
     singa_trainer_destroy(trainer);
     singa_module_destroy(net);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* The model gives its input back, which is on the label's side in 31 samples of 40. */
@@ -186,7 +186,7 @@ static void check_binary_classifier(const char *loss, singa_dtype dtype, float l
         inputs[sample] = (sample % 2 == 1) == (sample < 31) ? high : low;
     }
     singa_tensor *y = singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(40), labels);
-    singa_dataset *data = singa_dataset_from(
+    singa_dataset *data = singa_dataset_from_tensors(
         scope, singa_tensor_from(scope, SINGA_FLOAT32, SINGA_SHAPE(40, 1), inputs),
         singa_cast(scope, y, dtype), NULL, NULL);
     singa_module *net = singa_flatten_layer(scope);
@@ -194,17 +194,17 @@ static void check_binary_classifier(const char *loss, singa_dtype dtype, float l
     recipe.batch_size = 16;
     recipe.loss = loss;
     singa_trainer *trainer = singa_trainer_create(scope, net, &recipe);
-    const singa_scores *scores = singa_evaluate(scope, trainer, data, SINGA_TRAIN);
+    const singa_scores *scores = singa_evaluate(scope, trainer, data, SINGA_SPLIT_TRAIN);
     double expected = -0.775 * log(0.75) - 0.225 * log(0.25);
     CHECK(scores && scores->accuracy == 0.775 && fabs(scores->loss - expected) < 1e-6);
-    singa_metrics *metrics = singa_class_metrics(scope, 2, NULL);
-    singa_measure(scope, trainer, data, SINGA_TRAIN, metrics);
+    singa_metrics *metrics = singa_metrics_for_classes(scope, 2, NULL);
+    singa_evaluate_metrics(scope, trainer, data, SINGA_SPLIT_TRAIN, metrics);
     CHECK_NEAR(singa_metrics_accuracy(scope, metrics, 1), 0.775, 0);
     CHECK_NEAR(singa_metrics_perplexity(scope, metrics), exp(expected), 1e-6);
     singa_metrics_destroy(metrics);
     singa_trainer_destroy(trainer);
     singa_module_destroy(net);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_classifier_with_one_output_has_an_accuracy(void)

@@ -43,7 +43,7 @@ static void short_forms_get_their_defaults(void)
     CHECK_CONTAINS(text, "{\"version\": 1, \"type\": \"sequential\", ");
     CHECK_CONTAINS(text, "\"kernel\": [3, 3], \"stride\": [1, 1], ");
     CHECK_CONTAINS(text, "{\"name\": \"noise\", \"type\": \"dropout\", \"probability\": 0.1}");
-    CHECK_EQUAL(singa_module_parameters(net), 2 * 9 + 2);
+    CHECK_EQUAL(singa_module_parameter_count(net), 2 * 9 + 2);
     free(text);
     singa_module_destroy(net);
 }
@@ -52,7 +52,7 @@ static void a_byte_order_mark_and_crlf_are_accepted(void)
 {
     singa_module *net =
         parse("\xEF\xBB\xBF{'type': 'linear',\r\n'inputs': 2,\r\n'outputs': 3}\r\n");
-    CHECK_EQUAL(singa_module_parameters(net), 2 * 3 + 3);
+    CHECK_EQUAL(singa_module_parameter_count(net), 2 * 3 + 3);
     singa_module_destroy(net);
 }
 
@@ -154,7 +154,7 @@ static void sizes_past_the_limits_are_refused(void)
 
     char *deepest = repeated(nest, leaf, "]}", 30);
     singa_module *net = parse(deepest);
-    CHECK_EQUAL(singa_module_parameters(net), 2);
+    CHECK_EQUAL(singa_module_parameter_count(net), 2);
     CHECK(!singa_sequential(scope, net));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "nests at most 32 deep");
     free(deepest);

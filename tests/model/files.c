@@ -31,13 +31,13 @@ static singa_module *saved_net(void)
     singa_train_step(scope, trainer, batch.samples, batch.targets);
     singa_trainer_destroy(trainer);
 
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.input_shape = SINGA_SHAPE(1, SIDE, SIDE);
     info.class_count = CLASSES;
     info.class_names = (const char *const[]){"7", "say \"hi\"\\\n", "caf\xc3\xa9"};
     info.loss = "mse";
     singa_module_set_info(scope, net, &info);
-    singa_module_set_info(scope, net, singa_module_info(net));
+    singa_module_set_info(scope, net, singa_module_get_info(net));
     singa_save_model(scope, scratch_path("net"), net);
     return net;
 }
@@ -55,7 +55,7 @@ static void a_model_loads_from_a_path_or_from_memory(void)
         CHECK(same_tensors(loaded[index], net));
         CHECK(same_bits(singa_predict(scope, loaded[index], x), singa_predict(scope, net, x)));
         CHECK(singa_requires_grad(singa_module_tensor(loaded[index], "head.weight")));
-        const singa_model_info *info = singa_module_info(loaded[index]);
+        const singa_module_info *info = singa_module_get_info(loaded[index]);
         CHECK_CONTAINS(singa_format_shape(info->input_shape).text, "[1, 8, 8]");
         CHECK(info->class_count == CLASSES && strcmp(info->class_names[0], "7") == 0 &&
               strcmp(info->class_names[1], "say \"hi\"\\\n") == 0 &&
@@ -73,12 +73,12 @@ static void a_model_loads_from_a_path_or_from_memory(void)
 static void bad_info_changes_nothing(void)
 {
     singa_module *net = saved_net();
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.class_count = 2;
     info.class_names = (const char *const[]){"tea", "caf\xe9"};
     singa_module_set_info(scope, net, &info);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "a class name is not UTF-8");
-    CHECK_EQUAL(singa_module_info(net)->class_count, CLASSES);
+    CHECK_EQUAL(singa_module_get_info(net)->class_count, CLASSES);
     singa_module_destroy(net);
 }
 
@@ -87,7 +87,7 @@ static void another_class_count_is_listed_and_loads_in_part_on_request(void)
     singa_module *saved = saved_net();
     singa_module *net = small_net(2, 5);
     singa_module *before = small_net(2, 5);
-    singa_load_weights(scope, net, scratch_path("net"), NULL);
+    singa_load_weights(scope, scratch_path("net"), net, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT,
                 "head.weight is [3, 16] in the file but [5, 16] in the model, "
                 "head.bias is [3] in the file but [5] in the model");
@@ -95,10 +95,10 @@ static void another_class_count_is_listed_and_loads_in_part_on_request(void)
 
     singa_load_options options = SINGA_LOAD_DEFAULTS;
     options.partial = true;
-    singa_load_weights(scope, net, scratch_path("net"), &options);
+    singa_load_weights(scope, scratch_path("net"), net, &options);
     CHECK_CONTAINS(warnings, "loaded in part: head.weight");
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(net, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(net, index)).name; index++) {
         const singa_module *source = strncmp(member.name, "head.", 5) == 0 ? before : saved;
         CHECK_THAT(same_bits(member.tensor, singa_module_tensor(source, member.name)), "%s differs",
                    member.name);
@@ -118,19 +118,19 @@ static void every_kind_of_mismatch_is_named(void)
         {"bias", singa_zeros(scope, SINGA_INT32, SINGA_SHAPE(2))},
     };
     singa_save_npz(scope, scratch_path("mixed.npz"), tensors, 3);
-    singa_load_weights(scope, net, scratch_path("mixed.npz"), NULL);
+    singa_load_weights(scope, scratch_path("mixed.npz"), net, NULL);
     CHECK_CONTAINS(singa_scope_error(scope), "bias is int32 in the file but float32 in the model");
     CHECK_CONTAINS(singa_scope_error(scope), "running_var is not in the file");
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "extra is not in the model");
 
     singa_load_options options = SINGA_LOAD_DEFAULTS;
     options.partial = true;
-    singa_load_weights(scope, net, scratch_path("mixed.npz"), &options);
+    singa_load_weights(scope, scratch_path("mixed.npz"), net, &options);
     CHECK_VALUES(singa_module_tensor(net, "weight"), (&(struct values){2, {1.5, 1.5}}), 0);
     singa_module_destroy(net);
 
     net = singa_zoo_model(scope, "cnn", SINGA_SHAPE(1, 4, 4), 2, NULL);
-    singa_load_weights(scope, net, scratch_path("mixed.npz"), &options);
+    singa_load_weights(scope, scratch_path("mixed.npz"), net, &options);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "no tensor fits the model");
     singa_module_destroy(net);
 }
@@ -155,7 +155,7 @@ static void damage_found_late_changes_no_weight(void)
 
     singa_module *net = singa_linear_layer(scope, 2, 2, true);
     struct values before = values_named(net, "weight");
-    singa_load_weights(scope, net, scratch_path("late.npz"), NULL);
+    singa_load_weights(scope, scratch_path("late.npz"), net, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "late.npz");
     CHECK_VALUES(singa_module_tensor(net, "weight"), &before, 0);
     singa_module_destroy(net);

@@ -133,8 +133,8 @@ bool same_bits(singa_tensor *first, singa_tensor *second)
 bool same_tensors(const singa_module *first, const singa_module *second)
 {
     for (size_t index = 0;; index++) {
-        singa_member one = singa_module_at(first, index);
-        singa_member other = singa_module_at(second, index);
+        singa_member one = singa_module_member(first, index);
+        singa_member other = singa_module_member(second, index);
         if (!one.name || !other.name)
             return index > 0 && one.name == other.name;
         if (strcmp(one.name, other.name) != 0 || !same_bits(one.tensor, other.tensor))
@@ -148,12 +148,12 @@ singa_module *small_net(uint64_t seed, int64_t classes)
     const double deviation = 1.0 / 3;
     singa_conv_options same = SINGA_CONV_DEFAULTS;
     same.same = true;
-    singa_pool_options sideways = SINGA_POOL_DEFAULTS;
+    singa_pooling_options sideways = SINGA_POOLING_DEFAULTS;
     sideways.kernel[0] = 1;
     singa_seed(scope, seed);
     /* clang-format off */
     return singa_sequential(scope,
-        singa_named(scope, "input", singa_scaling_layer(scope, 1, &mean, &deviation)),
+        singa_named(scope, "input", singa_scaling_layer(scope, &mean, &deviation, 1)),
         singa_named(scope, "features", singa_sequential(scope,
             singa_conv2d_layer(scope, 1, 4, SINGA_SHAPE(3, 3), false, &same),
             singa_batch_norm_layer(scope, 4, NULL),
@@ -195,5 +195,6 @@ singa_dataset *striped_dataset(int64_t train_count, int64_t test_count)
 {
     singa_batch train = striped_images(train_count);
     singa_batch test = test_count ? striped_images(test_count) : (singa_batch){0};
-    return singa_dataset_from(scope, train.samples, train.targets, test.samples, test.targets);
+    return singa_dataset_from_tensors(scope, train.samples, train.targets, test.samples,
+                                      test.targets);
 }

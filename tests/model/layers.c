@@ -18,7 +18,7 @@ static void linear_matches_the_reference(void)
                 y.at[index] += x.at[index / 5 * 7 + inner] * weight.at[index % 5 * 7 + inner];
         }
         CHECK_VALUES(singa_predict(scope, layer, input), &y, 1e-6);
-        CHECK_EQUAL(singa_module_parameters(layer), 35 + 5 * has_bias);
+        CHECK_EQUAL(singa_module_parameter_count(layer), 35 + 5 * has_bias);
         singa_module_destroy(layer);
     }
 }
@@ -57,7 +57,7 @@ static void conv_matches_the_reference(void)
 
 static void pooling_matches_the_reference(void)
 {
-    singa_pool_options options = SINGA_POOL_DEFAULTS;
+    singa_pooling_options options = SINGA_POOLING_DEFAULTS;
     options.kernel[1] = 3;
     singa_module *maximum = singa_max_pool2d_layer(scope, &options);
     singa_module *average = singa_avg_pool2d_layer(scope, &options);
@@ -166,8 +166,8 @@ static void scaling_divides_only_pixels_by_255(void)
     const uint8_t bytes[] = {0, 51, 255, 102};
     singa_tensor *pixels = singa_tensor_from(scope, SINGA_UINT8, SINGA_SHAPE(1, 2, 1, 2), bytes);
     singa_tensor *floats = singa_cast(scope, pixels, SINGA_FLOAT32);
-    singa_module *plain = singa_scaling_layer(scope, 0, NULL, NULL);
-    singa_module *standard = singa_scaling_layer(scope, 2, (double[]){1, 2}, (double[]){2, 4});
+    singa_module *plain = singa_scaling_layer(scope, NULL, NULL, 0);
+    singa_module *standard = singa_scaling_layer(scope, (double[]){1, 2}, (double[]){2, 4}, 2);
 
     CHECK_VALUES(singa_predict(scope, plain, pixels), (&(struct values){4, {0, 0.2, 1, 0.4}}),
                  1e-7);
@@ -220,9 +220,9 @@ static void bad_settings_are_named(void)
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "dropout: \"probability\"");
     CHECK(!singa_conv2d_layer(scope, 1, 1, SINGA_SHAPE(3), true, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "a height and a width");
-    CHECK(!singa_scaling_layer(scope, 1, (double[]){0}, (double[]){0}));
+    CHECK(!singa_scaling_layer(scope, (double[]){0}, (double[]){0}, 1));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "scaling: \"deviation\"");
-    CHECK(!singa_scaling_layer(scope, 1, NULL, (double[]){1}));
+    CHECK(!singa_scaling_layer(scope, NULL, (double[]){1}, 1));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "\"mean\" has a count but no values");
 }
 

@@ -209,7 +209,8 @@ static void extremes_and_kinks_are_as_in_pytorch(void)
 /* The square of 300 is past float16's range. */
 static void losses_of_16_bit_outputs_are_float32(void)
 {
-    singa_tensor *loss = singa_mse(scope, VECTOR(SINGA_FLOAT16, 300), VECTOR(SINGA_FLOAT16, 0));
+    singa_tensor *loss =
+        singa_mse_loss(scope, VECTOR(SINGA_FLOAT16, 300), VECTOR(SINGA_FLOAT16, 0), NULL);
     CHECK_VALUES(loss, SINGA_SCALAR_SHAPE, 90000);
     singa_tensor *logits = VECTOR(SINGA_BFLOAT16, 0, 0);
     CHECK_NEAR(singa_item(scope, singa_cross_entropy_loss(scope, logits,

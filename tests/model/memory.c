@@ -146,7 +146,7 @@ static void a_fit_allocates_nothing_after_its_first_epoch(void)
         singa_trainer_destroy(trainer);
         singa_module_destroy(nets[index]);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void steps_on_new_tensors_allocate_nothing(void)
@@ -169,15 +169,15 @@ static void steps_on_new_tensors_allocate_nothing(void)
 static void build_and_describe(void)
 {
     singa_module *net = small_net(1, CLASSES);
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.class_count = 2;
     info.class_names = (const char *const[]){"one", "two"};
     singa_module_set_info(scope, net, &info);
     singa_recipe recipe = busy_recipe();
     recipe.precision = "f16";
     singa_trainer_destroy(singa_trainer_create(scope, net, &recipe));
-    singa_metrics_destroy(singa_class_metrics(scope, CLASSES, NULL));
-    singa_metrics_destroy(singa_regression_metrics(scope, 1));
+    singa_metrics_destroy(singa_metrics_for_classes(scope, CLASSES, NULL));
+    singa_metrics_destroy(singa_metrics_for_regression(scope, 1));
     free(singa_module_describe(scope, net));
     singa_module_destroy(net);
 }
@@ -216,10 +216,10 @@ static void build_and_export(void)
 {
     singa_module *net = singa_sequential(scope, singa_embedding_layer(scope, 3, 2, -1),
                                          singa_rnn_layer(scope, SINGA_CELL_GRU, 2, 2, NULL));
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.input_shape = SINGA_SHAPE(4);
     singa_module_set_info(scope, net, &info);
-    singa_onnx_export(scope, scratch_path("net.onnx"), net, NULL);
+    singa_save_onnx(scope, scratch_path("net.onnx"), net, NULL);
     singa_module_destroy(net);
 }
 

@@ -53,7 +53,7 @@ static singa_metrics *measured(bool replays)
 {
     singa_metrics_options options = SINGA_METRICS_DEFAULTS;
     options.auc_rows = ROWS;
-    singa_metrics *metrics = singa_class_metrics(scope, WIDTH, &options);
+    singa_metrics *metrics = singa_metrics_for_classes(scope, WIDTH, &options);
     singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(2, BATCH / 2, WIDTH));
     singa_tensor *y = singa_zeros(scope, SINGA_INT64, SINGA_SHAPE(2, BATCH / 2));
     singa_metrics_add(scope, metrics, x, y);
@@ -61,9 +61,9 @@ static singa_metrics *measured(bool replays)
 
     singa_plan_options poisoned = SINGA_PLAN_DEFAULTS;
     poisoned.poison = true;
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_metrics_add(scope, metrics, x, y);
-    singa_plan *plan = singa_record_end(scope, &poisoned);
+    singa_plan *plan = singa_recording_end(scope, &poisoned);
     for (int start = 0; start < ROWS; start += BATCH) {
         singa_write(scope, x, logits[start], BATCH * sizeof logits[0]);
         singa_write(scope, y, &labels[start], BATCH * sizeof labels[0]);
@@ -133,10 +133,10 @@ static void check_counts(const singa_metrics *metrics)
     double sums[3] = {0};
     for (int wanted = 0; wanted < WIDTH; wanted++)
         check_shares(metrics, wanted, each[wanted], sums);
-    CHECK_NEAR(singa_metrics_precision(scope, metrics, SINGA_MACRO), sums[0] / 4, 1e-15);
-    CHECK_NEAR(singa_metrics_recall(scope, metrics, SINGA_MACRO), sums[1] / 4, 1e-15);
-    CHECK_NEAR(singa_metrics_f1(scope, metrics, SINGA_MACRO), sums[2] / 4, 1e-15);
-    check_shares(metrics, SINGA_MICRO, all, sums);
+    CHECK_NEAR(singa_metrics_precision(scope, metrics, SINGA_AVERAGE_MACRO), sums[0] / 4, 1e-15);
+    CHECK_NEAR(singa_metrics_recall(scope, metrics, SINGA_AVERAGE_MACRO), sums[1] / 4, 1e-15);
+    CHECK_NEAR(singa_metrics_f1(scope, metrics, SINGA_AVERAGE_MACRO), sums[2] / 4, 1e-15);
+    check_shares(metrics, SINGA_AVERAGE_MICRO, all, sums);
 }
 
 static void check_auc(const singa_metrics *metrics)
@@ -157,7 +157,7 @@ static void check_auc(const singa_metrics *metrics)
         CHECK_NEAR(singa_metrics_auc(scope, metrics, wanted), in_order / pairs, 0);
         sum += wanted < 3 ? in_order / pairs : 0;
     }
-    CHECK_NEAR(singa_metrics_auc(scope, metrics, SINGA_MACRO), sum / 3, 1e-15);
+    CHECK_NEAR(singa_metrics_auc(scope, metrics, SINGA_AVERAGE_MACRO), sum / 3, 1e-15);
 }
 
 static void class_metrics_match_plain_loops(void)
@@ -202,7 +202,7 @@ static void one_logit_stands_for_two_classes(void)
     singa_tensor *integers = singa_cast(scope, y, SINGA_UINT8);
     singa_metrics_options options = SINGA_METRICS_DEFAULTS;
     options.auc_rows = 100;
-    singa_metrics *metrics = singa_class_metrics(scope, 2, &options);
+    singa_metrics *metrics = singa_metrics_for_classes(scope, 2, &options);
     singa_metrics_add(scope, metrics, x, y);
     singa_metrics_add(scope, metrics, singa_squeeze(scope, x, 1), integers);
     CHECK_VALUES(singa_metrics_confusion(scope, metrics), (&(struct values){4, {4, 2, 2, 2}}), 0);
@@ -226,7 +226,7 @@ static void regression_metrics_match_two_passes(void)
             means[column] += targets[row][column] / ROWS;
         }
     }
-    singa_metrics *metrics = singa_regression_metrics(scope, 2);
+    singa_metrics *metrics = singa_metrics_for_regression(scope, 2);
     for (int start = 0, size = 0; start < ROWS; start += size++)
         singa_metrics_add(
             scope, metrics,
@@ -243,20 +243,20 @@ static void regression_metrics_match_two_passes(void)
         CHECK_NEAR(singa_metrics_r2(scope, metrics, column), 1 - errors[column] / spreads[column],
                    1e-6);
     }
-    CHECK_NEAR(singa_metrics_rmse(scope, metrics, SINGA_MACRO),
+    CHECK_NEAR(singa_metrics_rmse(scope, metrics, SINGA_AVERAGE_MACRO),
                (sqrt(errors[0] / ROWS) + sqrt(errors[1] / ROWS)) / 2, 1e-14);
-    CHECK_NEAR(singa_metrics_rmse(scope, metrics, SINGA_MICRO),
+    CHECK_NEAR(singa_metrics_rmse(scope, metrics, SINGA_AVERAGE_MICRO),
                sqrt((errors[0] + errors[1]) / (2 * ROWS)), 1e-14);
-    CHECK_NEAR(singa_metrics_r2(scope, metrics, SINGA_MACRO),
+    CHECK_NEAR(singa_metrics_r2(scope, metrics, SINGA_AVERAGE_MACRO),
                1 - (errors[0] / spreads[0] + errors[1] / spreads[1]) / 2, 1e-6);
-    CHECK_NEAR(singa_metrics_r2(scope, metrics, SINGA_MICRO),
+    CHECK_NEAR(singa_metrics_r2(scope, metrics, SINGA_AVERAGE_MICRO),
                1 - (errors[0] + errors[1]) / (spreads[0] + spreads[1]), 1e-6);
     singa_metrics_destroy(metrics);
 }
 
 static void r2_of_targets_that_never_vary(void)
 {
-    singa_metrics *metrics = singa_regression_metrics(scope, 1);
+    singa_metrics *metrics = singa_metrics_for_regression(scope, 1);
     CHECK(isnan(singa_metrics_r2(scope, metrics, 0)) &&
           isnan(singa_metrics_rmse(scope, metrics, 0)));
     singa_tensor *targets = singa_full(scope, SINGA_FLOAT64, SINGA_SHAPE(7), 0.1);
@@ -271,18 +271,18 @@ static void r2_of_targets_that_never_vary(void)
     singa_metrics_add(scope, metrics, random_tensor(SINGA_SHAPE(7, 2)), targets);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "[..., 1], not [7, 2] and [7]");
     singa_metrics_f1(scope, metrics, 0);
-    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "F1 needs metrics from singa_class_metrics");
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "F1 needs metrics from singa_metrics_for_classes");
     singa_metrics_destroy(metrics);
 }
 
 static void bad_requests_are_named_and_lose_no_counts(void)
 {
-    CHECK(!singa_class_metrics(scope, 1, NULL));
+    CHECK(!singa_metrics_for_classes(scope, 1, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "from 2 to 2^31 classes, not 1");
     singa_metrics_options options = SINGA_METRICS_DEFAULTS;
     options.confusion = false;
     options.auc_rows = 3;
-    singa_metrics *metrics = singa_class_metrics(scope, 3, &options);
+    singa_metrics *metrics = singa_metrics_for_classes(scope, 3, &options);
     CHECK(isnan(singa_metrics_accuracy(scope, metrics, 1)) &&
           isnan(singa_metrics_f1(scope, metrics, 0)) &&
           isnan(singa_metrics_auc(scope, metrics, 0)));

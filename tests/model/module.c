@@ -13,7 +13,7 @@ static const char *listing(const singa_module *module)
     static char text[2048];
     char *end = text;
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(module, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(module, index)).name; index++)
         if (member.role != SINGA_CONSTANT)
             end += sprintf(end, "%s%s ", member.name,
                            singa_format_shape(singa_tensor_shape(member.tensor)).text);
@@ -137,8 +137,8 @@ static void *predict_alone(void *argument)
 static uint64_t sum_of_versions(const singa_module *module)
 {
     uint64_t sum = 0;
-    for (size_t index = 0; singa_module_at(module, index).name; index++)
-        sum += singa_tensor_version(singa_module_at(module, index).tensor);
+    for (size_t index = 0; singa_module_member(module, index).name; index++)
+        sum += singa_tensor_version(singa_module_member(module, index).tensor);
     return sum;
 }
 
@@ -231,8 +231,8 @@ static void the_zoo_has_pytorchs_names_and_sizes(void)
 {
     singa_module *mlp = singa_zoo_model(scope, "mlp", SINGA_SHAPE(1, 28, 28), 10, NULL);
     singa_module *cnn = singa_zoo_model(scope, "cnn", SINGA_SHAPE(1, 28, 28), 10, NULL);
-    CHECK_EQUAL(singa_module_parameters(mlp), 235146);
-    CHECK_EQUAL(singa_module_parameters(cnn), 421738);
+    CHECK_EQUAL(singa_module_parameter_count(mlp), 235146);
+    CHECK_EQUAL(singa_module_parameter_count(cnn), 421738);
     CHECK_CONTAINS(listing(mlp), "1.weight[256, 784] 1.bias[256] 3.weight[128, 256] 3.bias[128] "
                                  "5.weight[10, 128] 5.bias[10] ");
     CHECK_CONTAINS(listing(cnn),
@@ -253,7 +253,7 @@ static void the_zoo_takes_its_sizes_from_the_data(void)
         singa_module *net = singa_zoo_model(scope, name, SINGA_SHAPE(3, 9, 14), 7, NULL);
         singa_tensor *y = singa_predict(scope, net, random_tensor(SINGA_SHAPE(2, 3, 9, 14)));
         CHECK_EQUAL(singa_tensor_size(y, 1), 7);
-        CHECK_EQUAL(singa_module_info(net)->input_shape.sizes[2], 14);
+        CHECK_EQUAL(singa_module_get_info(net)->input_shape.sizes[2], 14);
         singa_module_destroy(net);
     }
     CHECK(!singa_zoo_model(scope, "cnn", SINGA_SHAPE(784), 10, NULL));
@@ -278,12 +278,12 @@ static void the_small_image_models_learn(void)
         recipe.batch_size = 16;
         singa_module *net = singa_zoo_model(scope, name, SINGA_SHAPE(1, SIDE, SIDE), CLASSES, NULL);
         singa_trainer *trainer = singa_trainer_create(scope, net, &recipe);
-        const singa_report *report = singa_fit(scope, trainer, data, NULL, NULL);
+        const singa_trainer_report *report = singa_fit(scope, trainer, data, NULL, NULL);
         CHECK_THAT(report && report->test->accuracy > 0.95, "%s has not learnt", name);
         singa_trainer_destroy(trainer);
         singa_module_destroy(net);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 int main(void)

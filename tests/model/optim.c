@@ -61,7 +61,7 @@ static double set_gradients(const singa_module *net, double size, double limit,
 {
     double squares = 0;
     for (int tensor = 0; tensor < TENSORS; tensor++) {
-        singa_tensor *weight = singa_module_at(net, tensor).tensor;
+        singa_tensor *weight = singa_module_member(net, tensor).tensor;
         singa_tensor *gradient =
             singa_mul(scope, random_tensor(singa_tensor_shape(weight)), singa_scalar(scope, size));
         singa_set_grad(scope, weight, gradient);
@@ -108,7 +108,7 @@ static void follow_the_reference(const singa_recipe *recipe)
     singa_optimizer *optimizer = singa_optimizer_create(scope, net, recipe);
     struct reference states[TENSORS][MOST] = {0};
     for (int tensor = 0; tensor < TENSORS; tensor++) {
-        struct values values = values_of(singa_module_at(net, tensor).tensor);
+        struct values values = values_of(singa_module_member(net, tensor).tensor);
         for (int index = 0; index < values.count; index++)
             states[tensor][index].weight = values.at[index];
     }
@@ -126,7 +126,7 @@ static void follow_the_reference(const singa_recipe *recipe)
         singa_optimizer_step(scope, optimizer);
 
         for (int tensor = 0; tensor < TENSORS; tensor++) {
-            singa_tensor *weight = singa_module_at(net, tensor).tensor;
+            singa_tensor *weight = singa_module_member(net, tensor).tensor;
             struct values expected = {.count = singa_tensor_count(weight)};
             singa_recipe own = settings_for(recipe, tensor);
             for (int index = 0; index < expected.count; index++) {
@@ -192,7 +192,7 @@ static void each_optimizer_has_its_own_default_epsilon(void)
         recipe.optimizer = rows[index].optimizer;
         recipe.rate = 1;
         singa_tensor *weight = leaf_of(0);
-        singa_optimizer *optimizer = singa_optimizer_of(scope, &weight, 1, &recipe);
+        singa_optimizer *optimizer = singa_optimizer_from_tensors(scope, &weight, 1, &recipe);
         singa_set_grad(scope, weight, singa_full_like(scope, weight, rows[index].gradient));
         singa_optimizer_step(scope, optimizer);
         CHECK_NEAR(singa_item(scope, weight), -rows[index].change, 1e-6);
@@ -206,10 +206,11 @@ static void optimizers_of_lists_keep_to_their_own_tensors(void)
     singa_tensor *b = leaf_of(3);
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.rate = 0.5;
-    singa_optimizer *of_a = singa_optimizer_of(scope, (singa_tensor *[]){a, a}, 2, &recipe);
+    singa_optimizer *of_a =
+        singa_optimizer_from_tensors(scope, (singa_tensor *[]){a, a}, 2, &recipe);
     recipe.groups = &(singa_parameter_group){"0", 0.5, -1};
     recipe.group_count = 1;
-    singa_optimizer *of_b = singa_optimizer_of(scope, &b, 1, &recipe);
+    singa_optimizer *of_b = singa_optimizer_from_tensors(scope, &b, 1, &recipe);
 
     singa_optimizer_backward(scope, of_a, singa_mul(scope, a, b));
     singa_optimizer_step(scope, of_a);
@@ -221,7 +222,8 @@ static void optimizers_of_lists_keep_to_their_own_tensors(void)
     singa_optimizer_destroy(of_a);
     singa_optimizer_destroy(of_b);
 
-    CHECK(!singa_optimizer_of(scope, (singa_tensor *[]){a, singa_detach(scope, b)}, 2, NULL));
+    CHECK(!singa_optimizer_from_tensors(scope, (singa_tensor *[]){a, singa_detach(scope, b)}, 2,
+                                        NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "tensor 1 needs singa_set_requires_grad");
 }
 
@@ -236,11 +238,11 @@ static void a_plan_fuses_the_pointwise_optimizers(void)
         recipe.momentum = index == 2 ? 0.9 : 0;
         singa_tensor *weight = random_tensor(SINGA_SHAPE(5, 7));
         singa_set_requires_grad(scope, weight, true);
-        singa_optimizer *optimizer = singa_optimizer_of(scope, &weight, 1, &recipe);
+        singa_optimizer *optimizer = singa_optimizer_from_tensors(scope, &weight, 1, &recipe);
         singa_set_grad(scope, weight, random_tensor(SINGA_SHAPE(5, 7)));
-        singa_record_begin(scope);
+        singa_recording_begin(scope);
         singa_optimizer_step(scope, optimizer);
-        singa_plan *plan = singa_record_end(scope, NULL);
+        singa_plan *plan = singa_recording_end(scope, NULL);
         CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_KERNELS), index == 2 ? 4 : 2);
         singa_plan_destroy(plan);
         singa_optimizer_destroy(optimizer);

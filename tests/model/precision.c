@@ -62,7 +62,7 @@ static void every_precision_converges_like_float32(void)
     CHECK_EQUAL(index, 4);
     CHECK_EQUAL(singa_set_autocast(scope, SINGA_FLOAT32), SINGA_FLOAT32);
     singa_module_destroy(exact.net);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* The scale starts far too high, and keeps growing back into overflow. */
@@ -88,7 +88,7 @@ static void replay_gives_the_bits_of_eager_execution(void)
         singa_module_destroy(replayed.net);
         singa_module_destroy(eager.net);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 struct hand_loop {
@@ -100,7 +100,7 @@ static struct hand_loop begin_loop(const singa_recipe *recipe)
 {
     singa_tensor *weight = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(2), 0.5);
     singa_set_requires_grad(scope, weight, true);
-    return (struct hand_loop){weight, singa_optimizer_of(scope, &weight, 1, recipe)};
+    return (struct hand_loop){weight, singa_optimizer_from_tensors(scope, &weight, 1, recipe)};
 }
 
 static void step_with(struct hand_loop loop, singa_tensor *gradient)
@@ -143,11 +143,11 @@ static void an_overflow_is_skipped_and_moves_the_scale(void)
     }
 }
 
-static singa_tensor *faint_loss(singa_scope *own, singa_tensor *output, singa_tensor *targets,
-                                void *user)
+static singa_tensor *faint_loss(singa_scope *own, void *user, singa_tensor *output,
+                                singa_tensor *targets)
 {
     *(singa_dtype *)user = singa_tensor_dtype(output);
-    return singa_mul(own, singa_mse(own, output, targets), singa_scalar(own, 1e-8));
+    return singa_mul(own, singa_mse_loss(own, output, targets, NULL), singa_scalar(own, 1e-8));
 }
 
 /* The slope of y = 2 x, learnt from 0 with gradients below float16's least value, 6e-8. */

@@ -23,9 +23,9 @@ static void mse_and_its_gradient_match_the_reference(void)
     struct values y = values_of(output);
     struct values t = values_of(targets);
     singa_set_requires_grad(scope, output, true);
-    singa_tensor *loss = singa_mse(scope, output, targets);
+    singa_tensor *loss = singa_mse_loss(scope, output, targets, NULL);
     CHECK_NEAR(singa_item(scope, loss), mean_square(&y, &t), 1e-6);
-    CHECK(same_bits(loss, singa_mse(scope, output, singa_unsqueeze(scope, targets, 1))));
+    CHECK(same_bits(loss, singa_mse_loss(scope, output, singa_unsqueeze(scope, targets, 1), NULL)));
 
     singa_backward(scope, loss);
     for (int index = 0; index < 6; index++)
@@ -38,11 +38,12 @@ static void mse_makes_classes_one_hot_and_never_broadcasts(void)
     singa_tensor *output = random_tensor(SINGA_SHAPE(2, 3));
     struct values y = values_of(output);
     struct values one_hot = {6, {0, 0, 1, 1, 0, 0}};
-    CHECK_NEAR(singa_item(scope, singa_mse(scope, output, labels_of(2, (int64_t[]){2, 0}))),
-               mean_square(&y, &one_hot), 1e-6);
-    CHECK(!singa_mse(scope, output, random_tensor(SINGA_SHAPE(3))));
+    CHECK_NEAR(
+        singa_item(scope, singa_mse_loss(scope, output, labels_of(2, (int64_t[]){2, 0}), NULL)),
+        mean_square(&y, &one_hot), 1e-6);
+    CHECK(!singa_mse_loss(scope, output, random_tensor(SINGA_SHAPE(3)), NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "the targets [3] do not fit the output [2, 3]");
-    singa_item(scope, singa_mse(scope, output, labels_of(2, (int64_t[]){3, 0})));
+    singa_item(scope, singa_mse_loss(scope, output, labels_of(2, (int64_t[]){3, 0}), NULL));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "are not all among 3 classes");
 }
 

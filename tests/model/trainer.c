@@ -91,7 +91,7 @@ static void replay_gives_the_bits_of_eager_execution(void)
         }
         end(&eager);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* More batch sizes than the cache holds, twice over, against a loop that uses no trainer. */
@@ -131,7 +131,7 @@ static void progress_and_the_report_tell_the_run(void)
     singa_recipe recipe = full_recipe("adamw");
     recipe.steps = 8;
     struct run run = start(&recipe);
-    const singa_report *report = singa_fit(scope, run.trainer, data, watch, &run);
+    const singa_trainer_report *report = singa_fit(scope, run.trainer, data, watch, &run);
     CHECK_EQUAL(run.count, 8);
     int faster = 0;
     int slower = 0;
@@ -150,7 +150,7 @@ static void progress_and_the_report_tell_the_run(void)
     CHECK(report && report->steps == 8 && !report->stopped && report->loss == run.seen[7].loss);
     CHECK(report && report->test && report->test->loss == run.tests[7].loss);
     end(&run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_stopped_run_goes_on_to_the_same_bits(void)
@@ -160,7 +160,7 @@ static void a_stopped_run_goes_on_to_the_same_bits(void)
     struct run whole = fitted(&recipe, data);
     struct run parts = start(&recipe);
     parts.stop_at = 7;
-    const singa_report *report = singa_fit(scope, parts.trainer, data, watch, &parts);
+    const singa_trainer_report *report = singa_fit(scope, parts.trainer, data, watch, &parts);
     CHECK(report && report->stopped && report->steps == 7 && !report->test);
     singa_fit(scope, parts.trainer, data, watch, &parts);
     check_same_runs(&parts, &whole);
@@ -171,7 +171,7 @@ static void a_stopped_run_goes_on_to_the_same_bits(void)
     end(&reordered);
     end(&parts);
     end(&whole);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void no_steps_and_no_evaluation_are_honoured(void)
@@ -183,21 +183,21 @@ static void no_steps_and_no_evaluation_are_honoured(void)
     for (int evaluate = 0; evaluate <= 1; evaluate++) {
         recipe.evaluate = evaluate;
         struct run run = start(&recipe);
-        const singa_report *report = singa_fit(scope, run.trainer, data, watch, &run);
+        const singa_trainer_report *report = singa_fit(scope, run.trainer, data, watch, &run);
         CHECK(report && report->steps == 0 && isnan(report->loss) && isnan(report->step_seconds));
         CHECK(report && (report->test != NULL) == evaluate);
         CHECK(run.count == 0 && same_tensors(run.net, initial));
         end(&run);
     }
     singa_module_destroy(initial);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void evaluation_weights_batches_by_their_size(void)
 {
     enum { SAMPLES = 16 + 3 };
     singa_batch all = striped_images(SAMPLES);
-    singa_dataset *data = singa_dataset_from(scope, all.samples, all.targets, NULL, NULL);
+    singa_dataset *data = singa_dataset_from_tensors(scope, all.samples, all.targets, NULL, NULL);
     singa_recipe recipe = full_recipe("sgd");
     struct run run = start(&recipe);
     struct values logits = values_of(singa_predict(scope, run.net, all.samples));
@@ -210,13 +210,13 @@ static void evaluation_weights_batches_by_their_size(void)
         loss += (log(exp(row[0]) + exp(row[1]) + exp(row[2])) - chosen) / SAMPLES;
         accuracy += (chosen == fmax(row[0], fmax(row[1], row[2]))) / (double)SAMPLES;
     }
-    const singa_scores *scores = singa_evaluate(scope, run.trainer, data, SINGA_TRAIN);
+    const singa_scores *scores = singa_evaluate(scope, run.trainer, data, SINGA_SPLIT_TRAIN);
     CHECK(scores && scores->samples == SAMPLES);
     CHECK(scores && fabs(scores->loss - loss) < 1e-6 && fabs(scores->accuracy - accuracy) < 1e-14);
-    CHECK(!singa_evaluate(scope, run.trainer, data, SINGA_TEST));
+    CHECK(!singa_evaluate(scope, run.trainer, data, SINGA_SPLIT_TEST));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "test");
     end(&run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_wholly_frozen_model_is_named(void)
@@ -232,8 +232,8 @@ static void a_wholly_frozen_model_is_named(void)
     singa_module_destroy(net);
 }
 
-static singa_tensor *absolute_error(singa_scope *own, singa_tensor *output, singa_tensor *targets,
-                                    void *user)
+static singa_tensor *absolute_error(singa_scope *own, void *user, singa_tensor *output,
+                                    singa_tensor *targets)
 {
     singa_tensor *error = singa_abs(own, singa_sub(own, output, targets));
     return *(bool *)user ? singa_mean(own, error, SINGA_ALL_AXES, false) : error;
@@ -244,7 +244,7 @@ static void regression_finds_a_line(void)
 {
     singa_tensor *x = random_tensor(SINGA_SHAPE(32, 1));
     singa_tensor *y = singa_sub(scope, singa_add(scope, x, x), singa_scalar(scope, 1));
-    singa_dataset *data = singa_dataset_from(scope, x, y, x, y);
+    singa_dataset *data = singa_dataset_from_tensors(scope, x, y, x, y);
     bool reduces = true;
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.rate = 0.3;
@@ -255,14 +255,14 @@ static void regression_finds_a_line(void)
         recipe.custom_loss = custom ? absolute_error : NULL;
         singa_module *net = singa_linear_layer(scope, 1, 1, true);
         singa_trainer *trainer = singa_trainer_create(scope, net, &recipe);
-        const singa_report *report = singa_fit(scope, trainer, data, NULL, NULL);
+        const singa_trainer_report *report = singa_fit(scope, trainer, data, NULL, NULL);
         CHECK(report && report->test->loss < 1e-3 && isnan(report->test->accuracy));
         CHECK_NEAR(values_named(net, "weight").at[0], 2, 1e-2);
         CHECK_NEAR(values_named(net, "bias").at[0], -1, 1e-2);
         singa_trainer_destroy(trainer);
         singa_module_destroy(net);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 
     reduces = false;
     singa_module *net = singa_linear_layer(scope, 1, 1, true);
@@ -313,13 +313,13 @@ static void predictions_that_are_nan_score_nothing_and_stop_a_fit(void)
     singa_recipe recipe = full_recipe("sgd");
     struct run run = start(&recipe);
     singa_init_constant(scope, singa_module_tensor(run.net, "head.bias"), NAN);
-    const singa_scores *scores = singa_evaluate(scope, run.trainer, data, SINGA_TEST);
+    const singa_scores *scores = singa_evaluate(scope, run.trainer, data, SINGA_SPLIT_TEST);
     CHECK(scores && scores->accuracy == 0 && isnan(scores->loss));
     CHECK(!singa_fit(scope, run.trainer, data, watch, &run));
     CHECK_FAILS(scope, SINGA_ERROR_NUMERIC, "step 1: ");
     CHECK_EQUAL(run.count, 0);
     end(&run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_lone_last_sample_is_left_out_only_if_it_must_be(void)
@@ -345,7 +345,7 @@ static void a_lone_last_sample_is_left_out_only_if_it_must_be(void)
     struct run hopeless = fitted(&recipe, data);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "step 1: layer 2 (batch_norm): ");
     end(&hopeless);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 int main(void)

@@ -156,9 +156,9 @@ static singa_tensor *chain(void)
 static void check_plan(singa_tensor *(*compute)(void), int kernels)
 {
     singa_tensor *eager = compute();
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *fused = singa_retain(compute());
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_KERNELS), kernels);
     CHECK(same_bits(eager, fused));

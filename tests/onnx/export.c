@@ -17,7 +17,7 @@ static char path[512];
 
 singa_module *taking(singa_module *module, singa_shape sample)
 {
-    singa_model_info info = *singa_module_info(module);
+    singa_module_info info = *singa_module_get_info(module);
     info.input_shape = sample;
     singa_module_set_info(scope, module, &info);
     return module;
@@ -79,12 +79,12 @@ static void check_same(const char *title, singa_tensor *actual, singa_tensor *ex
 static void check_parameters(const char *title, const singa_module *model, const singa_module *copy)
 {
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++) {
         singa_tensor *tensor = singa_module_tensor(copy, member.name);
         if (member.role == SINGA_PARAMETER)
             CHECK_THAT(tensor && same_bits(tensor, member.tensor), "%s: %s", title, member.name);
     }
-    CHECK_THAT(singa_module_parameters(copy) == singa_module_parameters(model),
+    CHECK_THAT(singa_module_parameter_count(copy) == singa_module_parameter_count(model),
                "%s: other tensors are trained", title);
 }
 
@@ -105,7 +105,7 @@ void check_round_trip(const char *title, const singa_module *model, singa_tensor
         snprintf(path, sizeof path, "%s", scratch_path("model.onnx"));
     singa_onnx_options options = SINGA_ONNX_DEFAULTS;
     options.input_dtype = singa_tensor_dtype(x);
-    singa_onnx_export(scope, path, model, &options);
+    singa_save_onnx(scope, path, model, &options);
     singa_tensor *expected = singa_predict(scope, model, x);
     if (kept_folder)
         keep_case(title, x, expected);
@@ -126,7 +126,7 @@ void check_round_trip(const char *title, const singa_module *model, singa_tensor
 
 static singa_module *classifier(void)
 {
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.input_shape = SINGA_SHAPE(1, SIDE, SIDE);
     info.class_count = CLASSES;
     info.class_names = (const char *[]){"cat", "dog", "émeu"};
@@ -140,9 +140,9 @@ static singa_module *classifier(void)
 static void the_file_keeps_the_info_and_takes_pixels(void)
 {
     singa_module *model = classifier();
-    singa_onnx_export(scope, scratch_path("info.onnx"), model, NULL);
+    singa_save_onnx(scope, scratch_path("info.onnx"), model, NULL);
     singa_module *copy = singa_load_model(scope, scratch_path("info.onnx"), NULL);
-    const singa_model_info *info = singa_module_info(copy);
+    const singa_module_info *info = singa_module_get_info(copy);
     if (CHECK_EQUAL(info->class_count, CLASSES)) {
         CHECK_CONTAINS(info->class_names[2], "émeu");
         CHECK_CONTAINS(info->loss, "cross-entropy");
@@ -160,7 +160,7 @@ static void the_file_keeps_the_info_and_takes_pixels(void)
 static void an_imported_model_goes_back_with_its_new_weights(void)
 {
     singa_module *model = classifier();
-    singa_onnx_export(scope, scratch_path("first.onnx"), model, NULL);
+    singa_save_onnx(scope, scratch_path("first.onnx"), model, NULL);
     singa_module *tuned = singa_load_model(scope, scratch_path("first.onnx"), NULL);
     singa_tensor *x = random_batch(SINGA_FLOAT32, 4, SINGA_SHAPE(1, SIDE, SIDE));
     singa_trainer *trainer = singa_trainer_create(scope, tuned, NULL);
@@ -181,29 +181,29 @@ static void bad_arguments_are_named(void)
 {
     singa_module *model = singa_linear_layer(scope, 3, 2, true);
     const char *name = scratch_path("bad.onnx");
-    singa_onnx_export(scope, name, model, NULL);
+    singa_save_onnx(scope, name, model, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "lacks its input's shape");
-    singa_onnx_export(scope, name, taking(model, SINGA_SHAPE(4)), NULL);
+    singa_save_onnx(scope, name, taking(model, SINGA_SHAPE(4)), NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "an input of float32 [2, 4]");
-    singa_onnx_export(scope, name, NULL, NULL);
+    singa_save_onnx(scope, name, NULL, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "module");
-    singa_onnx_export(scope, "no/such/folder.onnx", taking(model, SINGA_SHAPE(3)), NULL);
+    singa_save_onnx(scope, "no/such/folder.onnx", taking(model, SINGA_SHAPE(3)), NULL);
     CHECK_FAILS(scope, SINGA_ERROR_IO, "no/such/folder.onnx");
-    singa_record_begin(scope);
-    singa_onnx_export(scope, name, model, NULL);
-    singa_plan_destroy(singa_record_end(scope, NULL));
+    singa_recording_begin(scope);
+    singa_save_onnx(scope, name, model, NULL);
+    singa_plan_destroy(singa_recording_end(scope, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "while recording");
     CHECK(access(name, F_OK) != 0);
 
-    singa_onnx_export(scope, name, model, NULL);
+    singa_save_onnx(scope, name, model, NULL);
     singa_load_options loading = SINGA_LOAD_DEFAULTS;
     loading.for_inference = true;
     singa_module *copy = singa_load_model(scope, name, &loading);
     singa_onnx_options options = SINGA_ONNX_DEFAULTS;
-    singa_onnx_export(scope, name, copy, &options);
+    singa_save_onnx(scope, name, copy, &options);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "loaded for inference");
     options.input_dtype = SINGA_UINT8;
-    singa_onnx_export(scope, name, copy, &options);
+    singa_save_onnx(scope, name, copy, &options);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "keeps the dtypes");
     singa_module_destroy(copy);
     singa_module_destroy(model);
@@ -212,7 +212,7 @@ static void bad_arguments_are_named(void)
 static void export_says_what_it_needs(void)
 {
     singa_module *model = classifier();
-    singa_onnx_export(scope, scratch_path("absent.onnx"), model, NULL);
+    singa_save_onnx(scope, scratch_path("absent.onnx"), model, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "libprotobuf-c-dev");
     singa_module_destroy(model);
     tap_skip("the rest needs protobuf-c");

@@ -119,7 +119,7 @@ static const struct layer_case {
 static void disturb(const singa_module *model)
 {
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
         if (member.role != SINGA_CONSTANT && singa_tensor_rank(member.tensor) == 1)
             singa_init_uniform(scope, member.tensor, 0.25, 0.75);
 }

@@ -274,7 +274,7 @@ static void refusals_say_why_and_keep_the_old_file(void)
     singa_module_destroy(old);
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
         singa_module *layer = layer_of(cases[index].compute, SINGA_SHAPE(4));
-        singa_onnx_export(scope, exported_path(), layer, NULL);
+        singa_save_onnx(scope, exported_path(), layer, NULL);
         CHECK_FAILS(scope, cases[index].status, cases[index].reason);
         CHECK(exported_has("Tanh"));
         singa_module_destroy(layer);

@@ -379,7 +379,7 @@ static void loading_weights_undoes_a_rewrite_that_no_longer_holds(void)
     double expected = (1 + erf(M_SQRT1_2)) / 2;
     CHECK_NEAR(singa_item(scope, singa_predict(scope, model, x)), expected, 1e-6);
     singa_save_model(scope, "other.safetensors", source);
-    singa_load_weights(scope, model, "other.safetensors", NULL);
+    singa_load_weights(scope, "other.safetensors", model, NULL);
     CHECK_NEAR(singa_item(scope, singa_predict(scope, model, x)), 4 * expected, 1e-6);
     singa_module_destroy(source);
     singa_module_destroy(model);

@@ -108,9 +108,9 @@ static void shape_arithmetic_records_for_any_batch(void)
     for (int64_t batch = 1; batch <= 7; batch += 3) {
         singa_shape shape = SINGA_SHAPE(batch, 1, SIDE, SIDE);
         singa_tensor *x = singa_empty(scope, SINGA_FLOAT32, shape);
-        singa_record_begin(scope);
+        singa_recording_begin(scope);
         singa_tensor *y = singa_retain(singa_predict(scope, model, x));
-        singa_plan *plan = singa_record_end(scope, NULL);
+        singa_plan *plan = singa_recording_end(scope, NULL);
         for (int replay = 0; replay < 2; replay++) {
             singa_assign(scope, x, random_tensor(shape));
             singa_replay(scope, plan);
@@ -130,15 +130,15 @@ static void constants_fold_once_and_follow_new_weights(void)
                    node("root = Sqrt bound"), node("square = Mul root root"),
                    node("cube = Mul square root"), node("y = Div x cube"), Y));
     singa_tensor *x = PAIR(8, 54);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_predict(scope, model, x);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     CHECK_EQUAL(singa_plan_statistic(plan, SINGA_PLAN_RECORDED_KERNELS), 1);
     singa_plan_destroy(plan);
     CHECK_VALUES(singa_predict(scope, model, x), VALUES(1, 2), 1e-6);
 
     singa_save_npz(scope, "bound.npz", &(singa_named_tensor){"bound", PAIR(1, 1)}, 1);
-    singa_load_weights(scope, model, "bound.npz", NULL);
+    singa_load_weights(scope, "bound.npz", model, NULL);
     CHECK_VALUES(singa_predict(scope, model, x), VALUES(8, 54), 1e-6);
     singa_module_destroy(model);
 }
@@ -228,9 +228,9 @@ static void a_choice_by_shape_records(void)
     singa_module *model = load(MODEL(X, integers("two", SINGA_SHAPE(2)), node("n = Shape x"),
                                      node("c = Equal n two"), node_with("y = If c", branches), Y));
     singa_tensor *x = PAIR(1, 2);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y = singa_retain(singa_predict(scope, model, x));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     CHECK_VALUES(y, VALUES(-1, -2), 0);
     singa_predict(scope, model, FLOATS(SINGA_SHAPE(1), 1));

@@ -128,7 +128,7 @@ static size_t read_tensors(const char *folder, const char *kind, singa_tensor **
         snprintf(path, sizeof path, "%s/test_data_set_0/%s_%zu.pb", folder, kind, count);
         if (access(path, F_OK) != 0)
             break;
-        tensors[count] = singa_onnx_read_tensor(scope, path);
+        tensors[count] = singa_load_onnx_tensor(scope, path);
     }
     return count;
 }

@@ -14,7 +14,7 @@ static void check_parameters(blob file, const char *expected)
     char names[512] = "";
     char *end = names;
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++) {
         CHECK_EQUAL(singa_requires_grad(member.tensor), member.role == SINGA_PARAMETER);
         if (member.role == SINGA_PARAMETER)
             end = stpcpy(stpcpy(end, member.name), " ");
@@ -190,7 +190,7 @@ static void a_tuned_model_is_saved_and_loads_again(void)
     singa_module *loaded = singa_load_model(scope, "tuned", NULL);
     singa_tensor *y = singa_predict(scope, model, batch.samples);
     CHECK(same_tensors(model, loaded) && same_bits(y, singa_predict(scope, loaded, batch.samples)));
-    CHECK_EQUAL(singa_module_parameters(loaded), singa_module_parameters(model));
+    CHECK_EQUAL(singa_module_parameter_count(loaded), singa_module_parameter_count(model));
 
     singa_load_options options = SINGA_LOAD_DEFAULTS;
     options.for_inference = true;
@@ -234,7 +234,7 @@ static void the_info_comes_from_the_metadata(void)
     blob file = classifier();
     singa_module *model = load(JOIN(file, property("singa.class_names", "[\"a\", \"b\", \"c\"]"),
                                     property("singa.loss", "mse"), property("author", "someone")));
-    const singa_model_info *info = singa_module_info(model);
+    const singa_module_info *info = singa_module_get_info(model);
     CHECK(info->class_count == 3 && strcmp(info->class_names[2], "c") == 0);
     CHECK(info->loss && strcmp(info->loss, "mse") == 0);
     CHECK_CONTAINS(singa_format_shape(info->input_shape).text, "[1, 8, 8]");
@@ -257,7 +257,7 @@ static void a_new_head_replaces_the_last_layer(void)
         CHECK(same_bits(singa_module_tensor(model, "onnx::Conv_7"),
                         singa_module_tensor(old, "onnx::Conv_7")));
         CHECK_EQUAL(singa_module_output(model, 0)->shape.sizes[1], 5);
-        CHECK_EQUAL(singa_module_info(model)->class_count, 0);
+        CHECK_EQUAL(singa_module_get_info(model)->class_count, 0);
         singa_batch batch = striped_images(12);
         CHECK_EQUAL(singa_tensor_size(singa_predict(scope, model, batch.samples), 1), 5);
         train(model, batch, false);

@@ -66,9 +66,9 @@ static void compiled_and_fused_programs_give_the_interpreted_bits(void)
 {
     enum { PIECE = 701, PIECES = 3, COUNT = PIECE * PIECES };
     singa_tensor *x = random_array(SINGA_FLOAT32, SINGA_SHAPE(COUNT), -6, 6).tensor;
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *fused = singa_retain(chain(x));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_profile_start(scope);
     singa_replay(scope, plan);
     CHECK(runs_of("compiled") && !runs_of("interpreted"));

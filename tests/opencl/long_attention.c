@@ -94,7 +94,7 @@ static void check_against_cpu(problem given)
     singa_profile_stop(scope);
     CHECK_EQUAL(count_kernels(given.is_whole ? "whole" : "pieces"), 2);
     for (int index = 0; index < RESULTS; index++)
-        CHECK_ARRAY(actual[index], read_array(singa_to(scope, expected[index])), TOLERANCE);
+        CHECK_ARRAY(actual[index], read_array(singa_to_device(scope, expected[index])), TOLERANCE);
     singa_scope_destroy(host);
 }
 

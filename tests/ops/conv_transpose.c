@@ -11,8 +11,8 @@ typedef struct sides {
 static singa_tensor *conv_transpose(const problem *drawn, singa_tensor *const *inputs)
 {
     const sides *chosen = drawn->details;
-    return singa_conv_transpose2d(scope, inputs[0], inputs[1], inputs[2], &drawn->conv,
-                                  drawn->conv.same ? NULL : chosen->output_padding);
+    return singa_conv_transpose2d(scope, inputs[0], inputs[1], inputs[2],
+                                  drawn->conv.same ? NULL : chosen->output_padding, &drawn->conv);
 }
 
 /* Adds what one element of x gives by way of one element of the weight. */
@@ -109,22 +109,22 @@ static void bad_transposed_convolutions_are_refused(void)
                   "conv_transpose2d", "[3, 2]");
     CHECK_REFUSED(singa_conv_transpose2d(scope, x, NULL, NULL, NULL, NULL), "conv", "NULL");
     CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, ZEROS(3), NULL, NULL), "bias", "[3]");
-    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, NULL, (int64_t[]){0, 1}),
+    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, (int64_t[]){0, 1}, NULL),
                   "output padding");
-    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, NULL, (int64_t[]){-1, 0}),
+    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, (int64_t[]){-1, 0}, NULL),
                   "output padding");
     singa_conv_options options = SINGA_CONV_DEFAULTS;
     options.padding[0] = 2;
-    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, &options, NULL), "conv");
+    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, NULL, &options), "conv");
     options = SINGA_CONV_DEFAULTS;
     options.stride[1] = 0;
-    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, &options, NULL), "stride");
+    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, NULL, &options), "stride");
     options.stride[1] = 2;
     options.same = true;
-    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, &options, (int64_t[]){0, 1}),
+    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, (int64_t[]){0, 1}, &options),
                   "`same`");
     options.groups = 2;
-    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, &options, NULL), "groups");
+    CHECK_REFUSED(singa_conv_transpose2d(scope, x, weight, NULL, NULL, &options), "groups");
 }
 
 int main(void)

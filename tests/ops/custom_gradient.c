@@ -6,8 +6,9 @@
 #include <singa/extend.h>
 
 /* Of a exp(b), which reads both an input and the result. */
-static void product_gradient(singa_scope *own, singa_tensor *gradient, singa_tensor *const *inputs,
-                             singa_tensor *result, singa_tensor **input_gradients, void *user)
+static void product_gradient(singa_scope *own, void *user, singa_tensor *gradient,
+                             singa_tensor *const *inputs, singa_tensor *result,
+                             singa_tensor **input_gradients)
 {
     (void)user;
     input_gradients[0] = singa_mul(own, gradient, singa_exp(own, inputs[1]));
@@ -32,8 +33,9 @@ static void a_right_gradient_matches_differences(void)
 }
 
 /* Gives the first input the tensor in `user`, or else the result's gradient, and others none. */
-static void first_alone(singa_scope *own, singa_tensor *gradient, singa_tensor *const *inputs,
-                        singa_tensor *result, singa_tensor **input_gradients, void *user)
+static void first_alone(singa_scope *own, void *user, singa_tensor *gradient,
+                        singa_tensor *const *inputs, singa_tensor *result,
+                        singa_tensor **input_gradients)
 {
     (void)own;
     (void)inputs;
@@ -104,8 +106,9 @@ static void overwriting_the_last_of_32_inputs_is_noticed(void)
     CHECK_ERROR(SINGA_ERROR_STATE, "custom gradient", "input");
 }
 
-static void give_up(singa_scope *own, singa_tensor *gradient, singa_tensor *const *inputs,
-                    singa_tensor *result, singa_tensor **input_gradients, void *user)
+static void give_up(singa_scope *own, void *user, singa_tensor *gradient,
+                    singa_tensor *const *inputs, singa_tensor *result,
+                    singa_tensor **input_gradients)
 {
     first_alone(own, gradient, inputs, result, input_gradients, user);
     singa_fail(own, SINGA_ERROR_UNSUPPORTED, "no slope here");

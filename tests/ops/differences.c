@@ -162,9 +162,9 @@ void check_replay(const problem *drawn)
     singa_tensor *weights = random_array(SINGA_FLOAT32, shape, -1, 1).tensor;
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.poison = true;
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *result = singa_retain(run_both_ways(drawn, planned, weights));
-    singa_plan *plan = singa_record_end(scope, &options);
+    singa_plan *plan = singa_recording_end(scope, &options);
 
     for (int round = 0; round < 2 && CHECK_OK(scope); round++) {
         redraw(drawn, planned, eager);

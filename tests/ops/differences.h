@@ -25,7 +25,7 @@ struct problem {
     singa_shape shape;
     singa_tensor *index;
     singa_conv_options conv;
-    singa_pool_options pool;
+    singa_pooling_options pool;
     const void *details; /* whatever else `compute` needs */
 };
 

@@ -92,10 +92,10 @@ static void bad_options_are_named(void)
     CHECK_REFUSED(singa_conv2d(scope, x, ZEROS(2, 4, 3, 3), NULL, &conv), "conv", "pad");
     CHECK_REFUSED(singa_conv2d(scope, x, ZEROS(2, 4, 6, 6), NULL, NULL), "conv", "[1, 4, 5, 5]");
 
-    singa_pool_options pool = SINGA_POOL_DEFAULTS;
+    singa_pooling_options pool = SINGA_POOLING_DEFAULTS;
     pool.padding[0] = 2;
     CHECK_REFUSED(singa_max_pool2d(scope, x, &pool), "pool", "pad");
-    pool = SINGA_POOL_DEFAULTS;
+    pool = SINGA_POOLING_DEFAULTS;
     pool.kernel[0] = 0;
     CHECK_REFUSED(singa_avg_pool2d(scope, x, &pool), "pool", "kernel");
     CHECK_REFUSED(singa_batch_norm(scope, x, NULL, NULL, NULL, NULL, NULL), "batch_norm",

@@ -88,15 +88,15 @@ static void a_plan_holds_the_memory_and_sees_the_callers_writes(void)
         float *output = counting_floats(2);
         singa_mark mark = singa_scope_mark(scope);
         if (inside)
-            singa_record_begin(scope);
+            singa_recording_begin(scope);
         singa_tensor *x = wrap(SINGA_SHAPE(2), NULL, input, &releases);
         singa_tensor *y = wrap(SINGA_SHAPE(2), NULL, output, &releases);
         if (!inside)
-            singa_record_begin(scope);
+            singa_recording_begin(scope);
         singa_assign(scope, y, singa_neg(scope, singa_mul(scope, x, x)));
         singa_plan_options options = SINGA_PLAN_DEFAULTS;
         options.poison = true;
-        singa_plan *plan = singa_record_end(scope, &options);
+        singa_plan *plan = singa_recording_end(scope, &options);
         singa_scope_unwind(scope, mark, NULL);
         CHECK_EQUAL(releases, 0);
         input[1] = 5;
@@ -107,8 +107,9 @@ static void a_plan_holds_the_memory_and_sees_the_callers_writes(void)
     }
 }
 
-static void pass_wrapped(singa_scope *own, singa_tensor *gradient, singa_tensor *const *inputs,
-                         singa_tensor *result, singa_tensor **input_gradients, void *user)
+static void pass_wrapped(singa_scope *own, void *user, singa_tensor *gradient,
+                         singa_tensor *const *inputs, singa_tensor *result,
+                         singa_tensor **input_gradients)
 {
     (void)gradient;
     (void)inputs;
@@ -147,9 +148,9 @@ static void a_failed_wrap_releases_at_once(void)
 static void data_is_refused_while_recording(void)
 {
     singa_tensor *x = ZEROS(2);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     CHECK(!singa_tensor_data(scope, x));
-    CHECK(!singa_record_end(scope, NULL));
+    CHECK(!singa_recording_end(scope, NULL));
     CHECK_ERROR(SINGA_ERROR_STATE, "tensor_data", "recording");
     CHECK_REFUSED(singa_tensor_data(scope, NULL), "tensor_data", "NULL");
 }
@@ -175,16 +176,16 @@ static void values_cross_to_a_device_and_back_in_any_layout(void)
         singa_shape shape = turn ? random_shape(0, 4, 4) : SINGA_SHAPE(2, 0);
         singa_dtype dtype = (singa_dtype)(turn % (SINGA_BOOL + 1));
         array x = random_array(dtype, shape, 0, 1);
-        singa_tensor *there = singa_to(other, x.tensor);
-        CHECK(singa_to(other, there) == there);
+        singa_tensor *there = singa_to_device(other, x.tensor);
+        CHECK(singa_to_device(other, there) == there);
         CHECK_EQUAL(singa_tensor_dtype(there), dtype);
-        CHECK_ARRAY(singa_to(scope, there), x, 0);
-        CHECK_ARRAY(singa_to(scope, singa_cast(other, there, SINGA_FLOAT64)), x, 0);
+        CHECK_ARRAY(singa_to_device(scope, there), x, 0);
+        CHECK_ARRAY(singa_to_device(scope, singa_cast(other, there, SINGA_FLOAT64)), x, 0);
     }
     singa_tensor *half = singa_scalar(scope, 0.5);
-    singa_tensor *pair = singa_to(other, singa_expand(scope, half, SINGA_SHAPE(2)));
-    CHECK_VALUES(singa_to(scope, singa_add(other, pair, singa_to(other, half))), SINGA_SHAPE(2), 1,
-                 1);
+    singa_tensor *pair = singa_to_device(other, singa_expand(scope, half, SINGA_SHAPE(2)));
+    CHECK_VALUES(singa_to_device(scope, singa_add(other, pair, singa_to_device(other, half))),
+                 SINGA_SHAPE(2), 1, 1);
     CHECK_OK(other);
     singa_scope_destroy(other);
 }
@@ -192,14 +193,14 @@ static void values_cross_to_a_device_and_back_in_any_layout(void)
 static void a_move_cannot_be_recorded(void)
 {
     singa_scope *other = singa_scope_create("example");
-    singa_tensor *there = singa_to(other, VECTOR(SINGA_FLOAT32, 4));
+    singa_tensor *there = singa_to_device(other, VECTOR(SINGA_FLOAT32, 4));
     CHECK_NEAR(singa_item(other, there), 4, 0);
 
-    singa_record_begin(scope);
-    CHECK(!singa_to(scope, there));
-    CHECK(!singa_record_end(scope, NULL));
-    CHECK_ERROR(SINGA_ERROR_STATE, "to:", "recorded");
-    CHECK_REFUSED(singa_to(scope, NULL), "to:", "NULL");
+    singa_recording_begin(scope);
+    CHECK(!singa_to_device(scope, there));
+    CHECK(!singa_recording_end(scope, NULL));
+    CHECK_ERROR(SINGA_ERROR_STATE, "to_device:", "recorded");
+    CHECK_REFUSED(singa_to_device(scope, NULL), "to_device:", "NULL");
     singa_scope_destroy(other);
 }
 

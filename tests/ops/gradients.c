@@ -346,7 +346,7 @@ static singa_tensor *conv(const problem *drawn, singa_tensor *const *inputs)
 
 static void draw_pool(problem *drawn, int turn)
 {
-    singa_pool_options options = SINGA_POOL_DEFAULTS;
+    singa_pooling_options options = SINGA_POOLING_DEFAULTS;
     drawn->shapes[0] = random_shape(4, 4, 2);
     options.ceil_mode = turn % 2;
     options.count_padding = turn / 2 % 2;

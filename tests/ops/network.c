@@ -17,7 +17,7 @@ static void max_pool2d_honours_each_option(void)
 {
     singa_tensor *x = counting_image(3, 5);
     CHECK_VALUES(singa_max_pool2d(scope, x, NULL), SINGA_SHAPE(1, 1, 1, 2), 7, 9);
-    singa_pool_options options = SINGA_POOL_DEFAULTS;
+    singa_pooling_options options = SINGA_POOLING_DEFAULTS;
     options.ceil_mode = true;
     CHECK_VALUES(singa_max_pool2d(scope, x, &options), SINGA_SHAPE(1, 1, 2, 3), 7, 9, 10, 12, 14,
                  15);
@@ -26,12 +26,12 @@ static void max_pool2d_honours_each_option(void)
     CHECK_VALUES(singa_max_pool2d(scope, singa_neg(scope, x), &options), SINGA_SHAPE(1, 1, 2, 3),
                  -1, -2, -4, -6, -7, -9);
 
-    options = SINGA_POOL_DEFAULTS;
+    options = SINGA_POOLING_DEFAULTS;
     options.kernel[1] = 3;
     options.stride[0] = 1;
     options.extra_padding[1] = 1;
     CHECK_VALUES(singa_max_pool2d(scope, x, &options), SINGA_SHAPE(1, 1, 2, 2), 8, 10, 13, 15);
-    options = SINGA_POOL_DEFAULTS;
+    options = SINGA_POOLING_DEFAULTS;
     options.dilation[0] = 2;
     options.dilation[1] = 3;
     options.stride[1] = 1;
@@ -42,7 +42,7 @@ static void avg_pool2d_counts_padding_but_no_overhang(void)
 {
     singa_tensor *x = counting_image(3, 5);
     CHECK_VALUES(singa_avg_pool2d(scope, x, NULL), SINGA_SHAPE(1, 1, 1, 2), 4, 6);
-    singa_pool_options options = SINGA_POOL_DEFAULTS;
+    singa_pooling_options options = SINGA_POOLING_DEFAULTS;
     options.ceil_mode = true;
     CHECK_VALUES(singa_avg_pool2d(scope, x, &options), SINGA_SHAPE(1, 1, 2, 3), 4, 6, 7.5, 11.5,
                  13.5, 15);

@@ -3,6 +3,7 @@
 #include "refusals.h"
 
 #include <singa/extend.h>
+#include <singa/sparse.h>
 
 enum { ROWS = 5, COLUMNS = 3 };
 
@@ -44,7 +45,8 @@ static void the_values_and_the_dense_matrix_get_their_gradients(void)
 static void each_entry_finds_its_row_among_empty_ones(void)
 {
     singa_tensor *offsets = VECTOR(SINGA_INT64, 0, 0, 2, 2, 2, 3, 3);
-    CHECK_VALUES(singa_rows_of_entries(scope, offsets, 3), SINGA_SHAPE(3), 1, 1, 4);
+    singa_sparse matrix = {SINGA_SHAPE(6, 3), offsets, VECTOR(SINGA_INT64, 0, 2, 1), ZEROS(3)};
+    CHECK_VALUES(singa_sparse_to_coo(scope, matrix).indices, SINGA_SHAPE(2, 3), 1, 1, 4, 0, 2, 1);
 }
 
 static void bad_matrices_are_refused(void)

@@ -22,7 +22,7 @@ singa_dataset *make_data(int64_t samples, bool has_classes)
         tensors[2 * split] = x;
         tensors[2 * split + 1] = has_classes ? singa_argmax(scope, y, 1, false) : y;
     }
-    return singa_dataset_from(scope, tensors[0], tensors[1], tensors[2], tensors[3]);
+    return singa_dataset_from_tensors(scope, tensors[0], tensors[1], tensors[2], tensors[3]);
 }
 
 /* It is smooth, since ReLU could turn one rounding into a whole step's difference. */
@@ -89,9 +89,9 @@ static double gap(singa_tensor *first, singa_tensor *second)
 double distance(const singa_module *first, const singa_module *second)
 {
     double largest = 0;
-    for (size_t index = 0; singa_module_at(first, index).name; index++)
-        largest = fmax(largest, gap(singa_module_at(first, index).tensor,
-                                    singa_module_at(second, index).tensor));
+    for (size_t index = 0; singa_module_member(first, index).name; index++)
+        largest = fmax(largest, gap(singa_module_member(first, index).tensor,
+                                    singa_module_member(second, index).tensor));
     return largest;
 }
 
@@ -107,8 +107,8 @@ bool is_shared(singa_tensor *tensor)
 bool is_shared_model(const singa_module *model)
 {
     bool is_same = true;
-    for (size_t index = 0; singa_module_at(model, index).name; index++)
-        is_same &= is_shared(singa_module_at(model, index).tensor);
+    for (size_t index = 0; singa_module_member(model, index).name; index++)
+        is_same &= is_shared(singa_module_member(model, index).tensor);
     return is_same;
 }
 

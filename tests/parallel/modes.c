@@ -14,8 +14,8 @@ static singa_module *zero_line(void)
     return line;
 }
 
-static singa_tensor *mean_output(singa_scope *own, singa_tensor *output, singa_tensor *targets,
-                                 void *user)
+static singa_tensor *mean_output(singa_scope *own, void *user, singa_tensor *output,
+                                 singa_tensor *targets)
 {
     (void)targets, (void)user;
     return singa_mean(own, output, SINGA_ALL_AXES, false);
@@ -149,9 +149,9 @@ static void each_step_averages_its_part(void)
 static double train(singa_recipe recipe, const singa_dataset *data, struct run *run)
 {
     *run = run_begin(plain_net, recipe);
-    const singa_report *report = singa_fit(scope, run->trainer, data, NULL, NULL);
+    const singa_trainer_report *report = singa_fit(scope, run->trainer, data, NULL, NULL);
     CHECK(is_shared_model(run->model));
-    double values = (double)(recipe.steps * singa_module_parameters(run->model));
+    double values = (double)(recipe.steps * singa_module_parameter_count(run->model));
     return report ? (double)report->bytes_sent / values : NAN;
 }
 
@@ -176,7 +176,7 @@ static void less_is_sent(void)
     CHECK(distance(runs[0].model, runs[3].model) < 1e-5);
     for (int index = 0; index < 4; index++)
         run_end(runs[index]);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void two_ways_are_refused(void)

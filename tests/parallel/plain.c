@@ -9,8 +9,8 @@ static void check_like_one(net_maker *make, singa_recipe recipe, singa_dataset *
     recipe.alone = true;
     struct run alone = run_begin(make, recipe);
     struct run untrained = run_begin(make, recipe);
-    const singa_report *got = singa_fit(scope, together.trainer, data, NULL, NULL);
-    const singa_report *wanted = singa_fit(scope, alone.trainer, data, NULL, NULL);
+    const singa_trainer_report *got = singa_fit(scope, together.trainer, data, NULL, NULL);
+    const singa_trainer_report *wanted = singa_fit(scope, alone.trainer, data, NULL, NULL);
     if (CHECK_OK(scope)) {
         double difference = distance(together.model, alone.model);
         tap_note("%d ranks are %.1e from one", ranks, difference);
@@ -27,7 +27,7 @@ static void check_like_one(net_maker *make, singa_recipe recipe, singa_dataset *
     run_end(untrained);
     run_end(alone);
     run_end(together);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* Batches of 7, 7, 7 and 1. The trainer finds the job by itself. */
@@ -126,7 +126,7 @@ static void check_loss_scale(double scale, bool overflows)
     run_end(alone);
     run_end(sparse);
     run_end(together);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* A share's gradient need not overflow at the scale where the whole batch's does, so one process
@@ -143,8 +143,8 @@ static singa_metrics *measure(bool alone, const singa_dataset *data, singa_metri
     recipe.alone = alone;
     recipe.batch_size = 6;
     struct run run = run_begin(small_net, recipe);
-    singa_measure(scope, run.trainer, data, SINGA_TEST, metrics);
-    singa_measure(scope, run.trainer, data, SINGA_TRAIN, metrics);
+    singa_evaluate_metrics(scope, run.trainer, data, SINGA_SPLIT_TEST, metrics);
+    singa_evaluate_metrics(scope, run.trainer, data, SINGA_SPLIT_TRAIN, metrics);
     run_end(run);
     return metrics;
 }
@@ -158,24 +158,25 @@ static void metrics_cover_all_ranks(void)
     singa_metrics *classes[2];
     singa_metrics *errors[2];
     for (int alone = 0; alone < 2; alone++) {
-        classes[alone] = measure(alone, labels, singa_class_metrics(scope, CLASSES, &options));
-        errors[alone] = measure(alone, values, singa_regression_metrics(scope, CLASSES));
+        classes[alone] =
+            measure(alone, labels, singa_metrics_for_classes(scope, CLASSES, &options));
+        errors[alone] = measure(alone, values, singa_metrics_for_regression(scope, CLASSES));
     }
     double (*const figures[])(singa_scope *, const singa_metrics *, int64_t) = {
         singa_metrics_auc, singa_metrics_f1, singa_metrics_r2, singa_metrics_rmse};
     for (int index = 0; index < 4; index++) {
         singa_metrics *const *pair = index < 2 ? classes : errors;
-        double wanted = figures[index](scope, pair[1], SINGA_MACRO);
+        double wanted = figures[index](scope, pair[1], SINGA_AVERAGE_MACRO);
         CHECK(isfinite(wanted));
-        CHECK_NEAR(figures[index](scope, pair[0], SINGA_MACRO), wanted, 1e-6);
+        CHECK_NEAR(figures[index](scope, pair[0], SINGA_AVERAGE_MACRO), wanted, 1e-6);
     }
     CHECK_OK(scope);
     for (int alone = 0; alone < 2; alone++) {
         singa_metrics_destroy(classes[alone]);
         singa_metrics_destroy(errors[alone]);
     }
-    singa_dataset_destroy(values);
-    singa_dataset_destroy(labels);
+    singa_dataset_close(values);
+    singa_dataset_close(labels);
 }
 
 static bool count_samples(void *user, const singa_progress *progress)
@@ -194,7 +195,7 @@ static void batch_norm_loses_no_sample(void)
     CHECK_EQUAL(samples, 4 * 17);
     CHECK(is_shared_model(run.model));
     run_end(run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void a_share_that_is_too_small_is_explained(void)
@@ -207,11 +208,11 @@ static void a_share_that_is_too_small_is_explained(void)
     CHECK_CONTAINS(singa_scope_error(scope), "batch_norm");
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "step 1: on a share of the batch");
     run_end(run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
-static singa_tensor *keep_output(singa_scope *own, singa_tensor *output, singa_tensor *targets,
-                                 void *user)
+static singa_tensor *keep_output(singa_scope *own, void *user, singa_tensor *output,
+                                 singa_tensor *targets)
 {
     singa_assign(own, user, singa_detach(own, output));
     return singa_mse_loss(own, output, targets, NULL);
@@ -251,12 +252,12 @@ static void one_rank_stops_all(void)
     singa_dataset *data = make_data(28, true);
     struct run run = run_begin(small_net, job_recipe());
     for (int64_t steps = 3; steps <= 12; steps *= 2) {
-        const singa_report *report =
+        const singa_trainer_report *report =
             singa_fit(scope, run.trainer, data, stop_last_rank_at_three, run.trainer);
         CHECK(report && report->steps == steps && report->stopped == (steps < 12));
     }
     run_end(run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void another_job_is_refused_on_all_ranks(void)
@@ -274,12 +275,12 @@ static void another_job_is_refused_on_all_ranks(void)
     run = run_begin(small_net, job_recipe());
     singa_tensor *x = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(40, 2, SIDE, SIDE));
     singa_assign(scope, singa_select(scope, x, 0, 30), singa_scalar(scope, rank == 1));
-    singa_dataset *data =
-        singa_dataset_from(scope, x, singa_zeros(scope, SINGA_INT64, SINGA_SHAPE(40)), NULL, NULL);
+    singa_dataset *data = singa_dataset_from_tensors(
+        scope, x, singa_zeros(scope, SINGA_INT64, SINGA_SHAPE(40)), NULL, NULL);
     singa_fit(scope, run.trainer, data, NULL, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "rank 1: its data set is not rank 0's");
     run_end(run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 void test_plain(void)

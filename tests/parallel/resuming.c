@@ -24,7 +24,7 @@ static void save_midway(const char *path, net_maker *make, singa_recipe recipe,
     singa_checkpoint checkpoint = {sizeof checkpoint, run.trainer, data, .tensors = &own,
                                    .tensor_count = 1};
     singa_fit(scope, run.trainer, data, stop_at_five, NULL);
-    singa_checkpoint_save(scope, path, &checkpoint);
+    singa_save_checkpoint(scope, path, &checkpoint);
     run_end(run);
 }
 
@@ -35,7 +35,7 @@ static struct run load(const char *path, net_maker *make, singa_recipe recipe,
     singa_named_tensor own = {"note", NULL};
     singa_checkpoint checkpoint = {sizeof checkpoint, run.trainer, data, .tensors = &own,
                                    .tensor_count = 1};
-    CHECK(singa_checkpoint_load(scope, path, &checkpoint));
+    CHECK(singa_load_checkpoint(scope, path, &checkpoint));
     CHECK_NEAR(singa_item(scope, singa_sum(scope, own.tensor, SINGA_ALL_AXES, false)), 42, 0);
     return run;
 }
@@ -52,7 +52,7 @@ static void check_same_bits(singa_recipe recipe)
     CHECK(distance(whole.model, resumed.model) == 0);
     run_end(resumed);
     run_end(whole);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void the_same_ranks_resume_to_the_same_bits(void)
@@ -86,7 +86,7 @@ static void one_process_and_many_resume_each_other(void)
         run_end(runs[index]);
     }
     run_end(whole);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static singa_tensor *sum_of_residuals(const char *path, int owners)
@@ -115,7 +115,7 @@ static void other_ranks_keep_the_sum_of_the_residuals(void)
     } else {
         struct run run = load("three", small_net, recipe, data);
         singa_checkpoint checkpoint = {.size = sizeof checkpoint, .trainer = run.trainer};
-        singa_checkpoint_save(scope, "other", &checkpoint);
+        singa_save_checkpoint(scope, "other", &checkpoint);
         singa_tensor *before = sum_of_residuals("three", 3);
         singa_tensor *change = singa_sub(scope, sum_of_residuals("other", ranks), before);
         CHECK(singa_item(scope, singa_max(scope, before, SINGA_ALL_AXES, false)) > 1e-3);
@@ -123,18 +123,18 @@ static void other_ranks_keep_the_sum_of_the_residuals(void)
               1e-6);
         run_end(run);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void all_ranks_hear_of_the_file(void)
 {
     struct run run = run_begin(small_net, job_recipe());
     singa_checkpoint checkpoint = {.size = sizeof checkpoint, .trainer = run.trainer};
-    CHECK(!singa_checkpoint_load(scope, "absent", &checkpoint));
+    CHECK(!singa_load_checkpoint(scope, "absent", &checkpoint));
     CHECK_OK(scope);
-    singa_checkpoint_save(scope, "absent/checkpoint", &checkpoint);
+    singa_save_checkpoint(scope, "absent/checkpoint", &checkpoint);
     CHECK_FAILS(scope, SINGA_ERROR_IO, "absent/checkpoint");
-    CHECK(!singa_checkpoint_load(scope, own_path("same"), &checkpoint));
+    CHECK(!singa_load_checkpoint(scope, own_path("same"), &checkpoint));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "from another run");
     run_end(run);
 }

@@ -58,9 +58,9 @@ static void memory_may_run_out_at_any_allocation(void)
         singa_scope *scope = singa_scope_create("small");
         singa_tensor *x = VECTOR(scope, 3, 1);
         singa_tensor *y = several_ops(scope, x);
-        singa_record_begin(scope);
+        singa_recording_begin(scope);
         singa_assign(scope, y, several_ops(scope, y));
-        singa_plan *plan = singa_record_end(scope, NULL);
+        singa_plan *plan = singa_recording_end(scope, NULL);
         status = singa_replay(scope, plan);
         if (status == SINGA_OK)
             CHECK_VALUES(scope, y, 0.25F, 0.75F);
@@ -98,9 +98,9 @@ static void a_failing_run_is_reported(void)
     CHECK_CONTAINS(singa_scope_error(scope), "scan");
     CHECK_FAILS(scope, SINGA_ERROR_BACKEND, "a string snapped");
 
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, x, singa_cumsum(scope, x, 0));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     CHECK_EQUAL(singa_replay(scope, plan), SINGA_ERROR_BACKEND);
     CHECK_FAILS(scope, SINGA_ERROR_BACKEND, "a string snapped");
     device->fails_to_run = 0;
@@ -186,12 +186,12 @@ static void check_pooling(singa_scope *scope, bool planned)
         scope, SINGA_FLOAT32, shape, FLOATS(5, 1, 2, 6, 3, 4, 1, 2, 1, 2, 3, 4, 2, 7, 8, 1));
     singa_tensor *gradients = singa_full(scope, SINGA_FLOAT32, shape, -1);
     if (planned)
-        singa_record_begin(scope);
+        singa_recording_begin(scope);
     pool_and_back(scope, images, gradients);
     if (planned) {
         singa_plan_options options = SINGA_PLAN_DEFAULTS;
         options.poison = true;
-        singa_plan *plan = singa_record_end(scope, &options);
+        singa_plan *plan = singa_recording_end(scope, &options);
         singa_replay(scope, plan);
         singa_plan_destroy(plan);
     }
@@ -242,9 +242,9 @@ static void the_device_closes_with_its_last_user(void)
     singa_scope *first = open_scope("device");
     singa_scope *second = open_scope("device");
     singa_tensor *kept = singa_retain(several_ops(first, VECTOR(first, 3, 1)));
-    singa_record_begin(second);
+    singa_recording_begin(second);
     singa_assign(second, kept, singa_neg(second, kept));
-    singa_plan *plan = singa_record_end(second, NULL);
+    singa_plan *plan = singa_recording_end(second, NULL);
     singa_scope_destroy(first);
     singa_scope_destroy(second);
     CHECK_EQUAL(device->open_devices, 1);
@@ -285,17 +285,17 @@ static void gradients_flow_back_across_devices(void)
     singa_tensor *x = VECTOR(far, 1, 2, 3);
     singa_set_requires_grad(far, x, true);
 
-    singa_tensor *moved = singa_to(near, singa_slice(far, singa_mul(far, x, x), 0, 1, 3, 1));
+    singa_tensor *moved = singa_to_device(near, singa_slice(far, singa_mul(far, x, x), 0, 1, 3, 1));
     singa_tensor *weighted = singa_mul(near, moved, VECTOR(near, 10, 100));
     singa_tensor *loss = singa_add(near, singa_sum(near, weighted, SINGA_ALL_AXES, false),
-                                   singa_select(near, singa_to(near, x), 0, 0));
+                                   singa_select(near, singa_to_device(near, x), 0, 0));
     int before = device->offers[SINGA_OP_POINTWISE];
     singa_backward(near, loss);
     CHECK_OK(near);
     CHECK_VALUES(far, singa_grad(x), 1, 40, 600);
     CHECK(device->offers[SINGA_OP_POINTWISE] > before);
 
-    loss = singa_to(near, singa_sum(far, singa_mul(far, x, x), SINGA_ALL_AXES, false));
+    loss = singa_to_device(near, singa_sum(far, singa_mul(far, x, x), SINGA_ALL_AXES, false));
     singa_write(far, x, FLOATS(0, 0, 0), 3 * sizeof(float));
     singa_backward(near, loss);
     CHECK_FAILS(near, SINGA_ERROR_STATE, "through mul: the saved input [3] was overwritten");

@@ -111,10 +111,10 @@ static int64_t kernels_for_product_then(singa_tensor *(*function)(singa_scope *,
 {
     singa_scope *scope = open_scope("leaning");
     singa_tensor *x = matrix(scope);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y = function(scope, singa_matmul(scope, x, singa_transpose(scope, x, 0, 1)));
     singa_retain(y);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     CHECK_OK(scope);
     int64_t kernels = singa_plan_statistic(plan, SINGA_PLAN_KERNELS);
     singa_plan_destroy(plan);
@@ -204,11 +204,11 @@ static void the_round_trip_keeps_what_an_op_does_not_write(void)
 
 static singa_plan *record_sort(singa_scope *scope, singa_tensor *x, singa_tensor *y)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, y, singa_abs(scope, sorted(scope, singa_neg(scope, x))));
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.poison = true;
-    return singa_record_end(scope, &options);
+    return singa_recording_end(scope, &options);
 }
 
 static void a_plan_goes_through_the_host_at_each_replay(void)

@@ -75,7 +75,7 @@ singa_pool *fresh_pool(int64_t byte_size, int64_t cache_quota)
 singa_pool_usage usage_of(singa_pool *pool)
 {
     singa_pool_usage usage = {.size = sizeof usage};
-    singa_pool_measure(scope, pool, &usage);
+    singa_pool_get_usage(scope, pool, &usage);
     CHECK_OK(scope);
     return usage;
 }

@@ -65,7 +65,7 @@ static contents read_contents(const char *path)
         found.versions[index] = stored_version(pool, name_of(index).text);
     singa_pool_check(scope, pool, NULL, NULL);
     singa_pool_usage usage = {.size = sizeof usage};
-    if (singa_pool_measure(scope, pool, &usage) == SINGA_OK)
+    if (singa_pool_get_usage(scope, pool, &usage) == SINGA_OK)
         CHECK_EQUAL(count_files(text_of("%s/blocks", path).text), usage.objects[BLOCK_TIER]);
     singa_pool_close(pool);
     return found;

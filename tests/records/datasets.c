@@ -8,7 +8,7 @@
 enum { CIFAR_BYTES = 3 * 32 * 32 };
 
 /* Whether the split holds just these, in this order. */
-static bool serves(const singa_dataset *data, singa_split split, blob samples, blob targets)
+static bool serves(const singa_dataset *data, singa_dataset_split split, blob samples, blob targets)
 {
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.shuffle = false;
@@ -33,7 +33,7 @@ static bool serves(const singa_dataset *data, singa_split split, blob samples, b
 
 static bool names_class(const singa_dataset *data, int64_t label, const char *name)
 {
-    const singa_dataset_info *info = singa_dataset_describe(data);
+    const singa_dataset_info *info = singa_dataset_get_info(data);
     return info->class_names && label < info->classes &&
            strcmp(info->class_names[label], name) == 0;
 }
@@ -42,42 +42,42 @@ static void libsvm_is_read_again_as_it_was_in_training(void)
 {
     singa_dataset *data =
         singa_dataset_open(scope, write_file("a9a", BYTES("10 0:1 2:3\n-1\n+2 1:2\n")), NULL);
-    CHECK(serves(data, SINGA_TRAIN, ARRAY(float, 1, 0, 3, 0, 0, 0, 0, 2, 0),
+    CHECK(serves(data, SINGA_SPLIT_TRAIN, ARRAY(float, 1, 0, 3, 0, 0, 0, 0, 2, 0),
                  ARRAY(int64_t, 2, 0, 1)));
     CHECK(names_class(data, 0, "-1") && names_class(data, 2, "10"));
 
     singa_dataset_options options = SINGA_DATASET_DEFAULTS;
-    options.preparation = singa_dataset_describe(data)->preparation;
+    options.preparation = singa_dataset_get_info(data)->preparation;
     CHECK_CONTAINS(options.preparation, "\"version\":1,\"kind\":\"libsvm\"");
     singa_dataset *test =
         singa_dataset_open(scope, write_file("t", BYTES("10 1:5 7:1\n")), &options);
-    CHECK(serves(test, SINGA_TRAIN, ARRAY(float, 0, 5, 0), ARRAY(int64_t, 2)));
+    CHECK(serves(test, SINGA_SPLIT_TRAIN, ARRAY(float, 0, 5, 0), ARRAY(int64_t, 2)));
     CHECK_CONTAINS(warning, "past the 3 that training had");
-    singa_dataset_destroy(test);
+    singa_dataset_close(test);
     CHECK(!singa_dataset_open(scope, write_file("t", BYTES("3 1:5\n")), &options));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "t: sample 1 has the label 3");
     options.new_label = true;
     test = singa_dataset_open(scope, write_file("t", BYTES("8 1:5\n3 1:1\n")), &options);
-    CHECK(serves(test, SINGA_TRAIN, ARRAY(float, 0, 5, 0, 0, 1, 0), ARRAY(int64_t, 1, 0)));
-    CHECK_CONTAINS(singa_dataset_describe(test)->preparation, "\"classes\":[\"3\",\"8\"]");
-    singa_dataset_destroy(test);
+    CHECK(serves(test, SINGA_SPLIT_TRAIN, ARRAY(float, 0, 5, 0, 0, 1, 0), ARRAY(int64_t, 1, 0)));
+    CHECK_CONTAINS(singa_dataset_get_info(test)->preparation, "\"classes\":[\"3\",\"8\"]");
+    singa_dataset_close(test);
     options.preparation = "{\"version\":2,\"kind\":\"libsvm\"}";
     CHECK(!singa_dataset_open(scope, "t", &options));
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "version 2");
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void libsvm_labels_may_be_amounts(void)
 {
     singa_dataset *data =
         singa_dataset_open(scope, write_file("s", BYTES("1.5 1:1\n2 1:4\n")), NULL);
-    CHECK(serves(data, SINGA_TRAIN, ARRAY(float, 1, 4), ARRAY(float, 1.5, 2)));
-    singa_dataset_destroy(data);
+    CHECK(serves(data, SINGA_SPLIT_TRAIN, ARRAY(float, 1, 4), ARRAY(float, 1.5, 2)));
+    singa_dataset_close(data);
     singa_dataset_options options = SINGA_DATASET_DEFAULTS;
     options.label_kind = SINGA_LABEL_NUMBERS;
     data = singa_dataset_open(scope, write_file("s", BYTES("7 1:1\n")), &options);
-    CHECK(serves(data, SINGA_TRAIN, ARRAY(float, 1), ARRAY(float, 7)));
-    singa_dataset_destroy(data);
+    CHECK(serves(data, SINGA_SPLIT_TRAIN, ARRAY(float, 1), ARRAY(float, 7)));
+    singa_dataset_close(data);
     CHECK(!singa_dataset_open(scope, write_file("s", BYTES("1 9000000000:1\n")), NULL));
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "9000000000 columns, over the limit");
 }
@@ -101,9 +101,10 @@ static void libsvm_streams_past_the_memory_limit(void)
     singa_dataset_options options = SINGA_DATASET_DEFAULTS;
     options.memory_limit = 120000;
     singa_dataset *data = singa_dataset_open(scope, "large", &options);
-    CHECK(singa_dataset_describe(data)->streamed);
-    CHECK(serves(data, SINGA_TRAIN, blob_of(dense, sizeof dense), blob_of(labels, sizeof labels)));
-    singa_dataset_destroy(data);
+    CHECK(singa_dataset_get_info(data)->streamed);
+    CHECK(serves(data, SINGA_SPLIT_TRAIN, blob_of(dense, sizeof dense),
+                 blob_of(labels, sizeof labels)));
+    singa_dataset_close(data);
 }
 
 static void cifar_10_from_its_folder_or_one_batch(void)
@@ -124,14 +125,15 @@ static void cifar_10_from_its_folder_or_one_batch(void)
     for (options.memory_limit = 0; options.memory_limit <= 8000; options.memory_limit += 8000) {
         singa_dataset *data =
             singa_dataset_open(scope, options.memory_limit ? "." : "..", &options);
-        CHECK(serves(data, SINGA_TRAIN, images, ARRAY(int64_t, 1, 2, 3, 4, 5)));
-        CHECK(serves(data, SINGA_TEST, image, ARRAY(int64_t, 6)) && names_class(data, 9, "truck"));
-        CHECK_EQUAL(singa_dataset_describe(data)->streamed, options.memory_limit > 0);
-        singa_dataset_destroy(data);
+        CHECK(serves(data, SINGA_SPLIT_TRAIN, images, ARRAY(int64_t, 1, 2, 3, 4, 5)));
+        CHECK(serves(data, SINGA_SPLIT_TEST, image, ARRAY(int64_t, 6)) &&
+              names_class(data, 9, "truck"));
+        CHECK_EQUAL(singa_dataset_get_info(data)->streamed, options.memory_limit > 0);
+        singa_dataset_close(data);
     }
     singa_dataset *data = singa_dataset_open(scope, "test_batch.bin", NULL);
-    CHECK(serves(data, SINGA_TRAIN, image, ARRAY(int64_t, 6)) && names_class(data, 0, "a"));
-    singa_dataset_destroy(data);
+    CHECK(serves(data, SINGA_SPLIT_TRAIN, image, ARRAY(int64_t, 6)) && names_class(data, 0, "a"));
+    singa_dataset_close(data);
 
     write_file("data_batch_2.bin", concatenate(ARRAY(uint8_t, 10), image));
     CHECK(!singa_dataset_open(scope, ".", NULL));
@@ -152,9 +154,9 @@ static void cifar_100_has_fine_and_coarse_labels(void)
     for (int is_coarse = 0; is_coarse < 2; is_coarse++) {
         options.label = is_coarse ? "coarse" : NULL;
         singa_dataset *data = singa_dataset_open(scope, ".", &options);
-        CHECK(serves(data, SINGA_TRAIN, image, ARRAY(int64_t, is_coarse ? 19 : 99)));
-        CHECK_EQUAL(singa_dataset_describe(data)->classes, is_coarse ? 20 : 100);
-        singa_dataset_destroy(data);
+        CHECK(serves(data, SINGA_SPLIT_TRAIN, image, ARRAY(int64_t, is_coarse ? 19 : 99)));
+        CHECK_EQUAL(singa_dataset_get_info(data)->classes, is_coarse ? 20 : 100);
+        singa_dataset_close(data);
     }
     CHECK(unlink("train.bin") == 0 && mkdir("cifar-100-python", 0777) == 0);
     CHECK(!singa_dataset_open(scope, ".", NULL));
@@ -204,17 +206,17 @@ static void a_folder_of_shards_streams_on_threads(void)
     options.channels = 1;
     singa_dataset *data = singa_dataset_open(scope, ".", &options);
     CHECK_CONTAINS(warning, "several labels");
-    CHECK(singa_dataset_describe(data)->streamed);
-    CHECK(serves(data, SINGA_TRAIN, concatenate(pixels[0], pixels[1]), ARRAY(int64_t, 2, 0)));
-    CHECK(serves(data, SINGA_TEST, pixels[2], ARRAY(int64_t, 2)));
+    CHECK(singa_dataset_get_info(data)->streamed);
+    CHECK(serves(data, SINGA_SPLIT_TRAIN, concatenate(pixels[0], pixels[1]), ARRAY(int64_t, 2, 0)));
+    CHECK(serves(data, SINGA_SPLIT_TEST, pixels[2], ARRAY(int64_t, 2)));
     CHECK(names_class(data, 0, "cat") && names_class(data, 1, "1") && names_class(data, 2, "dog"));
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 
     options.class_count = 2;
     options.class_names = (const char *[]){"dog", "bird"};
     data = singa_dataset_open(scope, "train2.bin", &options);
-    CHECK(serves(data, SINGA_TRAIN, pixels[0], ARRAY(int64_t, 0)));
-    singa_dataset_destroy(data);
+    CHECK(serves(data, SINGA_SPLIT_TRAIN, pixels[0], ARRAY(int64_t, 0)));
+    singa_dataset_close(data);
     CHECK(!singa_dataset_open(scope, "train10.bin", &options));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "train10.bin: the model has no class \"cat\"");
 }
@@ -254,16 +256,16 @@ static void class_names_never_become_paths_or_formulas(void)
         file = concatenate(file, image_record(random_blob(GREY_BYTES, tap_random),
                                               ARRAY(uint8_t, 0x10, label), names[label]));
     singa_dataset *data = singa_dataset_open(scope, write_file("set", file), NULL);
-    singa_dataset_save(scope, "out", data, SINGA_TRAIN, "images");
+    singa_save_dataset(scope, "out", data, SINGA_SPLIT_TRAIN, "images");
     CHECK_EQUAL(count_entries("."), 2);
     for (size_t label = 0; label < COUNT_OF(folders); label++)
         CHECK_EQUAL(count_entries(folders[label]), 1);
-    singa_dataset_save(scope, "out.csv", data, SINGA_TRAIN, "csv");
+    singa_save_dataset(scope, "out.csv", data, SINGA_SPLIT_TRAIN, "csv");
     CHECK_CONTAINS((const char *)read_file("out.csv").data, ",\"'=1,2\"\n");
     CHECK_OK(scope);
-    singa_dataset_save(scope, "other", data, SINGA_TEST, "npz");
+    singa_save_dataset(scope, "other", data, SINGA_SPLIT_TEST, "npz");
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "no such split");
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 void run_dataset_tests(void)

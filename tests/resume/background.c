@@ -30,7 +30,7 @@ static bool begin(void)
 
 static void end(void)
 {
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
     singa_pool_close(pool);
 }
 
@@ -63,7 +63,7 @@ static void durable_at(struct run *run, int64_t step)
 static int64_t objects_in_pool(void)
 {
     singa_pool_usage usage = {.size = sizeof usage};
-    singa_pool_measure(scope, pool, &usage);
+    singa_pool_get_usage(scope, pool, &usage);
     return usage.objects[0] + usage.objects[1];
 }
 
@@ -90,7 +90,7 @@ static void a_snapshot_gives_the_bytes_that_saving_does(void)
     snapshot_at(&run, 5);
     singa_checkpoint plain = run.checkpoint;
     plain.saver = NULL;
-    singa_checkpoint_save(scope, "plain", &plain);
+    singa_save_checkpoint(scope, "plain", &plain);
     run_until(&run, 9);
     singa_saver_wait(scope, run.checkpoint.saver);
     CHECK(read_file(NEWEST).size > 0 && blobs_equal(read_file(NEWEST), read_file("plain")));
@@ -194,7 +194,7 @@ static void damage_to_either_copy_leaves_the_other(void)
 static void fill(struct run *run, double value)
 {
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(run->net, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(run->net, index)).name; index++)
         if (member.role == SINGA_PARAMETER)
             singa_assign(scope, singa_detach(scope, member.tensor), singa_scalar(scope, value));
 }

@@ -54,7 +54,7 @@ static void the_best_epoch_is_kept_through_a_resume_and_a_longer_run(void)
     int64_t best = run_until(&plain, 0).best_epoch;
     CHECK(best == lowest_epoch(&plain, EPOCHS) && best < EPOCHS - 2);
     struct run halted = run_begin(linear_net(1), &recipe, data);
-    singa_report then = run_until(&halted, best * STEPS_IN_EPOCH);
+    singa_trainer_report then = run_until(&halted, best * STEPS_IN_EPOCH);
 
     recipe = overfitting(true, 0);
     recipe.epochs = EPOCHS - 2;
@@ -66,7 +66,7 @@ static void the_best_epoch_is_kept_through_a_resume_and_a_longer_run(void)
     recipe.epochs = EPOCHS;
     struct run longer = run_begin(linear_net(2), &recipe, data);
     CHECK(run_load(&longer));
-    singa_report report = run_until(&longer, 0);
+    singa_trainer_report report = run_until(&longer, 0);
     CHECK(longer.validation_losses[EPOCHS] == plain.validation_losses[EPOCHS]);
     CHECK(report.best_epoch == best && same_tensors(longer.net, halted.net));
     CHECK(report.test && then.test && report.test->loss == then.test->loss);
@@ -75,7 +75,7 @@ static void the_best_epoch_is_kept_through_a_resume_and_a_longer_run(void)
     run_end(&halted);
     run_end(&shorter);
     run_end(&longer);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void patience_is_not_renewed_by_a_resume(void)
@@ -84,7 +84,7 @@ static void patience_is_not_renewed_by_a_resume(void)
     singa_dataset *data = noise();
     singa_recipe recipe = overfitting(false, PATIENCE);
     struct run whole = run_begin(linear_net(1), &recipe, data);
-    singa_report report = run_until(&whole, 0);
+    singa_trainer_report report = run_until(&whole, 0);
     int64_t epochs = report.steps / STEPS_IN_EPOCH;
     CHECK(report.out_of_patience && epochs == lowest_epoch(&whole, epochs) + PATIENCE);
 
@@ -100,7 +100,7 @@ static void patience_is_not_renewed_by_a_resume(void)
     }
     run_end(&whole);
     run_end(&first);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void both_need_a_validation_split(void)
@@ -113,7 +113,7 @@ static void both_need_a_validation_split(void)
         CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "needs data with a validation split");
         run_end(&run);
     }
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 struct alarm {
@@ -122,8 +122,8 @@ struct alarm {
     int rings_at;
 };
 
-static singa_tensor *alarming_loss(singa_scope *on, singa_tensor *output, singa_tensor *targets,
-                                   void *user)
+static singa_tensor *alarming_loss(singa_scope *on, void *user, singa_tensor *output,
+                                   singa_tensor *targets)
 {
     struct alarm *alarm = user;
     if (++alarm->batches == alarm->rings_at)
@@ -145,7 +145,7 @@ static void scoring_that_a_stop_cut_short_is_made_up(void)
 
     struct run first = run_begin(linear_net(1), &recipe, data);
     alarm = (struct alarm){.trainer = first.trainer, .rings_at = STEPS_IN_EPOCH + 1};
-    singa_report report = run_until(&first, 0);
+    singa_trainer_report report = run_until(&first, 0);
     CHECK(report.stopped && !report.validation && alarm.batches == alarm.rings_at);
     CHECK(report.steps == STEPS_IN_EPOCH && first.calls == STEPS_IN_EPOCH - 1);
     run_save(&first);
@@ -160,7 +160,7 @@ static void scoring_that_a_stop_cut_short_is_made_up(void)
     run_end(&whole);
     run_end(&first);
     run_end(&second);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* The first update leaves finite weights, whose loss is not. */
@@ -179,7 +179,7 @@ static void a_ruinous_last_update_is_an_error_and_replaces_no_checkpoint(void)
     CHECK_FAILS(scope, SINGA_ERROR_NUMERIC, "step 1: after its update");
     CHECK(good.size > 0 && blobs_equal(read_file(NEWEST), good));
     run_end(&run);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 void test_best(void)

@@ -44,7 +44,7 @@ static void ten_steps_and_ten_more_are_twenty_with_every_optimizer(void)
         check_resumes(image_net, &recipe, data, 10);
     }
     CHECK(!warnings[0]);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void so_they_are_at_an_epochs_end_with_accumulation_and_eagerly(void)
@@ -57,7 +57,7 @@ static void so_they_are_at_an_epochs_end_with_accumulation_and_eagerly(void)
     check_resumes(image_net, &recipe, data, tap_random_between(1, 18));
     recipe.eager = true;
     check_resumes(image_net, &recipe, data, tap_random_between(1, 18));
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* The scale starts too high and keeps probing upwards, so it decides which steps are skipped. */
@@ -70,7 +70,7 @@ static void the_loss_scale_resumes(void)
     recipe.growth_steps = 3;
     check_resumes(image_net, &recipe, data, 10);
     check_resumes(image_net, &recipe, data, 11);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 enum { CONTEXT = 6, BYTE_VALUES = 256 };
@@ -97,7 +97,7 @@ static void text_is_cut_in_the_same_places(void)
     singa_dataset *data = singa_dataset_open(scope, write_file("book.txt", text), &options);
     singa_recipe recipe = twenty_steps("adamw");
     check_resumes(text_net, &recipe, data, 10);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 static void saving_leaves_no_trace_in_the_run(void)
@@ -114,14 +114,14 @@ static void saving_leaves_no_trace_in_the_run(void)
     }
     singa_module *loaded = singa_load_model(scope, NEWEST, NULL);
     CHECK(same_tensors(loaded, saved.net));
-    singa_load_weights(scope, loaded, PREVIOUS, NULL);
+    singa_load_weights(scope, PREVIOUS, loaded, NULL);
     CHECK(!same_tensors(loaded, saved.net));
     run_until(&saved, 0);
     CHECK(same_tensors(whole.net, saved.net));
     singa_module_destroy(loaded);
     run_end(&whole);
     run_end(&saved);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* ---- A loop of the program's own, with a weight outside the model ---- */
@@ -142,8 +142,8 @@ static struct loop loop_begin(uint64_t seed, const singa_dataset *data)
     loop.gain = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(CLASSES), (double)seed);
     singa_set_requires_grad(scope, loop.gain, true);
     loop.optimizers[0] = singa_optimizer_create(scope, loop.net, &recipe);
-    loop.optimizers[1] = singa_optimizer_of(scope, &loop.gain, 1, &recipe);
-    loop.loader = singa_loader_create(scope, data, SINGA_TRAIN, &options);
+    loop.optimizers[1] = singa_optimizer_from_tensors(scope, &loop.gain, 1, &recipe);
+    loop.loader = singa_loader_create(scope, data, SINGA_SPLIT_TRAIN, &options);
     return loop;
 }
 
@@ -187,31 +187,31 @@ static void a_loop_of_ones_own_resumes(void)
     singa_named_tensor saved[] = {{"mean", random_tensor(SINGA_SHAPE(2))},
                                   {"log", random_tensor(SINGA_SHAPE(7))}};
     singa_checkpoint checkpoint = loop_checkpoint(&first, saved);
-    CHECK(!singa_checkpoint_load(scope, NEWEST, &checkpoint));
+    CHECK(!singa_load_checkpoint(scope, NEWEST, &checkpoint));
     loop_train(&first, 5);
     singa_optimizer_set_rate(scope, first.optimizers[0], 0.005);
-    singa_checkpoint_save(scope, NEWEST, &checkpoint);
+    singa_save_checkpoint(scope, NEWEST, &checkpoint);
     loop_train(&first, 5);
 
     struct loop second = loop_begin(2, data);
     singa_named_tensor loaded[] = {{"mean", random_tensor(SINGA_SHAPE(3))}, {"log", NULL}};
     checkpoint = loop_checkpoint(&second, loaded);
-    CHECK(!singa_checkpoint_load(scope, NEWEST, &checkpoint));
+    CHECK(!singa_load_checkpoint(scope, NEWEST, &checkpoint));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "own.mean was float32 [2] and is now float32 [3]");
     CHECK(singa_loader_tell(second.loader).epoch == 0 && values_of(second.gain).at[0] == 2);
     loaded[0].tensor = random_tensor(SINGA_SHAPE(2));
-    CHECK(singa_checkpoint_load(scope, NEWEST, &checkpoint));
+    CHECK(singa_load_checkpoint(scope, NEWEST, &checkpoint));
     loop_train(&second, 5);
     CHECK(same_tensors(first.net, second.net) && same_bits(first.gain, second.gain));
     CHECK(same_bits(saved[0].tensor, loaded[0].tensor));
     CHECK(same_bits(saved[1].tensor, loaded[1].tensor));
 
     singa_init_constant(scope, second.gain, INFINITY);
-    singa_checkpoint_save(scope, NEWEST, &checkpoint);
+    singa_save_checkpoint(scope, NEWEST, &checkpoint);
     CHECK_FAILS(scope, SINGA_ERROR_NUMERIC, "the weights are no longer finite");
     loop_end(&first);
     loop_end(&second);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* ---- Other runs ---- */
@@ -264,9 +264,9 @@ static void another_run_is_refused_with_what_differs(void)
     CHECK(run_load(&run));
     CHECK_CONTAINS(warnings, "the checksum of the data's first samples was");
     run_end(&run);
-    singa_dataset_destroy(alike);
-    singa_dataset_destroy(larger);
-    singa_dataset_destroy(data);
+    singa_dataset_close(alike);
+    singa_dataset_close(larger);
+    singa_dataset_close(data);
 }
 
 void test_bits(void)

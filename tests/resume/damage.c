@@ -24,8 +24,8 @@ static int64_t use_checkpoint(bool saves, int64_t counter)
     checkpoint.settings = &(singa_metadata){"purpose", "counting"};
     checkpoint.setting_count = 1;
     if (saves)
-        singa_checkpoint_save(scope, NEWEST, &checkpoint);
-    else if (singa_checkpoint_load(scope, NEWEST, &checkpoint))
+        singa_save_checkpoint(scope, NEWEST, &checkpoint);
+    else if (singa_load_checkpoint(scope, NEWEST, &checkpoint))
         singa_read(scope, own.tensor, &counter, sizeof counter);
     singa_scope_unwind(scope, mark, NULL);
     return counter;

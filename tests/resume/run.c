@@ -34,21 +34,22 @@ static bool watch(void *user, const singa_progress *progress)
     return progress->step != run->stop_at;
 }
 
-singa_report run_until(struct run *run, int64_t step)
+singa_trainer_report run_until(struct run *run, int64_t step)
 {
     run->stop_at = step;
-    const singa_report *report = singa_fit(scope, run->trainer, run->checkpoint.data, watch, run);
-    return report ? *report : (singa_report){0};
+    const singa_trainer_report *report =
+        singa_fit(scope, run->trainer, run->checkpoint.data, watch, run);
+    return report ? *report : (singa_trainer_report){0};
 }
 
 void run_save(const struct run *run)
 {
-    singa_checkpoint_save(scope, NEWEST, &run->checkpoint);
+    singa_save_checkpoint(scope, NEWEST, &run->checkpoint);
 }
 
 bool run_load(const struct run *run)
 {
-    return singa_checkpoint_load(scope, NEWEST, &run->checkpoint);
+    return singa_load_checkpoint(scope, NEWEST, &run->checkpoint);
 }
 
 void run_end(const struct run *run)

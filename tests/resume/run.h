@@ -26,7 +26,7 @@ singa_recipe twenty_steps(const char *optimizer);
 /* Takes over the net. */
 struct run run_begin(singa_module *net, const singa_recipe *recipe, const singa_dataset *data);
 /* To that step, or with 0 to the end. After an error the report is all zeros. */
-singa_report run_until(struct run *run, int64_t step);
+singa_trainer_report run_until(struct run *run, int64_t step);
 void run_save(const struct run *run);
 bool run_load(const struct run *run);
 void run_end(const struct run *run);

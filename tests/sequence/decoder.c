@@ -101,8 +101,8 @@ static void tokens_allocate_nothing_and_write_no_weight(void)
 {
     singa_module *model = language_model(POSITIONS ", " BLOCK ", " RECURRENT("lstm"));
     uint64_t versions = 0;
-    for (size_t index = 0; singa_module_at(model, index).name; index++)
-        versions += singa_tensor_version(singa_module_at(model, index).tensor);
+    for (size_t index = 0; singa_module_member(model, index).name; index++)
+        versions += singa_tensor_version(singa_module_member(model, index).tensor);
     singa_decoder *decoder = singa_decoder_create(scope, model, 0);
     int64_t text[TEXT];
     draw_text(text);
@@ -114,8 +114,8 @@ static void tokens_allocate_nothing_and_write_no_weight(void)
         singa_decoder_feed(scope, decoder, text + index, 1);
     CHECK_EQUAL(singa_scope_statistic(scope, SINGA_ALLOCATIONS), allocations);
     CHECK_EQUAL(singa_scope_statistic(scope, SINGA_KERNELS_PREPARED), kernels);
-    for (size_t index = 0; singa_module_at(model, index).name; index++)
-        versions -= singa_tensor_version(singa_module_at(model, index).tensor);
+    for (size_t index = 0; singa_module_member(model, index).name; index++)
+        versions -= singa_tensor_version(singa_module_member(model, index).tensor);
     CHECK_EQUAL(versions, 0);
     singa_decoder_destroy(decoder);
     singa_module_destroy(model);
@@ -151,7 +151,7 @@ static void bad_input_is_named(void)
     model = language_model(ATTENTION);
     CHECK(!singa_decoder_create(scope, model, 0));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "give a context");
-    singa_model_info info = SINGA_MODEL_INFO_DEFAULTS;
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
     info.input_shape = SINGA_SHAPE(65537);
     singa_module_set_info(scope, model, &info);
     CHECK(!singa_decoder_create(scope, model, 0));

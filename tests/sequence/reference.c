@@ -12,7 +12,7 @@ subject begin_subject(singa_module *module)
 {
     subject tested = {.module = module};
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(module, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(module, index)).name; index++) {
         singa_init_uniform(scope, member.tensor, -0.8, 0.8);
         tested.leaves[tested.leaf_count++] = read_array(member.tensor);
     }
@@ -30,7 +30,7 @@ array add_input(subject *tested, singa_shape shape)
 const double *parameter(const subject *tested, const char *name)
 {
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(tested->module, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(tested->module, index)).name; index++)
         if (strcmp(member.name, name) == 0)
             return tested->leaves[index].values;
     return NULL;

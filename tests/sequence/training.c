@@ -85,12 +85,12 @@ static void replay_trains_as_eager_execution_does(void)
 {
     /* Ten samples end each epoch on a batch of two. */
     singa_tensor *tokens = random_tokens(10, LENGTH);
-    singa_dataset *data = singa_dataset_from(scope, tokens, tokens, NULL, NULL);
+    singa_dataset *data = singa_dataset_from_tensors(scope, tokens, tokens, NULL, NULL);
     singa_module *initial = mixed_model(2);
     singa_module *eager = train(data, true);
     singa_module *replayed = train(data, false);
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(eager, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(eager, index)).name; index++) {
         struct values expected = values_of(member.tensor);
         CHECK_VALUES(singa_module_tensor(replayed, member.name), &expected, 1e-5);
         CHECK_THAT(!same_bits(member.tensor, singa_module_tensor(initial, member.name)),
@@ -99,7 +99,7 @@ static void replay_trains_as_eager_execution_does(void)
     singa_module_destroy(replayed);
     singa_module_destroy(eager);
     singa_module_destroy(initial);
-    singa_dataset_destroy(data);
+    singa_dataset_close(data);
 }
 
 /* ---- Threads ---- */

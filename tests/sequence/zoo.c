@@ -14,8 +14,9 @@ static void check_tensor(const singa_module *model, const char *name, const char
 
 static void check_counts(const singa_module *model, int64_t parameters, size_t tensors)
 {
-    CHECK_EQUAL(singa_module_parameters(model), parameters);
-    CHECK(singa_module_at(model, tensors - 1).name && !singa_module_at(model, tensors).name);
+    CHECK_EQUAL(singa_module_parameter_count(model), parameters);
+    CHECK(singa_module_member(model, tensors - 1).name &&
+          !singa_module_member(model, tensors).name);
 }
 
 static void check_spread(const singa_module *model, const char *name, double deviation)
@@ -78,11 +79,11 @@ static void check_arena(singa_module *model)
     singa_tensor *images = singa_empty(scope, SINGA_FLOAT32, SINGA_SHAPE(BATCH, 3, 224, 224));
     singa_tensor *labels = singa_zeros(scope, SINGA_INT64, SINGA_SHAPE(BATCH));
     singa_optimizer *optimizer = singa_optimizer_create(scope, model, NULL);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *logits = singa_forward(scope, model, images, SINGA_TRAINING);
     singa_backward(scope, singa_cross_entropy(scope, logits, labels));
     singa_optimizer_step(scope, optimizer);
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     int64_t arena = singa_plan_statistic(plan, SINGA_PLAN_ARENA_BYTES);
     int64_t live = singa_plan_statistic(plan, SINGA_PLAN_LIVE_BYTES);
     CHECK_THAT(live > 0 && arena >= live && arena <= live + live / 10,

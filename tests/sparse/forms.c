@@ -19,7 +19,7 @@ static singa_nonzeros *read_sample(const sample *file, blob content)
     singa_nonzeros_options options = SINGA_NONZEROS_DEFAULTS;
     options.id_columns = file->id_columns;
     options.value_column = file->value_column;
-    return singa_nonzeros_read(scope, write_file(file->path, content), &options);
+    return singa_load_nonzeros(scope, write_file(file->path, content), &options);
 }
 
 /* As "frostt 1 [2, 3] 0,2=1.5", with the format, the base, the shape and the entries. */
@@ -43,7 +43,7 @@ static void check_content(const sample *file, blob content)
     CHECK_THAT(strcmp(text, file->expected) == 0, "wanted %s, but got %s%s", file->expected, text,
                singa_scope_error(scope));
     singa_scope_clear_error(scope);
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 }
 
 static void every_form_is_read_plain_and_gzipped(void)
@@ -183,7 +183,7 @@ static void a_bad_file_is_refused_with_its_line_and_cause(void)
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "unpack it with bzip2 -d");
     read_sample(&(sample){.path = "a.npy"}, BYTES("\x28\xB5\x2F\xFD\x24\0"));
     CHECK_FAILS(scope, SINGA_ERROR_UNSUPPORTED, "zstd");
-    singa_nonzeros_read(scope, "absent.tns", NULL);
+    singa_load_nonzeros(scope, "absent.tns", NULL);
     CHECK_FAILS(scope, SINGA_ERROR_IO, "absent.tns: cannot open it");
 }
 
@@ -194,18 +194,18 @@ static void a_decimal_comma_may_first_appear_late(void)
     for (int row = 0; row < 5000; row++)
         fprintf(file, "u%d\t%s\n", row % 7, row == 4999 ? "2,5" : "1");
     fclose(file);
-    singa_nonzeros *x = singa_nonzeros_read(scope, "late.csv", NULL);
+    singa_nonzeros *x = singa_load_nonzeros(scope, "late.csv", NULL);
     if (CHECK_OK(scope) && CHECK_EQUAL(x->count, 5000)) {
         CHECK_EQUAL(x->shape.sizes[0], 7);
         CHECK_NEAR(x->values[4999], 2.5, 0);
     }
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 }
 
 static void a_dense_file_gives_a_finite_tensor(void)
 {
     write_file("d", npy_file("<i2", "(2, 2)", ARRAY(int16_t, 0, -3, 5, 0)));
-    singa_nonzeros *x = singa_nonzeros_read(scope, "d", NULL);
+    singa_nonzeros *x = singa_load_nonzeros(scope, "d", NULL);
     singa_sparse entries = singa_nonzeros_to_sparse(scope, x, SINGA_FLOAT32);
     int64_t indices[4] = {0};
     float values[2] = {0};
@@ -214,10 +214,10 @@ static void a_dense_file_gives_a_finite_tensor(void)
     CHECK_OK(scope);
     CHECK(memcmp(indices, (int64_t[]){0, 1, 1, 0}, sizeof indices) == 0);
     CHECK(values[0] == -3 && values[1] == 5);
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 
     write_file("d", npy_file("<f4", "(2, 2)", ARRAY(float, 0, 1, NAN, 0)));
-    CHECK(!singa_nonzeros_read(scope, "d", NULL));
+    CHECK(!singa_load_nonzeros(scope, "d", NULL));
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "d: the value at [1, 0], counting from 0, is NaN");
 }
 

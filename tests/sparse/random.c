@@ -87,7 +87,7 @@ static singa_nonzeros *read_share(const char *path)
 {
     singa_nonzeros_options options = SINGA_NONZEROS_DEFAULTS;
     options.comm = comm;
-    return singa_nonzeros_read(scope, path, &options);
+    return singa_load_nonzeros(scope, path, &options);
 }
 
 static int64_t sum_over_ranks(int64_t number)
@@ -134,7 +134,7 @@ static void shares_hold_every_entry_once(void)
         if (CHECK_OK(scope))
             check_share(x, form);
         singa_scope_clear_error(scope);
-        singa_nonzeros_free(x);
+        singa_nonzeros_destroy(x);
     }
 }
 
@@ -163,7 +163,7 @@ static void a_share_may_be_empty(void)
         CHECK(x->indices[1] && x->values && x->shape.sizes[1] == 3 && x->total == 1);
         CHECK_EQUAL(sum_over_ranks(x->count), 1);
     }
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 }
 
 static void a_dense_share_is_a_run_of_rows(void)
@@ -182,7 +182,7 @@ static void a_dense_share_is_a_run_of_rows(void)
         CHECK_EQUAL(sum_over_ranks(end * end - x->dense_start * x->dense_start), ROWS * ROWS);
         CHECK_EQUAL(x->total, ROWS * WIDTH);
     }
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 }
 
 void run_random(singa_comm *world)

@@ -120,7 +120,7 @@ static void entries_are_written_to_the_bit(void)
 
 static void headers_and_ids_are_written(void)
 {
-    singa_nonzeros *x = singa_nonzeros_read(
+    singa_nonzeros *x = singa_load_nonzeros(
         scope, write_text("r.csv", "who,=what,n\n\"a,b\",-7,0.1\n=1+1,x,0.30000000000000004\n"),
         NULL);
     singa_sparse entries = singa_nonzeros_to_sparse(scope, x, SINGA_FLOAT64);
@@ -128,7 +128,7 @@ static void headers_and_ids_are_written(void)
     singa_save_sparse(scope, "x.sptensor", entries);
     singa_save_sparse(scope, "x.mtx", singa_sparse_to_csr(scope, entries));
     singa_save_factor(scope, "f", entries.values, NULL, 2);
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
     CHECK_OK(scope);
     CHECK(strcmp(text_of("mode1.ids.csv"), "who\n\"a,b\"\n'=1+1\n") == 0);
     CHECK(strcmp(text_of("mode2.ids.csv"), "'=what\n-7\nx\n") == 0);
@@ -137,9 +137,9 @@ static void headers_and_ids_are_written(void)
     CHECK_CONTAINS(text_of("x.mtx"),
                    "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 0.1\n");
     CHECK_CONTAINS(text_of("f"), "1.00000000000e-01\n3.00000000000e-01\n");
-    x = singa_nonzeros_read(scope, "x.mtx", NULL);
+    x = singa_load_nonzeros(scope, "x.mtx", NULL);
     CHECK(x && x->values[1] == 0.1 + 0.2);
-    singa_nonzeros_free(x);
+    singa_nonzeros_destroy(x);
 }
 
 static void the_locale_changes_nothing(void)

@@ -250,8 +250,8 @@ static void prose_is_no_table_unless_it_is_said_to_be(void)
 {
     const char *path = write_file("prose.txt", text_blob(long_table("", 200, write_prose, "")));
     singa_dataset *dataset = singa_dataset_open(scope, path, NULL);
-    CHECK_CONTAINS(singa_dataset_describe(dataset)->format, "text");
-    singa_dataset_destroy(dataset);
+    CHECK_CONTAINS(singa_dataset_get_info(dataset)->format, "text");
+    singa_dataset_close(dataset);
     path = write_file("words.txt", BYTES("cap,eaten\nflat,yes\nbell,no\nflat,no\n"));
     CHECK_EQUAL(serve_file(path, OPTIONS(.label = "eaten")).rows, 3);
     CHECK_OK(scope);

@@ -68,13 +68,13 @@ static void read_values(const singa_dataset *dataset, served *table)
     options.batch_size = table->rows;
     options.shuffle = false;
     options.workers = 0;
-    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_TRAIN, &options);
+    singa_loader *loader = singa_loader_create(scope, dataset, SINGA_SPLIT_TRAIN, &options);
     singa_batch batch = singa_loader_next(scope, loader);
     size_t bytes = table->rows * table->inputs * sizeof(float);
     table->samples = lasting(calloc(bytes, 1), bytes);
     singa_read(scope, batch.samples, table->samples, bytes);
 
-    bool has_classes = singa_dataset_describe(dataset)->target_dtype == SINGA_INT64;
+    bool has_classes = singa_dataset_get_info(dataset)->target_dtype == SINGA_INT64;
     void *targets = calloc(table->rows, sizeof(int64_t));
     singa_read(scope, batch.targets, targets,
                table->rows * (has_classes ? sizeof(int64_t) : sizeof(float)));
@@ -92,9 +92,9 @@ served serve_file(const char *path, const singa_dataset_options *options)
     singa_dataset *dataset = singa_dataset_open(scope, path, options);
     if (!dataset)
         return (served){.classes = "", .preparation = ""};
-    const singa_dataset_info *info = singa_dataset_describe(dataset);
+    const singa_dataset_info *info = singa_dataset_get_info(dataset);
     served table = {
-        .rows = info->sizes[SINGA_TRAIN],
+        .rows = info->sizes[SINGA_SPLIT_TRAIN],
         .inputs = info->sample_shape.sizes[0],
         .classes = "",
         .preparation = print("%s", info->preparation ? info->preparation : ""),
@@ -105,7 +105,7 @@ served serve_file(const char *path, const singa_dataset_options *options)
     for (int64_t index = 0; info->class_names && index < info->classes; index++)
         table.classes = print("%s%s|", table.classes, info->class_names[index]);
     read_values(dataset, &table);
-    singa_dataset_destroy(dataset);
+    singa_dataset_close(dataset);
     return table;
 }
 

@@ -62,16 +62,16 @@ static void split_gives_views(void)
 {
     singa_tensor *x = strided(SINGA_INT32, SINGA_SHAPE(2, 4), VALUES(1, 2, 3, 4, 5, 6, 7, 8));
     singa_tensor *parts[3];
-    singa_split_along(scope, x, -1, INTEGERS(1, 0, 3), 3, parts);
+    singa_split(scope, x, -1, INTEGERS(1, 0, 3), 3, parts);
     CHECK_VALUES(parts[0], SINGA_SHAPE(2, 1), 1, 5);
     CHECK_ARRAY(parts[1], new_array(SINGA_SHAPE(2, 0)), 0);
     CHECK_VALUES(parts[2], SINGA_SHAPE(2, 3), 2, 3, 4, 6, 7, 8);
-    singa_split_along(scope, x, 1, NULL, 2, parts);
+    singa_split(scope, x, 1, NULL, 2, parts);
     singa_assign(scope, parts[1], parts[0]);
     CHECK_VALUES(x, SINGA_SHAPE(2, 4), 1, 2, 1, 2, 5, 6, 5, 6);
-    singa_split_along(scope, x, 1, NULL, 3, parts);
-    REFUSED(parts[0], "split_along: axis 1 of [2, 4] does not make 3 parts of one size");
-    singa_split_along(scope, x, 1, INTEGERS(5, -1), 2, parts);
+    singa_split(scope, x, 1, NULL, 3, parts);
+    REFUSED(parts[0], "split: axis 1 of [2, 4] does not make 3 parts of one size");
+    singa_split(scope, x, 1, INTEGERS(5, -1), 2, parts);
     REFUSED(parts[1], "of the given sizes");
 }
 

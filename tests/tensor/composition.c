@@ -80,7 +80,7 @@ static singa_tensor *compute(enum use use, singa_tensor *const *inputs)
     case GROUP_NORM:     return singa_group_norm(scope, x, 2, vector, vector, 1e-5);
     case RESPONSE_NORM:  return singa_local_response_norm(scope, x, 3, 0.5, 0.75, 1);
     case CONV:           return singa_conv1d(scope, x, kernel, vector, NULL);
-    case CONV_TRANSPOSE: return singa_conv_transpose1d(scope, x, kernel, vector, NULL, 0);
+    case CONV_TRANSPOSE: return singa_conv_transpose1d(scope, x, kernel, vector, 0, NULL);
     case MAX_POOL:       return singa_max_pool1d(scope, x, NULL);
     case AVG_POOL:       return singa_avg_pool1d(scope, x, NULL);
     case ADAPTIVE_MAX:   return singa_adaptive_max_pool1d(scope, x, 3);
@@ -161,9 +161,9 @@ static void replays_follow_new_inputs(void)
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.poison = true;
     for (enum use use = 0; use < RECORDABLE_USES; use++) {
-        singa_record_begin(scope);
+        singa_recording_begin(scope);
         singa_tensor *y = singa_retain(compute(use, inputs));
-        singa_plan *plan = singa_record_end(scope, &options);
+        singa_plan *plan = singa_recording_end(scope, &options);
         for (int replay = 0; replay < 2; replay++) {
             draw_inputs(inputs);
             singa_replay(scope, plan);
@@ -201,23 +201,23 @@ static void an_earlier_error_passes_through_unchanged(void)
 
 static void check_not_recordable(const char *part)
 {
-    CHECK(!singa_record_end(scope, NULL));
+    CHECK(!singa_recording_end(scope, NULL));
     CHECK_FAILS(scope, SINGA_ERROR_STATE, part);
 }
 
 static void shapes_that_depend_on_data_cannot_be_recorded(void)
 {
     make_constants();
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_nonzero(scope, mask);
     check_not_recordable("nonzero: the result's shape depends on the data");
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_masked_select(scope, labels, mask);
     check_not_recordable("masked_select: the result's shape depends on the data");
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_sparse_from_dense(scope, labels);
     check_not_recordable("sparse_from_dense: the result's shape depends on the data");
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     compute_sparse(COALESCE, NULL, ones(VECTOR_SHAPE));
     check_not_recordable("sparse_coalesce: the result's shape depends on the data");
 }
@@ -225,9 +225,9 @@ static void shapes_that_depend_on_data_cannot_be_recorded(void)
 static void a_replay_reports_a_bad_class(void)
 {
     singa_tensor *label = VECTOR(SINGA_INT64, 1);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *y = singa_retain(singa_one_hot(scope, label, 2));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_replay(scope, plan);
     CHECK_VALUES(y, SINGA_SHAPE(1, 2), 0, 1);
     singa_assign(scope, label, singa_scalar(scope, 2));

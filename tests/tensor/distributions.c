@@ -74,13 +74,13 @@ static void every_permutation_is_as_likely(void)
 
 static void each_replay_draws_anew(void)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_tensor *drawn[] = {
         singa_retain(singa_randperm(scope, 50)),
         singa_retain(singa_randint(scope, SINGA_SHAPE(50), 5, 99)),
         singa_retain(
             singa_bernoulli(scope, singa_uniform(scope, SINGA_FLOAT32, SINGA_SHAPE(50), 0, 1)))};
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     for (size_t index = 0; index < LENGTH(drawn); index++) {
         singa_replay(scope, plan);
         array first = read_array(drawn[index]);

@@ -81,8 +81,8 @@ static void convolutions_of_sequences_add_up_their_taps(void)
             }
         }
         CHECK_ARRAY(singa_conv1d(scope, x.tensor, weight.tensor, NULL, &options), y, TOLERANCE);
-        CHECK_ARRAY(singa_conv_transpose1d(scope, z.tensor, weight.tensor, NULL, &options,
-                                           room % options.stride[0]),
+        CHECK_ARRAY(singa_conv_transpose1d(scope, z.tensor, weight.tensor, NULL,
+                                           room % options.stride[0], &options),
                     back, TOLERANCE);
     }
 }
@@ -93,12 +93,12 @@ static void pools_of_sequences_cover_their_windows(void)
         int64_t kernel = tap_random_between(2, 4);
         int64_t stride = tap_random_between(1, 3);
         int64_t padding = tap_random_between(0, 1);
-        singa_pool_options options = {.size = sizeof options,
-                                      .kernel = {kernel},
-                                      .stride = {stride},
-                                      .dilation = {1},
-                                      .padding = {padding},
-                                      .count_padding = true};
+        singa_pooling_options options = {.size = sizeof options,
+                                         .kernel = {kernel},
+                                         .stride = {stride},
+                                         .dilation = {1},
+                                         .padding = {padding},
+                                         .count_padding = true};
         int64_t length = tap_random_between(4, 9);
         array x = random_reals(SINGA_SHAPE(2, 3, length));
         array largest = new_array(SINGA_SHAPE(2, 3, (length + 2 * padding - kernel) / stride + 1));
@@ -239,7 +239,7 @@ static void errors_name_the_function_and_the_shapes(void)
     REFUSED(singa_group_norm(scope, x, 2, matrix, NULL, 0), "group_norm: the weight [2, 6]");
     REFUSED(singa_local_response_norm(scope, x, 0, 1, 1, 1), "local_response_norm: the size is 0");
     REFUSED(singa_conv1d(scope, x, matrix, NULL, NULL), "conv1d: the weight must have 3 axes");
-    REFUSED(singa_conv_transpose1d(scope, x, x, NULL, NULL, 0), "conv_transpose1d: ");
+    REFUSED(singa_conv_transpose1d(scope, x, x, NULL, 0, NULL), "conv_transpose1d: ");
     REFUSED(singa_max_pool1d(scope, matrix, NULL), "max_pool1d: the input must have 3 axes");
     REFUSED(singa_adaptive_avg_pool2d(scope, x, 1, 1), "on 4 axes, but is float32 [2, 6, 4]");
     REFUSED(singa_adaptive_max_pool1d(scope, x, 0), "cannot pool [2, 6, 4] to [0]");

@@ -62,9 +62,9 @@ static void the_locale_changes_nothing(void)
 
 static void a_recording_has_nothing_to_print(void)
 {
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     CHECK(!singa_to_string(scope, ones(SINGA_SHAPE(2))));
-    singa_record_end(scope, NULL);
+    singa_recording_end(scope, NULL);
     CHECK_FAILS(scope, SINGA_ERROR_STATE, "to_string: ");
 }
 

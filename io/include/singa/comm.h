@@ -4,8 +4,8 @@
  * plan, and no gradient flows through it.
  *
  * A call that ends with `transfer` blocks if that is NULL. Otherwise it stores a handle (NULL after
- * an error) and returns at once; until singa_comm_wait, leave its inputs unchanged and its outputs
- * alone. */
+ * an error) and returns at once; until singa_transfer_wait, leave its inputs unchanged and its
+ * outputs alone. */
 #ifndef SINGA_COMM_H
 #define SINGA_COMM_H
 
@@ -65,10 +65,10 @@ SINGA_API void singa_comm_end_job(singa_comm *comm, int exit_status, const char 
 
 /* Advances all the communicator's transfers without waiting, and tells whether this one has ended,
  * well or badly. True for NULL. */
-SINGA_API bool singa_comm_test(singa_transfer *transfer);
+SINGA_API bool singa_transfer_test(singa_transfer *transfer);
 /* Completes the transfer and ends the handle. Takes NULL. On a scope that has failed it does
  * nothing, and the handle stays good. */
-SINGA_API singa_status singa_comm_wait(singa_scope *scope, singa_transfer *transfer);
+SINGA_API singa_status singa_transfer_wait(singa_scope *scope, singa_transfer *transfer);
 
 /* ---- Collectives ----
  *
@@ -105,12 +105,12 @@ SINGA_API singa_status singa_comm_all_to_all(singa_scope *scope, singa_comm *com
 /* ---- Messages ---- */
 
 #define SINGA_ANY_RANK (-1)
-#define SINGA_METADATA_BYTES 4096 /* with the closing zero */
+#define SINGA_MESSAGE_METADATA_BYTES 4096 /* with the closing zero */
 
 typedef struct singa_message {
     singa_tensor *tensor; /* of the sender's dtype and shape; the scope that waited owns it */
     int source;
-    char metadata[SINGA_METADATA_BYTES];
+    char metadata[SINGA_MESSAGE_METADATA_BYTES];
 } singa_message;
 
 /* Messages from one rank to another meet receives in the order of the calls. A send may not end

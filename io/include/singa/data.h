@@ -15,7 +15,11 @@ typedef struct singa_loader singa_loader;
 
 /* ---- Data sets ---- */
 
-typedef enum singa_split { SINGA_TRAIN = 0, SINGA_TEST = 1, SINGA_VALIDATION = 2 } singa_split;
+typedef enum singa_dataset_split {
+    SINGA_SPLIT_TRAIN = 0,
+    SINGA_SPLIT_TEST = 1,
+    SINGA_SPLIT_VALIDATION = 2
+} singa_dataset_split;
 
 /* Shapes are those of one sample. Later versions may add fields. */
 typedef struct singa_dataset_info {
@@ -104,12 +108,13 @@ typedef struct singa_dataset_options {
 SINGA_API singa_dataset *singa_dataset_open(singa_scope *scope, const char *path,
                                             const singa_dataset_options *options);
 /* Copies tensors whose first axis counts the samples. The test pair may be NULL. */
-SINGA_API singa_dataset *singa_dataset_from(singa_scope *scope, singa_tensor *samples,
-                                            singa_tensor *targets, singa_tensor *test_samples,
-                                            singa_tensor *test_targets);
-SINGA_API void singa_dataset_destroy(singa_dataset *dataset);
+SINGA_API singa_dataset *singa_dataset_from_tensors(singa_scope *scope, singa_tensor *samples,
+                                                    singa_tensor *targets,
+                                                    singa_tensor *test_samples,
+                                                    singa_tensor *test_targets);
+SINGA_API void singa_dataset_close(singa_dataset *dataset);
 
-SINGA_API const singa_dataset_info *singa_dataset_describe(const singa_dataset *dataset);
+SINGA_API const singa_dataset_info *singa_dataset_get_info(const singa_dataset *dataset);
 
 /* The mean and the standard deviation (over n) of the training split's values, not augmented, for
  * each position on a sample's first axis. `channels` must be the size of that axis. */
@@ -119,8 +124,8 @@ SINGA_API singa_status singa_dataset_moments(singa_scope *scope, const singa_dat
 /* Writes a split, a sample at a time and whole or not at all, and warns of what is not kept. The
  * format is "npz" or "images" (a folder), which take the test split along with the training split;
  * or "csv", "records" or "lmdb". */
-SINGA_API singa_status singa_dataset_save(singa_scope *scope, const char *path,
-                                          const singa_dataset *dataset, singa_split split,
+SINGA_API singa_status singa_save_dataset(singa_scope *scope, const char *path,
+                                          const singa_dataset *dataset, singa_dataset_split split,
                                           const char *format);
 
 /* ---- Batches ---- */
@@ -159,7 +164,8 @@ typedef struct singa_loader_position {
 
 /* The data set must outlive the loader. `options` may be NULL. */
 SINGA_API singa_loader *singa_loader_create(singa_scope *scope, const singa_dataset *dataset,
-                                            singa_split split, const singa_loader_options *options);
+                                            singa_dataset_split split,
+                                            const singa_loader_options *options);
 SINGA_API void singa_loader_destroy(singa_loader *loader);
 
 /* Batches in an epoch: at least one. */

@@ -15,18 +15,16 @@ SINGA_BEGIN_DECLARATIONS
 SINGA_API const char *singa_image_format(const void *data, size_t bytes);
 
 /* The image of a file, turned upright. `channels` is 1, 3, or 0 for 1 if the file is grey. */
-SINGA_API singa_tensor *singa_image_load(singa_scope *scope, const char *path, int64_t channels);
+SINGA_API singa_tensor *singa_load_image(singa_scope *scope, const char *path, int64_t channels);
 SINGA_API singa_tensor *singa_image_decode(singa_scope *scope, const void *data, size_t bytes,
                                            int64_t channels);
 
-/* A file as one sample for a model, by the `preparation` of the data that it was trained on. If
- * that is NULL, the image is fitted to `shape`, [channels, height, width], which is else unused. */
-SINGA_API singa_tensor *singa_image_prepare(singa_scope *scope, const char *path,
-                                            const char *preparation, singa_shape shape);
-/* A file as a data set of that one image would serve it for scoring: `image_size`, `channels` and
- * `transform` each override their part of the `preparation`. `options` may be NULL. */
-SINGA_API singa_tensor *singa_image_sample(singa_scope *scope, const char *path,
-                                           const singa_dataset_options *options);
+/* A file as one sample for a model, as a data set of that one image would serve it for scoring.
+ * Pass the model's `preparation` in the options; `image_size`, `channels` and `transform` each
+ * override their part of it. With neither a preparation nor a transform, the image is fitted to
+ * `shape`: [channels, height, width], or a scalar if unknown. `options` may be NULL. */
+SINGA_API singa_tensor *singa_image_prepare(singa_scope *scope, const char *path, singa_shape shape,
+                                            const singa_dataset_options *options);
 
 /* Applies steps such as "resize:256 random-crop:224 mirror", whose choices depend on the seed
  * alone. The result is float32 if they normalise. */
@@ -36,7 +34,7 @@ SINGA_API singa_tensor *singa_image_transform(singa_scope *scope, singa_tensor *
 /* A file's bytes, as a uint8 vector: JPEG of a quality from 1 to 100, or PNG for quality 0. */
 SINGA_API singa_tensor *singa_image_encode(singa_scope *scope, singa_tensor *image, int quality);
 /* Writes PNG, or JPEG of quality 95, as the path's extension says: whole or not at all. */
-SINGA_API singa_status singa_image_save(singa_scope *scope, const char *path, singa_tensor *image);
+SINGA_API singa_status singa_save_image(singa_scope *scope, const char *path, singa_tensor *image);
 
 SINGA_END_DECLARATIONS
 

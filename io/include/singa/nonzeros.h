@@ -46,9 +46,9 @@ typedef struct singa_nonzeros {
 
 /* Reads a file of any of those formats, known by its content, gzipped or not, with the scope's
  * threads. `options` may be NULL. The result belongs to the caller, and freeing takes NULL. */
-SINGA_API singa_nonzeros *singa_nonzeros_read(singa_scope *scope, const char *path,
+SINGA_API singa_nonzeros *singa_load_nonzeros(singa_scope *scope, const char *path,
                                               const singa_nonzeros_options *options);
-SINGA_API void singa_nonzeros_free(singa_nonzeros *nonzeros);
+SINGA_API void singa_nonzeros_destroy(singa_nonzeros *nonzeros);
 
 /* A copy as COO, with values of float32 or float64. */
 SINGA_API singa_sparse singa_nonzeros_to_sparse(singa_scope *scope, const singa_nonzeros *nonzeros,

@@ -138,8 +138,8 @@ typedef struct singa_pool_usage {
     int64_t moves_to[2];
     int64_t evictions;
 } singa_pool_usage;
-SINGA_API singa_status singa_pool_measure(singa_scope *scope, singa_pool *pool,
-                                          singa_pool_usage *usage);
+SINGA_API singa_status singa_pool_get_usage(singa_scope *scope, singa_pool *pool,
+                                            singa_pool_usage *usage);
 
 SINGA_END_DECLARATIONS
 

@@ -42,6 +42,12 @@ typedef struct singa_axes {
 
 /* ---- The library ---- */
 
+/* Of these headers. A later minor version only adds. */
+#define SINGA_VERSION_MAJOR 1
+#define SINGA_VERSION_MINOR 0
+#define SINGA_VERSION_PATCH 0
+
+/* Of the library that is loaded, such as "1.0.0". */
 SINGA_API const char *singa_version(void);
 
 /* "float32" and so on. */
@@ -123,7 +129,7 @@ SINGA_API void *singa_tensor_data(singa_scope *scope, singa_tensor *tensor);
 
 /* The tensor itself if it is on the scope's device, or else a copy there. Gradients flow back
  * through the move, but a plan cannot hold it. */
-SINGA_API singa_tensor *singa_to(singa_scope *scope, singa_tensor *tensor);
+SINGA_API singa_tensor *singa_to_device(singa_scope *scope, singa_tensor *tensor);
 
 /* Retain a tensor to keep it past its scope, and release it when done. Both take NULL, and are safe
  * on any thread. */
@@ -163,8 +169,8 @@ typedef struct singa_plan_options {
  * Tensors from before the recording are the plan's inputs and state: write to them between replays.
  * Tensors made during it are its results if they were retained, and hold values from the first
  * replay on. All others share one arena. `options` may be NULL. */
-SINGA_API singa_status singa_record_begin(singa_scope *scope);
-SINGA_API singa_plan *singa_record_end(singa_scope *scope, const singa_plan_options *options);
+SINGA_API singa_status singa_recording_begin(singa_scope *scope);
+SINGA_API singa_plan *singa_recording_end(singa_scope *scope, const singa_plan_options *options);
 
 /* Runs the plan. The plans replayed on one scope share its arena, so that nothing is allocated once
  * the largest has run. A plan serves one thread at a time. */

@@ -116,10 +116,6 @@ SINGA_API singa_tensor *singa_apply_one(singa_scope *scope, singa_op op, const v
                                         size_t parameter_size, singa_tensor *const *inputs,
                                         int input_count);
 
-/* The row of each of the `count` entries of a matrix in compressed rows, as for SPARSE_MATMUL. */
-SINGA_API singa_tensor *singa_rows_of_entries(singa_scope *scope, singa_tensor *offsets,
-                                              int64_t count);
-
 /* "conv_weight_gradient", "exp" and so on, or NULL for an unknown number. */
 SINGA_API const char *singa_op_name(singa_op op);
 SINGA_API const char *singa_function_name(singa_function function);
@@ -168,6 +164,14 @@ SINGA_API void *singa_tensor_note(const singa_tensor *tensor, const singa_observ
 /* Whether this scope's calls are shown to observers, as they are at first. Returns the previous
  * setting. */
 SINGA_API bool singa_scope_set_observed(singa_scope *scope, bool observed);
+
+/* ---- Tracing, which is how a model is exported ---- */
+
+/* A tracer is shown every successful call, even one that has no inputs or writes in place, but none
+ * of the ops that a call decomposes into, and none of its own. singa_detach is shown as a RESHAPE.
+ * It may call singa_fail. A scope has one tracer at a time, and NULL removes it. */
+typedef void (*singa_tracer)(singa_scope *scope, void *user, const singa_call *call);
+SINGA_API void singa_scope_set_tracer(singa_scope *scope, singa_tracer tracer, void *user);
 
 SINGA_END_DECLARATIONS
 

@@ -67,8 +67,8 @@ SINGA_API singa_tensor *singa_eye(singa_scope *scope, singa_dtype dtype, int64_t
 SINGA_API singa_tensor *singa_one_hot(singa_scope *scope, singa_tensor *labels, int64_t classes);
 
 /* Fills `parts` with `count` views, of the given sizes or, for NULL, of equal ones. */
-SINGA_API singa_status singa_split_along(singa_scope *scope, singa_tensor *x, int axis,
-                                         const int64_t *sizes, size_t count, singa_tensor **parts);
+SINGA_API singa_status singa_split(singa_scope *scope, singa_tensor *x, int axis,
+                                   const int64_t *sizes, size_t count, singa_tensor **parts);
 
 typedef enum singa_pad_mode {
     SINGA_PAD_CONSTANT = 0,

@@ -33,12 +33,12 @@ SINGA_API singa_tensor *singa_conv1d(singa_scope *scope, singa_tensor *x, singa_
                                      singa_tensor *bias, const singa_conv_options *options);
 SINGA_API singa_tensor *singa_conv_transpose1d(singa_scope *scope, singa_tensor *x,
                                                singa_tensor *weight, singa_tensor *bias,
-                                               const singa_conv_options *options,
-                                               int64_t output_padding);
+                                               int64_t output_padding,
+                                               const singa_conv_options *options);
 SINGA_API singa_tensor *singa_max_pool1d(singa_scope *scope, singa_tensor *x,
-                                         const singa_pool_options *options);
+                                         const singa_pooling_options *options);
 SINGA_API singa_tensor *singa_avg_pool1d(singa_scope *scope, singa_tensor *x,
-                                         const singa_pool_options *options);
+                                         const singa_pooling_options *options);
 
 /* ---- To a given size, from x [N, C, L] or [N, C, H, W] ---- */
 

@@ -189,10 +189,10 @@ SINGA_API singa_tensor *singa_conv2d(singa_scope *scope, singa_tensor *x, singa_
  * with `same` they are the input's times the stride. */
 SINGA_API singa_tensor *singa_conv_transpose2d(singa_scope *scope, singa_tensor *x,
                                                singa_tensor *weight, singa_tensor *bias,
-                                               const singa_conv_options *options,
-                                               const int64_t *output_padding);
+                                               const int64_t *output_padding,
+                                               const singa_conv_options *options);
 
-typedef struct singa_pool_options {
+typedef struct singa_pooling_options {
     size_t size;
     int64_t kernel[2];
     int64_t stride[2]; /* 0 stands for the kernel's size */
@@ -201,17 +201,17 @@ typedef struct singa_pool_options {
     int64_t extra_padding[2];
     bool ceil_mode;
     bool count_padding; /* in an average */
-} singa_pool_options;
+} singa_pooling_options;
 /* clang-format off */
-#define SINGA_POOL_DEFAULTS                                                                        \
-    SINGA_LITERAL(singa_pool_options, sizeof(singa_pool_options),                                  \
+#define SINGA_POOLING_DEFAULTS                                                                        \
+    SINGA_LITERAL(singa_pooling_options, sizeof(singa_pooling_options),                                  \
                   {2, 2}, {0, 0}, {1, 1}, {0, 0}, {0, 0}, false, true)
 /* clang-format on */
 
 SINGA_API singa_tensor *singa_max_pool2d(singa_scope *scope, singa_tensor *x,
-                                         const singa_pool_options *options);
+                                         const singa_pooling_options *options);
 SINGA_API singa_tensor *singa_avg_pool2d(singa_scope *scope, singa_tensor *x,
-                                         const singa_pool_options *options);
+                                         const singa_pooling_options *options);
 
 typedef struct singa_batch_norm_options {
     size_t size;
@@ -228,10 +228,11 @@ SINGA_API singa_tensor *singa_batch_norm(singa_scope *scope, singa_tensor *x,
                                          singa_tensor *weight, singa_tensor *bias,
                                          const singa_batch_norm_options *options);
 
-/* Over the last `axes` axes, which are the shape of weight and bias. weight may be NULL too. */
-SINGA_API singa_tensor *singa_layer_norm(singa_scope *scope, singa_tensor *x, int axes,
+/* Over the last `axis_count` axes, which are the shape of weight and bias. weight may be NULL too.
+ */
+SINGA_API singa_tensor *singa_layer_norm(singa_scope *scope, singa_tensor *x, int axis_count,
                                          singa_tensor *weight, singa_tensor *bias, double epsilon);
-SINGA_API singa_tensor *singa_rms_norm(singa_scope *scope, singa_tensor *x, int axes,
+SINGA_API singa_tensor *singa_rms_norm(singa_scope *scope, singa_tensor *x, int axis_count,
                                        singa_tensor *weight, double epsilon);
 
 typedef struct singa_attention_options {

@@ -37,9 +37,9 @@ SINGA_API singa_status singa_set_grad(singa_scope *scope, singa_tensor *leaf,
 /* A gradient of the program's own. It is given the gradient of `result`, and stores one in
  * `input_gradients` for each input, with that input's shape, or leaves NULL for none. It runs with
  * gradients off, and reports through the scope. */
-typedef void (*singa_gradient_function)(singa_scope *scope, singa_tensor *gradient,
+typedef void (*singa_gradient_function)(singa_scope *scope, void *user, singa_tensor *gradient,
                                         singa_tensor *const *inputs, singa_tensor *result,
-                                        singa_tensor **input_gradients, void *user);
+                                        singa_tensor **input_gradients);
 
 /* A view of `result` whose gradient goes through `function` to the inputs (at most 32), whatever
  * `result` was computed from. The inputs and the result are saved for it. */

@@ -48,13 +48,13 @@ typedef struct singa_checkpoint {
 
 /* Writes a safetensors file, whole or not at all, and keeps the one before. Ruined weights are
  * SINGA_ERROR_NUMERIC, and replace nothing. singa_fit's callback may call it. */
-SINGA_API singa_status singa_checkpoint_save(singa_scope *scope, const char *path,
+SINGA_API singa_status singa_save_checkpoint(singa_scope *scope, const char *path,
                                              const singa_checkpoint *checkpoint);
 
 /* Restores the newest whole checkpoint, and returns true. Returns false if there is none, or after
  * an error: all are damaged, or it is from a later version or from another run. Nothing changes
  * unless everything fits. */
-SINGA_API bool singa_checkpoint_load(singa_scope *scope, const char *path,
+SINGA_API bool singa_load_checkpoint(singa_scope *scope, const char *path,
                                      const singa_checkpoint *checkpoint);
 
 /* Tests the version and the checksums of this one file. It needs no backend. */

@@ -57,7 +57,7 @@ SINGA_API singa_cpd *singa_cpd_from_dense(singa_scope *scope, singa_tensor *x,
 /* Takes over the arrays, so that they are never in memory twice. The caller frees the rest. */
 SINGA_API singa_cpd *singa_cpd_from_nonzeros(singa_scope *scope, singa_nonzeros *x,
                                              const singa_cpd_options *options);
-/* Reads the file as singa_nonzeros_read does, with the communicator of `options`. A pool keeps a
+/* Reads the file as singa_load_nonzeros does, with the communicator of `options`. A pool keeps a
  * sparse tensor parsed and sorted, for the next call on the same bytes; it changes no result.
  * `reading` may be NULL, and so may `pool`, on all ranks or none. */
 SINGA_API singa_cpd *singa_cpd_from_file(singa_scope *scope, const char *path,
@@ -67,7 +67,7 @@ SINGA_API singa_cpd *singa_cpd_from_file(singa_scope *scope, const char *path,
 SINGA_API void singa_cpd_destroy(singa_cpd *cpd);
 
 /* The report, which lives as long as the decomposition and is kept up to date. NULL for NULL. */
-SINGA_API const singa_cpd_report *singa_cpd_describe(const singa_cpd *cpd);
+SINGA_API const singa_cpd_report *singa_cpd_get_report(const singa_cpd *cpd);
 
 /* Sweeps until the iterations or the tolerance are reached, and returns the fit, computed in
  * float64, or NaN after an error. `callback`, unless NULL, follows each sweep and may save a
@@ -87,10 +87,10 @@ SINGA_API singa_tensor *singa_cpd_weights(singa_scope *scope, const singa_cpd *c
 SINGA_API singa_tensor *singa_cpd_factor(singa_scope *scope, singa_cpd *cpd, int mode,
                                          singa_tensor **rows);
 
-/* As singa_checkpoint_save and singa_checkpoint_load; only rank 0 uses the file. Loading needs the
+/* As singa_save_checkpoint and singa_load_checkpoint; only rank 0 uses the file. Loading needs the
  * same tensor and options, but for the iterations, the tolerance, the tuning and the ranks. */
-SINGA_API singa_status singa_cpd_save(singa_scope *scope, singa_cpd *cpd, const char *path);
-SINGA_API bool singa_cpd_load(singa_scope *scope, singa_cpd *cpd, const char *path);
+SINGA_API singa_status singa_save_cpd(singa_scope *scope, const char *path, singa_cpd *cpd);
+SINGA_API bool singa_load_cpd(singa_scope *scope, const char *path, singa_cpd *cpd);
 
 SINGA_END_DECLARATIONS
 

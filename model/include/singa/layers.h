@@ -33,7 +33,8 @@ inline singa_module *singa_sequential_array(singa_scope *scope,
                         sizeof((singa_module *[]){__VA_ARGS__}) / sizeof(singa_module *))
 #endif
 
-/* Each child reads what singa_from says, or else the one before it. The last gives the result. */
+/* Each child reads what singa_fed_from says, or else the one before it. The last gives the result.
+ */
 SINGA_API singa_module *singa_graph_of(singa_scope *scope, singa_module *const *children,
                                        size_t count);
 
@@ -61,9 +62,9 @@ SINGA_API singa_module *singa_layer_norm_layer(singa_scope *scope, int64_t featu
                                                double epsilon);
 
 SINGA_API singa_module *singa_max_pool2d_layer(singa_scope *scope,
-                                               const singa_pool_options *options);
+                                               const singa_pooling_options *options);
 SINGA_API singa_module *singa_avg_pool2d_layer(singa_scope *scope,
-                                               const singa_pool_options *options);
+                                               const singa_pooling_options *options);
 
 /* [N, C, ...] -> [N, C] */
 SINGA_API singa_module *singa_global_avg_pool_layer(singa_scope *scope);
@@ -78,8 +79,8 @@ SINGA_API singa_module *singa_flatten_layer(singa_scope *scope);
 
 /* Makes the input float32, dividing uint8 pixels by 255, and then takes (x - mean) / deviation
  * along axis 1. `channels` is 0 to leave that out, or 1 to use one pair of values for all. */
-SINGA_API singa_module *singa_scaling_layer(singa_scope *scope, int64_t channels,
-                                            const double *means, const double *deviations);
+SINGA_API singa_module *singa_scaling_layer(singa_scope *scope, const double *means,
+                                            const double *deviations, int64_t channels);
 
 SINGA_END_DECLARATIONS
 

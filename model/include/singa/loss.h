@@ -54,9 +54,6 @@ SINGA_API singa_tensor *singa_margin_ranking_loss(singa_scope *scope, singa_tens
                                                   singa_tensor *second, singa_tensor *order,
                                                   const singa_loss_options *options);
 
-/* singa_mse_loss with the defaults, as singa_cross_entropy in <singa/ops.h> is for labels. */
-SINGA_API singa_tensor *singa_mse(singa_scope *scope, singa_tensor *output, singa_tensor *targets);
-
 SINGA_END_DECLARATIONS
 
 #endif

@@ -27,10 +27,10 @@ typedef struct singa_metrics_options {
 
 /* For logits [..., classes] and integer labels [...]. With two classes the output may also be one
  * logit, [..., 1] or [...], whose labels may be floats. `options` may be NULL. */
-SINGA_API singa_metrics *singa_class_metrics(singa_scope *scope, int64_t classes,
-                                             const singa_metrics_options *options);
+SINGA_API singa_metrics *singa_metrics_for_classes(singa_scope *scope, int64_t classes,
+                                                   const singa_metrics_options *options);
 /* For predictions and targets [..., outputs]. With one output, either may lack that axis. */
-SINGA_API singa_metrics *singa_regression_metrics(singa_scope *scope, int64_t outputs);
+SINGA_API singa_metrics *singa_metrics_for_regression(singa_scope *scope, int64_t outputs);
 SINGA_API void singa_metrics_destroy(singa_metrics *metrics);
 
 /* Both can be recorded in a plan. */
@@ -40,12 +40,9 @@ SINGA_API singa_status singa_metrics_reset(singa_scope *scope, singa_metrics *me
 
 /* ---- Reading. The result is NaN after an error, and when nothing has been added ---- */
 
-/* `which` is one class or output, or else one of these. */
-enum {
-    SINGA_MACRO =
-        -1,          /* the mean over the outputs, or over the classes that were met or predicted */
-    SINGA_MICRO = -2 /* from the counts or sums of them all together */
-};
+/* `which` is one class or output, or else an average. The macro one is the mean over the outputs,
+ * or over the classes that were met or predicted. The micro one pools their counts or sums. */
+enum { SINGA_AVERAGE_MACRO = -1, SINGA_AVERAGE_MICRO = -2 };
 
 /* The share of labels among their row's k largest logits. Of equal logits the first is larger. */
 SINGA_API double singa_metrics_accuracy(singa_scope *scope, const singa_metrics *metrics,
@@ -59,7 +56,8 @@ SINGA_API double singa_metrics_f1(singa_scope *scope, const singa_metrics *metri
 /* int64 [label, prediction], which the scope owns. */
 SINGA_API singa_tensor *singa_metrics_confusion(singa_scope *scope, const singa_metrics *metrics);
 /* The area under the ROC curve of one class's probability against the rest; a tie counts a half.
- * NaN for a class that no row or every row has, which SINGA_MACRO leaves out. No SINGA_MICRO. */
+ * NaN for a class that no row or every row has, which SINGA_AVERAGE_MACRO leaves out. No
+ * SINGA_AVERAGE_MICRO. */
 SINGA_API double singa_metrics_auc(singa_scope *scope, const singa_metrics *metrics, int64_t which);
 /* exp of the mean cross-entropy. */
 SINGA_API double singa_metrics_perplexity(singa_scope *scope, const singa_metrics *metrics);

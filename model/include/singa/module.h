@@ -59,7 +59,7 @@ typedef struct singa_member {
 } singa_member;
 
 /* The module's own tensors, then its children's; past the last, `name` is NULL. */
-SINGA_API singa_member singa_module_at(const singa_module *module, size_t index);
+SINGA_API singa_member singa_module_member(const singa_module *module, size_t index);
 /* The tensor with that name, or NULL. */
 SINGA_API singa_tensor *singa_module_tensor(const singa_module *module, const char *name);
 /* The children in order, then NULL. */
@@ -67,14 +67,14 @@ SINGA_API singa_module *singa_module_child(const singa_module *module, size_t in
 /* A child's name or number, as it stands in the names of its tensors. */
 SINGA_API const char *singa_module_name(const singa_module *module);
 /* The number of values in all parameters. */
-SINGA_API int64_t singa_module_parameters(const singa_module *module);
+SINGA_API int64_t singa_module_parameter_count(const singa_module *module);
 
 /* Names a module that is about to become a child, and returns it. The children that have no name
  * are numbered from 0. A name is made of letters, digits, '_' and '-'. */
 SINGA_API singa_module *singa_named(singa_scope *scope, const char *name, singa_module *module);
 /* Says what a module that is about to become a graph's child reads, and returns it. `names` are
  * those of earlier children, or "input", with spaces between them. */
-SINGA_API singa_module *singa_from(singa_scope *scope, const char *names, singa_module *module);
+SINGA_API singa_module *singa_fed_from(singa_scope *scope, const char *names, singa_module *module);
 
 /* Stops, or resumes, the training of the parameters whose names match a shell pattern such as
  * "layer[12].*". It is an error if none does. Call it before making an optimizer or a trainer. */
@@ -83,21 +83,21 @@ SINGA_API singa_status singa_module_freeze(singa_scope *scope, singa_module *mod
 
 /* ---- What a model is for, which is saved with it ---- */
 
-typedef struct singa_model_info {
+typedef struct singa_module_info {
     size_t size;
     singa_shape input_shape;        /* of one sample; a scalar if unknown */
     int64_t class_count;            /* of names */
     const char *const *class_names; /* UTF-8 */
     const char *loss;               /* the one that it was trained with, or NULL */
     const char *preparation;        /* its training data's, as in singa_dataset_info; or NULL */
-} singa_model_info;
-#define SINGA_MODEL_INFO_DEFAULTS                                                                  \
-    SINGA_LITERAL(singa_model_info, sizeof(singa_model_info), {0, {0}}, 0, NULL, NULL, NULL)
+} singa_module_info;
+#define SINGA_MODULE_INFO_DEFAULTS                                                                 \
+    SINGA_LITERAL(singa_module_info, sizeof(singa_module_info), {0, {0}}, 0, NULL, NULL, NULL)
 
 /* Valid until it is next set. Setting copies everything, and may be given what the module holds. */
-SINGA_API const singa_model_info *singa_module_info(const singa_module *module);
+SINGA_API const singa_module_info *singa_module_get_info(const singa_module *module);
 SINGA_API singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
-                                             const singa_model_info *info);
+                                             const singa_module_info *info);
 
 /* ---- Descriptions and files. `options` may be NULL ---- */
 
@@ -130,8 +130,8 @@ SINGA_API char *singa_module_describe(singa_scope *scope, const singa_module *mo
 SINGA_API singa_module *singa_module_parse(singa_scope *scope, const char *description,
                                            const singa_load_options *options);
 /* The same from a file. */
-SINGA_API singa_module *singa_module_read(singa_scope *scope, const char *path,
-                                          const singa_load_options *options);
+SINGA_API singa_module *singa_load_net(singa_scope *scope, const char *path,
+                                       const singa_load_options *options);
 
 /* A safetensors file of the parameters and buffers, with the description and the info. */
 SINGA_API singa_status singa_save_model(singa_scope *scope, const char *path,
@@ -144,8 +144,8 @@ SINGA_API singa_module *singa_load_model_memory(singa_scope *scope, const void *
 
 /* Overwrites the module's tensors from any archive of named tensors. If one is missing, left over
  * or of another shape, the error lists them and nothing changes. */
-SINGA_API singa_status singa_load_weights(singa_scope *scope, singa_module *module,
-                                          const char *path, const singa_load_options *options);
+SINGA_API singa_status singa_load_weights(singa_scope *scope, const char *path,
+                                          singa_module *module, const singa_load_options *options);
 
 SINGA_END_DECLARATIONS
 

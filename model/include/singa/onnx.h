@@ -16,12 +16,12 @@ typedef struct singa_onnx_options {
 /* Writes what singa_predict computes, for any size of batch, whole or not at all. The model's info
  * must give its input's shape. An imported model keeps its own graph and inputs. `options` may be
  * NULL. */
-SINGA_API singa_status singa_onnx_export(singa_scope *scope, const char *path,
-                                         const singa_module *module,
-                                         const singa_onnx_options *options);
+SINGA_API singa_status singa_save_onnx(singa_scope *scope, const char *path,
+                                       const singa_module *module,
+                                       const singa_onnx_options *options);
 
 /* The tensor in a .pb file, as ONNX's test data has them. */
-SINGA_API singa_tensor *singa_onnx_read_tensor(singa_scope *scope, const char *path);
+SINGA_API singa_tensor *singa_load_onnx_tensor(singa_scope *scope, const char *path);
 
 SINGA_END_DECLARATIONS
 

@@ -58,8 +58,8 @@ typedef struct singa_recipe {
      * cross-entropy or, if the model gives one logit, bce-with-logits. */
     const char *loss;
     const singa_loss_options *loss_options; /* may be NULL; a trainer retains their tensors */
-    singa_tensor *(*custom_loss)(singa_scope *scope, singa_tensor *output, singa_tensor *targets,
-                                 void *user);
+    singa_tensor *(*custom_loss)(singa_scope *scope, void *user, singa_tensor *output,
+                                 singa_tensor *targets);
     void *custom_loss_user;
 
     /* Mixed precision. */
@@ -113,8 +113,9 @@ SINGA_API const char *singa_catalog_at(singa_catalog catalog, size_t index);
 SINGA_API singa_optimizer *singa_optimizer_create(singa_scope *scope, const singa_module *module,
                                                   const singa_recipe *recipe);
 /* The same for tensors that require gradients. For groups, their names are "0", "1" and so on. */
-SINGA_API singa_optimizer *singa_optimizer_of(singa_scope *scope, singa_tensor *const *tensors,
-                                              size_t count, const singa_recipe *recipe);
+SINGA_API singa_optimizer *singa_optimizer_from_tensors(singa_scope *scope,
+                                                        singa_tensor *const *tensors, size_t count,
+                                                        const singa_recipe *recipe);
 SINGA_API void singa_optimizer_destroy(singa_optimizer *optimizer);
 
 /* Recorded steps follow the new rate too. */

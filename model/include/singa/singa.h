@@ -10,6 +10,7 @@
 #include <singa/csv.h>
 #include <singa/custom.h>
 #include <singa/data.h>
+#include <singa/dlpack.h>
 #include <singa/functions.h>
 #include <singa/image.h>
 #include <singa/io.h>
@@ -18,6 +19,7 @@
 #include <singa/metric.h>
 #include <singa/module.h>
 #include <singa/nn.h>
+#include <singa/nonzeros.h>
 #include <singa/onnx.h>
 #include <singa/ops.h>
 #include <singa/optim.h>

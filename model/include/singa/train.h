@@ -31,19 +31,21 @@ typedef struct singa_progress {
     int64_t batch_size;
     double loss;
     double rate;
-    double seconds;                 /* this step's wall time, with the loading of its batch */
-    bool epoch_ended;               /* also set on the run's last step */
-    const singa_scores *test;       /* at an epoch's end, if the test split was scored; else NULL */
-    double loss_scale;              /* for the next step; 1 unless the precision is f16 */
-    const singa_scores *validation; /* at an epoch's end, if the data has that split; else NULL */
-    int64_t best_epoch;             /* the one with the lowest validation loss so far, or 0 */
-    bool run_ended;                 /* by its length or its patience */
+    double loss_scale; /* for the next step; 1 unless the precision is f16 */
+    double seconds;    /* this step's wall time, with the loading of its batch */
+    bool epoch_ended;  /* also set on the run's last step */
+    bool run_ended;    /* by its length or its patience */
+
+    /* At an epoch's end, for a split that was scored; else NULL. */
+    const singa_scores *test;
+    const singa_scores *validation;
+    int64_t best_epoch; /* the one with the lowest validation loss so far, or 0 */
 } singa_progress;
 
 /* Returns false to stop the run. */
 typedef bool (*singa_progress_callback)(void *user, const singa_progress *progress);
 
-typedef struct singa_report {
+typedef struct singa_trainer_report {
     int64_t steps;            /* taken by the trainer so far */
     double loss;              /* of the last step, or NaN */
     double step_seconds;      /* the median of singa_progress's, over the last 4096 steps, or NaN */
@@ -57,7 +59,7 @@ typedef struct singa_report {
     /* An error, such as a corrupt sample, came while a batch was loaded or a split was scored. All
      * ranks have it and no step is half done, so once it is cleared a checkpoint may be saved. */
     bool failed_between_steps;
-} singa_report;
+} singa_trainer_report;
 
 /* ---- The trainer ---- */
 
@@ -77,11 +79,11 @@ SINGA_API double singa_train_step(singa_scope *scope, singa_trainer *trainer, si
 
 /* Trains until the recipe's epochs, steps or patience are spent; after a stop, another call goes on
  * from there. `callback` may be NULL. Returns NULL after an error. */
-SINGA_API const singa_report *singa_fit(singa_scope *scope, singa_trainer *trainer,
-                                        const singa_dataset *data, singa_progress_callback callback,
-                                        void *user);
+SINGA_API const singa_trainer_report *singa_fit(singa_scope *scope, singa_trainer *trainer,
+                                                const singa_dataset *data,
+                                                singa_progress_callback callback, void *user);
 /* The report of the last singa_fit, even if that failed. */
-SINGA_API const singa_report *singa_trainer_report(const singa_trainer *trainer);
+SINGA_API const singa_trainer_report *singa_trainer_get_report(const singa_trainer *trainer);
 /* Makes singa_fit return after its present batch, even while it scores; or the next singa_fit at
  * once. Safe in a signal handler and on any thread, and takes NULL. */
 SINGA_API void singa_trainer_stop(singa_trainer *trainer);
@@ -89,11 +91,11 @@ SINGA_API void singa_trainer_stop(singa_trainer *trainer);
 /* Scores a split, and writes to no module, except that several ranks first make theirs the same.
  * Returns NULL after an error. Reports and scores are the trainer's until its next call. */
 SINGA_API const singa_scores *singa_evaluate(singa_scope *scope, singa_trainer *trainer,
-                                             const singa_dataset *data, singa_split split);
+                                             const singa_dataset *data, singa_dataset_split split);
 /* Adds the model's predictions for a split to the metrics. */
-SINGA_API singa_status singa_measure(singa_scope *scope, singa_trainer *trainer,
-                                     const singa_dataset *data, singa_split split,
-                                     singa_metrics *metrics);
+SINGA_API singa_status singa_evaluate_metrics(singa_scope *scope, singa_trainer *trainer,
+                                              const singa_dataset *data, singa_dataset_split split,
+                                              singa_metrics *metrics);
 
 SINGA_END_DECLARATIONS
 

@@ -3,7 +3,7 @@
 #include "onnx/export/trace.h"
 
 #include <search.h>
-#include <singa/trace.h>
+#include <singa/extend.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,7 +100,7 @@ static singa_dtype promoted_dtype(singa_scope *scope, const singa_call *call)
     return singa_tensor_dtype(singa_maximum(scope, call->inputs[0], call->inputs[1]));
 }
 
-static void add_step(singa_scope *scope, const singa_call *call, void *user)
+static void add_step(singa_scope *scope, void *user, const singa_call *call)
 {
     struct tracer *tracer = user;
     struct trace *trace = tracer->trace;
@@ -133,7 +133,7 @@ static void add_step(singa_scope *scope, const singa_call *call, void *user)
 static void add_members(singa_scope *scope, struct tracer *tracer, const singa_module *module)
 {
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(module, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(module, index)).name; index++) {
         struct value *value = value_of(scope, tracer, member.tensor);
         if (value)
             value->member = member;
@@ -148,7 +148,7 @@ static void keep_value(void *value)
 void trace_model(singa_scope *scope, struct trace *trace, const singa_module *module,
                  singa_dtype dtype, singa_shape shape)
 {
-    if (singa_record_begin(scope) != SINGA_OK)
+    if (singa_recording_begin(scope) != SINGA_OK)
         return;
     struct tracer tracer = {.trace = trace};
     singa_tensor *input = singa_empty(scope, dtype, shape);
@@ -169,7 +169,7 @@ void trace_model(singa_scope *scope, struct trace *trace, const singa_module *mo
             value->tensor = NULL;
         }
     }
-    singa_plan_destroy(singa_record_end(scope, NULL));
+    singa_plan_destroy(singa_recording_end(scope, NULL));
 }
 
 void trace_free(struct trace *trace)

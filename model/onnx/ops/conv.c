@@ -97,7 +97,7 @@ static singa_tensor *transpose_volumes(singa_scope *scope, const struct onnx_nod
     int64_t depth = singa_tensor_size(x, FIRST_SIDE_AXIS);
     singa_conv_options options = options_for(node, &sides[HEIGHT], 2);
     singa_tensor *y = singa_conv_transpose2d(scope, volumes_to_planes(scope, x),
-                                             merge_depth(scope, weight), NULL, &options, NULL);
+                                             merge_depth(scope, weight), NULL, NULL, &options);
     y = planes_to_volumes(scope, y, batch, depth);
     singa_shape shape = singa_tensor_shape(y);
     shape.sizes[1] /= sides[DEPTH].kernel;
@@ -136,8 +136,8 @@ static singa_tensor *run_conv_transpose(singa_scope *scope, struct onnx_call *ca
         singa_tensor *fused = is_one_op ? bias : NULL;
         if (!is_one_op)
             memset(beyond, 0, sizeof beyond);
-        y = window.rank == 1 ? singa_conv_transpose1d(scope, x, weight, fused, &options, beyond[0])
-                             : singa_conv_transpose2d(scope, x, weight, fused, &options, beyond);
+        y = window.rank == 1 ? singa_conv_transpose1d(scope, x, weight, fused, beyond[0], &options)
+                             : singa_conv_transpose2d(scope, x, weight, fused, beyond, &options);
     }
     if (is_one_op)
         return y;

@@ -34,7 +34,7 @@ static singa_tensor *run_split(singa_scope *scope, struct onnx_call *call)
         for (int64_t index = 0; index < (int64_t)count; index++)
             parts[index] = singa_slice(scope, x, axis, index * size, (index + 1) * size, 1);
     } else {
-        singa_split_along(scope, x, axis, sizes.count ? sizes.values : NULL, count, parts);
+        singa_split(scope, x, axis, sizes.count ? sizes.values : NULL, count, parts);
     }
     for (size_t index = 0; index < count && !failed(scope); index++)
         onnx_set_output(call, index, parts[index]);

@@ -6,7 +6,7 @@ enum pooling { MAXIMUM, AVERAGE, LP_NORM };
 static singa_tensor *pool_plane(singa_scope *scope, singa_tensor *x, const struct side sides[2],
                                 enum pooling pooling, bool counts_padding)
 {
-    singa_pool_options options = SINGA_POOL_DEFAULTS;
+    singa_pooling_options options = SINGA_POOLING_DEFAULTS;
     options.count_padding = counts_padding;
     for (int index = 0; index < 2; index++) {
         options.kernel[index] = sides[index].kernel;

@@ -85,7 +85,7 @@ static singa_tensor *split_by_sizes(singa_scope *scope, struct onnx_call *call, 
 {
     struct onnx_integers sizes = onnx_input_integers(call, 1);
     singa_tensor **parts = onnx_scratch(call, sizes.count, sizeof *parts);
-    singa_split_along(scope, x, axis, sizes.values, sizes.count, parts);
+    singa_split(scope, x, axis, sizes.values, sizes.count, parts);
     return give(call, parts, sizes.count);
 }
 

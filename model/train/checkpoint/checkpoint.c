@@ -173,7 +173,7 @@ static void keep_in_file(singa_scope *scope, const char *path, const singa_check
     inventory_free(&inventory);
 }
 
-singa_status singa_checkpoint_save(singa_scope *scope, const char *path,
+singa_status singa_save_checkpoint(singa_scope *scope, const char *path,
                                    const singa_checkpoint *checkpoint)
 {
     singa_checkpoint parts;
@@ -282,7 +282,7 @@ static struct checkpoint_file open_newest(singa_scope *scope, const char *path, 
     return file.archive ? file : files_open(scope, path);
 }
 
-bool singa_checkpoint_load(singa_scope *scope, const char *path, const singa_checkpoint *checkpoint)
+bool singa_load_checkpoint(singa_scope *scope, const char *path, const singa_checkpoint *checkpoint)
 {
     singa_checkpoint parts;
     if (!present(scope, path, "checkpoint's path") || !read_parts(scope, &parts, checkpoint))

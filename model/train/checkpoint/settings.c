@@ -127,14 +127,14 @@ static void describe_data(singa_scope *scope, struct settings settings,
     /* An image that proves corrupt must not cost the run, so those that are skipped count too. */
     const int64_t *left_out = info->left_out;
     put_count(scope, fixed, "number of training samples",
-              info->sizes[SINGA_TRAIN] + left_out[SINGA_TRAIN]);
+              info->sizes[SINGA_SPLIT_TRAIN] + left_out[SINGA_SPLIT_TRAIN]);
     put_count(scope, fixed, "number of validation samples",
-              info->sizes[SINGA_VALIDATION] + left_out[SINGA_VALIDATION]);
-    if (left_out[SINGA_TRAIN] + left_out[SINGA_VALIDATION] > 0)
+              info->sizes[SINGA_SPLIT_VALIDATION] + left_out[SINGA_SPLIT_VALIDATION]);
+    if (left_out[SINGA_SPLIT_TRAIN] + left_out[SINGA_SPLIT_VALIDATION] > 0)
         put_count(scope, settings.adjustable, "number of images that are left out",
-                  left_out[SINGA_TRAIN] + left_out[SINGA_VALIDATION]);
+                  left_out[SINGA_SPLIT_TRAIN] + left_out[SINGA_SPLIT_VALIDATION]);
     /* No weight depends on them. */
-    put_count(scope, settings.adjustable, "number of test samples", info->sizes[SINGA_TEST]);
+    put_count(scope, settings.adjustable, "number of test samples", info->sizes[SINGA_SPLIT_TEST]);
     put_count(scope, fixed, "number of classes", info->classes);
     put(scope, fixed, "sample shape", singa_format_shape(info->sample_shape).text);
     put(scope, fixed, "sample type", singa_dtype_name(info->sample_dtype));
@@ -155,7 +155,7 @@ static int64_t checksum_of_samples(singa_scope *scope, const singa_dataset *data
     options.augment = false;
     options.workers = 0;
     singa_scope *host = singa_scope_create("none");
-    singa_loader *loader = singa_loader_create(host, data, SINGA_TRAIN, &options);
+    singa_loader *loader = singa_loader_create(host, data, SINGA_SPLIT_TRAIN, &options);
     singa_batch batch = singa_loader_next(host, loader);
     uint32_t sum = checksum_of_tensor(host, "samples", batch.samples) +
                    checksum_of_tensor(host, "targets", batch.targets);
@@ -185,7 +185,7 @@ static void describe_samples(singa_scope *scope, json_t *adjustable, const singa
 static void describe_frozen(singa_scope *scope, json_t *fixed, const singa_module *model)
 {
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
         if (member.role == SINGA_PARAMETER && !singa_requires_grad(member.tensor))
             put_under(scope, fixed, json_sprintf("freezing of %s", member.name), json_string("on"));
 }
@@ -205,7 +205,7 @@ static struct settings describe(singa_scope *scope, const singa_checkpoint *part
     if (parts->loader)
         put_count(scope, settings.fixed, "number of batches", singa_loader_batches(parts->loader));
     if (parts->data) {
-        describe_data(scope, settings, singa_dataset_describe(parts->data));
+        describe_data(scope, settings, singa_dataset_get_info(parts->data));
         describe_samples(scope, settings.adjustable, parts);
     }
     describe_frozen(scope, settings.fixed, parts->model);

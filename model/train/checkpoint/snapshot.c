@@ -130,7 +130,7 @@ static void set_demands(struct snapshot *snapshot, const singa_checkpoint *parts
 {
     size_t last = 0;
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(parts->model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(parts->model, index)).name; index++)
         if (member.role == SINGA_BUFFER)
             demand_of(snapshot, member.tensor, NO_NAN, &last);
     for (size_t number = 0; number < parts->optimizer_count; number++)

@@ -42,7 +42,7 @@ static void add_model(singa_scope *scope, struct inventory *inventory, const sin
                       singa_tensor *const *copies, const char *prefix)
 {
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
         if (member.role != SINGA_CONSTANT)
             inventory_add(scope, inventory, copies ? copies[index] : member.tensor, "%s%s", prefix,
                           member.name);
@@ -50,9 +50,9 @@ static void add_model(singa_scope *scope, struct inventory *inventory, const sin
 
 static const char *name_in(const singa_module *model, const singa_tensor *tensor)
 {
-    singa_member member = singa_module_at(model, 0);
+    singa_member member = singa_module_member(model, 0);
     for (size_t index = 1; member.name && member.tensor != tensor; index++)
-        member = singa_module_at(model, index);
+        member = singa_module_member(model, index);
     return member.name;
 }
 

@@ -69,7 +69,7 @@ static uint32_t checksum_of_model(singa_scope *scope, const singa_module *model)
     uint32_t checksum = with_text(0, description);
     free(description);
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(model, index)).name; index++) {
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++) {
         checksum = with_text(checksum, member.name);
         checksum = with_text(checksum, singa_dtype_name(singa_tensor_dtype(member.tensor)));
         checksum = with_text(checksum, singa_format_shape(singa_tensor_shape(member.tensor)).text);
@@ -120,9 +120,10 @@ void agree_on_training(singa_scope *scope, struct team *team, singa_trainer *tra
     agree(scope, team, own, "model or recipe");
 }
 
-static uint32_t checksum_of_split(singa_scope *scope, const singa_dataset *data, singa_split split)
+static uint32_t checksum_of_split(singa_scope *scope, const singa_dataset *data,
+                                  singa_dataset_split split)
 {
-    if (singa_dataset_describe(data)->sizes[split] == 0)
+    if (singa_dataset_get_info(data)->sizes[split] == 0)
         return 0;
     singa_loader_options options = SINGA_LOADER_DEFAULTS;
     options.batch_size = 1;
@@ -143,8 +144,8 @@ void agree_on_data(singa_scope *scope, struct team *team, const singa_dataset *d
 {
     json_t *own = settings_of(scope, &(singa_checkpoint){.data = data});
     put(scope, own, "checksum of some training samples",
-        text_of_checksum(checksum_of_split(scope, data, SINGA_TRAIN)));
+        text_of_checksum(checksum_of_split(scope, data, SINGA_SPLIT_TRAIN)));
     put(scope, own, "checksum of some test samples",
-        text_of_checksum(checksum_of_split(scope, data, SINGA_TEST)));
+        text_of_checksum(checksum_of_split(scope, data, SINGA_SPLIT_TEST)));
     agree(scope, team, own, "data set");
 }

@@ -47,7 +47,7 @@ static void move_part(singa_scope *scope, const struct averaging *averaging, int
 /* The last part may be short, and what is left of the one before must not grow with every sum. */
 static singa_plan *record_part(singa_scope *scope, struct averaging *averaging, int64_t part)
 {
-    if (singa_record_begin(scope) != SINGA_OK)
+    if (singa_recording_begin(scope) != SINGA_OK)
         return NULL;
     singa_hook hook = {.size = sizeof hook, .run = sum_part, .user = averaging};
     if (part == averaging->part_count - 1)
@@ -55,7 +55,7 @@ static singa_plan *record_part(singa_scope *scope, struct averaging *averaging, 
     move_part(scope, averaging, part, true);
     singa_run_hook(scope, &hook, averaging->values);
     move_part(scope, averaging, part, false);
-    return singa_record_end(scope, NULL);
+    return singa_recording_end(scope, NULL);
 }
 
 struct averaging *averaging_create(singa_scope *scope, struct replica *replica)

@@ -133,7 +133,7 @@ static void advance_sum(singa_scope *scope, void *user)
 {
     (void)scope;
     const struct bucket *bucket = user;
-    singa_comm_test(bucket->transfer);
+    singa_transfer_test(bucket->transfer);
 }
 
 static void finish_sum(singa_scope *scope, void *user)
@@ -142,7 +142,7 @@ static void finish_sum(singa_scope *scope, void *user)
     if (bucket->residual)
         sparse_sum(scope, bucket);
     else
-        singa_comm_wait(scope, bucket->transfer);
+        singa_transfer_wait(scope, bucket->transfer);
     bucket->transfer = NULL;
 }
 

@@ -63,7 +63,8 @@ static void list_slots(singa_scope *scope, struct replica *replica, size_t count
         return;
     replica->slot_count = count;
     singa_member member;
-    for (size_t index = 0; count && (member = singa_module_at(replica->model, index)).name; index++)
+    for (size_t index = 0; count && (member = singa_module_member(replica->model, index)).name;
+         index++)
         if (member.role == SINGA_PARAMETER && singa_requires_grad(member.tensor) &&
             !is_listed(replica, member.tensor))
             replica->slots[--count] = (struct slot){.name = member.name, .weight = member.tensor};
@@ -73,7 +74,7 @@ static void broadcast_members(singa_scope *scope, struct replica *replica, bool 
 {
     singa_mark mark = singa_scope_mark(scope);
     singa_member member;
-    for (size_t index = 0; (member = singa_module_at(replica->model, index)).name; index++)
+    for (size_t index = 0; (member = singa_module_member(replica->model, index)).name; index++)
         if (member.role == SINGA_BUFFER || (parameters && member.role == SINGA_PARAMETER))
             singa_comm_broadcast(scope, replica->team.comm, singa_detach(scope, member.tensor), 0,
                                  NULL);

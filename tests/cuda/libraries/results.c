@@ -231,9 +231,9 @@ static void a_replayed_residual_has_the_bits_of_an_eager_one(void)
     singa_tensor *bias = tame(SINGA_FLOAT32, SINGA_SHAPE(16), -1, 1).on[LAYER];
     singa_tensor *eager = singa_add(scope, singa_linear(scope, x, x, bias), x);
     singa_tensor *replayed = singa_full_like(scope, x, 0);
-    singa_record_begin(scope);
+    singa_recording_begin(scope);
     singa_assign(scope, replayed, singa_add(scope, singa_linear(scope, x, x, bias), x));
-    singa_plan *plan = singa_record_end(scope, NULL);
+    singa_plan *plan = singa_recording_end(scope, NULL);
     singa_profile_start(scope);
     singa_replay(scope, plan);
     check_implementation("matmul", "cublaslt+pointwise");
