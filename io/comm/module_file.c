@@ -39,8 +39,8 @@ const mpi_module *module_load(singa_scope *scope)
     char path[PATH_MAX + sizeof "/singa/" MODULE_FILE];
     if (!find(path, sizeof path)) {
         singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
-                   "several processes need MPI, and there is no %s; install an MPI (on Debian, "
-                   "libopenmpi-dev and openmpi-bin) and build singa again",
+                   "several processes need MPI, and there is no %s; install the package "
+                   "singa-module-mpi, or build singa with libopenmpi-dev and openmpi-bin",
                    path);
         return NULL;
     }

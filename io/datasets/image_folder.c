@@ -117,8 +117,8 @@ static void add_classes(singa_scope *scope, const singa_dataset *dataset, const 
                               split->path, child);
         else if (label < 0)
             singa_fail(scope, SINGA_ERROR_FORMAT,
-                       "%s/%s is not one of the %" PRId64 " classes of the training data",
-                       split->path, child, dataset->info.classes);
+                       "%s/%s is not one of the %" PRId64 " classes of the training data%s",
+                       split->path, child, dataset->info.classes, accent_hint(span_of(child)));
         else
             last = label;
     }

@@ -120,8 +120,8 @@ static int64_t find_asked(singa_scope *scope, const column_finder *finder, text_
     place = find_column(scope, finder, name);
     if (place >= 0)
         return place;
-    char *wanted =
-        format_text(scope, "it has no column \"%s\", as %s asks", excerpt_of(name).text, option);
+    char *wanted = format_text(scope, "it has no column \"%s\", as %s asks%s",
+                               excerpt_of(name).text, option, accent_hint(name));
     if (wanted)
         fail_to_find(scope, layout, wanted);
     free(wanted);

@@ -34,8 +34,10 @@ bool span_is_ascii(text_span span);
 /* A copy with accents joined to their letters (NFC), which macOS keeps apart. Without utf8proc, or
  * if it is not UTF-8, a plain copy. The caller frees it. */
 char *compose_name(singa_scope *scope, text_span name);
-/* What names that differ only in that, in letter case, or in spaces against underscores, have in
- * common. The caller frees it. */
+/* To end the error for a name that was not found: what to install if accents may be why, or "". */
+const char *accent_hint(text_span name);
+/* What names that differ only in accents' form, in letter case, or in spaces against underscores,
+ * have in common. The caller frees it. */
 char *fold_name(singa_scope *scope, text_span name);
 
 /* The start of the text, on one line. Returned by value, to be used in place. */

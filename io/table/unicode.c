@@ -22,3 +22,15 @@ char *compose_name(singa_scope *scope, text_span name)
     char *copy = allocate_zeroed(scope, name.length + 1, 1);
     return copy ? memcpy(copy, name.text, name.length) : NULL;
 }
+
+const char *accent_hint(text_span name)
+{
+#ifdef HAVE_UTF8PROC
+    (void)name;
+    return "";
+#else
+    return span_is_ascii(name) ? ""
+                               : " (to match accents however they are spelt, install "
+                                 "libutf8proc-dev and build again)";
+#endif
+}

@@ -1,4 +1,5 @@
 /* The plugin search path, and the files on it. */
+#include "config.h"
 #include "device/plugin.h"
 
 #include <dirent.h>
@@ -126,6 +127,20 @@ void plugin_search_free(struct plugin_search *search)
     free(search->files);
 }
 
+static void append_remedy(struct failure *failure, const char *name)
+{
+    static const struct {
+        const char *name;
+        const char *needs;
+    } ours[] = {OWN_BACKENDS};
+    failure_append(failure, "; install it");
+    for (size_t index = 0; index < COUNT_OF(ours); index++)
+        if (strcmp(ours[index].name, name) == 0)
+            failure_append(failure, " (the package singa-plugin-%s, or from source with %s)", name,
+                           ours[index].needs);
+    failure_append(failure, ", or add its folder to SINGA_PLUGIN_PATH");
+}
+
 const struct plugin_file *plugin_search_find(struct failure *failure,
                                              const struct plugin_search *search, const char *name)
 {
@@ -140,6 +155,6 @@ const struct plugin_file *plugin_search_find(struct failure *failure,
     for (size_t index = 0; index < search->file_count; index++)
         if (!search->files[index].hidden_by)
             failure_append(failure, "%s %s", index ? "," : "; found", search->files[index].name);
-    failure_append(failure, "; install it, or add its folder to SINGA_PLUGIN_PATH");
+    append_remedy(failure, name);
     return NULL;
 }

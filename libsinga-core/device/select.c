@@ -205,7 +205,9 @@ static struct device *open_fastest(struct failure *failure, const struct plugin_
         failure_set(failure, SINGA_ERROR_BACKEND, "no usable backend in");
         for (size_t index = 0; index < search->folder_count; index++)
             failure_append(failure, "%s %s", index ? "," : "", search->folders[index]);
-        failure_append(failure, "%s; install a plugin, or add its folder to SINGA_PLUGIN_PATH",
+        failure_append(failure,
+                       "%s; install a plugin, such as the package singa-plugin-cpu, or add its "
+                       "folder to SINGA_PLUGIN_PATH",
                        reasons.message);
     }
     return device;

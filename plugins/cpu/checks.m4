@@ -1,5 +1,7 @@
 dnl What the cpu plugin needs: OpenMP, and the instruction sets that this compiler can target.
 
+SINGA_OWN_BACKEND([cpu], [make install])
+
 AC_OPENMP
 AS_IF([test "$ac_cv_prog_c_openmp" = unsupported],
       [AC_MSG_WARN([OpenMP was not found, so the cpu plugin will use one thread])])

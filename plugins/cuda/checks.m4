@@ -2,6 +2,8 @@ dnl What the cuda plugin needs: the toolkit's headers, and optionally cuDNN's, N
 dnl Sets the conditionals HAVE_CUDA, HAVE_CUDNN, HAVE_NCCL and HAVE_CUB, and
 dnl CUDA_CPPFLAGS and CUDA_LIBDIR.
 
+SINGA_OWN_BACKEND([cuda], [the CUDA toolkit])
+
 AC_ARG_WITH([cuda],
             [AS_HELP_STRING([--with-cuda@<:@=PREFIX@:>@],
                             [build the cuda plugin, with the toolkit in PREFIX @<:@if found@:>@])],

@@ -1,5 +1,7 @@
 dnl oneDNN is optional. It must be 2.6 or later, and built on OpenMP as the cpu plugin is.
 
+SINGA_OWN_BACKEND([onednn], [libdnnl-dev])
+
 dnl SINGA_CHECK_ONEDNN(NAME, PREFIX) sets NAME_CFLAGS, NAME_LIBS and singa_version, which is "no"
 dnl if there is no usable library. An empty PREFIX means the compiler's own folders.
 AC_DEFUN([SINGA_CHECK_ONEDNN], [

@@ -1,5 +1,7 @@
 dnl What the opencl plugin and libsinga-prim need: OpenCL's headers and its ICD loader.
 
+SINGA_OWN_BACKEND([opencl], [ocl-icd-opencl-dev])
+
 AC_ARG_WITH([opencl],
   [AS_HELP_STRING([--without-opencl], [build neither the opencl plugin nor libsinga-prim])])
 have_opencl=no
