@@ -18,6 +18,7 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config was not found; on Debian, install pkgconf])])
 PKG_INSTALLDIR
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 dnl libtool's current:revision:age, shared by the three libraries.
 AC_SUBST([LIBRARY_VERSION], [1:0:0])

@@ -83,6 +83,14 @@ const char *last_word(const char *name);
 int parse_arguments(const command *const *commands, char **arguments, invocation *call);
 void free_invocation(invocation *call);
 
+/* Prints what may stand in the last of `words`, for a shell. Returns the exit status. */
+int complete_arguments(const command *const *commands, char **words);
+
+/* A command's own options, if one is given, and then the common ones. NULL past the last. */
+const option *option_at(const command *chosen, size_t index);
+/* The values of an OPTION_CHOICE. NULL past the last. */
+const char *choice_at(const option *spec, size_t index);
+
 /* The options of a command, if one is given, and then the common ones. */
 void print_options(const command *chosen);
 

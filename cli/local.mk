@@ -55,6 +55,7 @@ cli_singa_SOURCES = \
 	cli/commands/pool.c \
 	cli/commands/run.c \
 	cli/commands/train.c \
+	cli/completion/complete.c \
 	cli/content.c \
 	cli/content.h \
 	cli/convert/convert.h \
@@ -134,3 +135,9 @@ cli_singa_LDFLAGS = $(PROGRAM_LINK_FLAGS)
 cli_singa_LDADD = \
 	cli/libconform.la \
 	model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm
+
+# bash-completion looks here for a command in $(prefix)/bin.
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = cli/completion/singa
+
+include cli/manual/local.mk

@@ -79,6 +79,9 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     print_library_messages(SINGA_LOG_WARNING);
 
+    if (argc > 1 && strcmp(argv[1], "--complete") == 0)
+        return complete_arguments(commands, argv + 2);
+
     invocation call = {0};
     int status = parse_arguments(commands, argv + (argc > 0), &call);
     singa_set_threads(call.common[COMMON_THREADS].integer);

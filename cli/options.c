@@ -38,9 +38,17 @@ int usage_error(const invocation *call, const char *format, ...)
     return EXIT_USAGE;
 }
 
+const option *option_at(const command *chosen, size_t index)
+{
+    size_t own_count = chosen ? chosen->option_count : 0;
+    if (index < own_count)
+        return &chosen->options[index];
+    return index - own_count < COMMON_COUNT ? &common_options[index - own_count] : NULL;
+}
+
 /* ---- Values ---- */
 
-static const char *choice_at(const option *spec, size_t index)
+const char *choice_at(const option *spec, size_t index)
 {
     return spec->words ? spec->words[index] : singa_catalog_at(spec->catalog, index);
 }
@@ -166,9 +174,8 @@ static int parse_option(invocation *call, char ***arguments)
     option_value *value = NULL;
     size_t own_count = call->command ? call->command->option_count : 0;
     for (size_t index = 0; index < own_count + COMMON_COUNT && !best.is_exact; index++) {
-        bool is_own = index < own_count;
-        spec = is_own ? &call->command->options[index] : &common_options[index - own_count];
-        value = is_own ? &call->values[index] : &call->common[index - own_count];
+        spec = option_at(call->command, index);
+        value = index < own_count ? &call->values[index] : &call->common[index - own_count];
         if (spec->name)
             singa_suggestion_offer(&best, spec->name);
         best.is_exact |= spec->short_name && strcmp(typed, spec->short_name) == 0;

@@ -34,3 +34,6 @@ EXAMPLE_TESTS = tests/examples/blocks.sh tests/examples/docs.sh tests/examples/e
 	tests/examples/links.sh
 TESTS += $(EXAMPLE_TESTS)
 EXTRA_DIST += $(EXAMPLE_TESTS) tests/examples/context
+
+# tests/install/install.sh builds this one, against an install.
+EXTRA_DIST += examples/cmake/CMakeLists.txt examples/cmake/fit_line.c

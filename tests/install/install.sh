@@ -80,6 +80,27 @@ command_runs_from_the_moved_install() {
     "$moved$BIN_DIR/singa" devices --json | grep -F "$moved/"
 }
 
+installs_the_man_page_and_completion() {
+    grep '^\.TH SINGA 1' "$moved$MAN_DIR/man1/singa.1"
+    grep '^complete .* singa$' "$moved$COMPLETION_DIR/singa"
+}
+
+# CMake takes a compiler's launcher, such as ccache, from CC too.
+cmake_example_finds_the_install() {
+    command -v cmake || skip "cmake is missing"
+    CC=$BUILD_CC CFLAGS="$BUILD_FLAGS -Wall -Wextra -Werror" \
+        cmake -S "$TOP_SRCDIR/examples/cmake" -B .
+    cmake --build .
+    [ "$(./fit_line)" = 'y = 3.00 x + 1.00' ]
+    ldd fit_line | grep -F "libsinga-model.so.1 => $moved/"
+}
+
+an_absent_backend_names_its_package() {
+    without cpu fails 1 singa-plugin-cpu computes cpu
+    fails 1 'is not installed' computes nonsense
+    none singa-plugin- stderr
+}
+
 plugin_package_names_no_library() {
     [ -z "$(pkg-config --libs singa-plugin | tr -d ' ')" ]
     [ "$(realpath "$(pkg-config --variable=plugindir singa-plugin)")" = "$libraries/singa" ]
@@ -187,12 +208,15 @@ run installs_no_libtool_files_or_test_plugins
 run core_client_finds_the_plugin
 run client_uses_all_three_libraries
 run command_runs_from_the_moved_install
+run installs_the_man_page_and_completion
+run cmake_example_finds_the_install
 run plugin_package_names_no_library
 run example_plugin_builds_outside_the_tree
 run example_plugin_conforms
 run example_plugin_agrees_with_cpu
 run the_manuals_first_plugin_conforms
 run deleting_a_plugin_leaves_the_others_working
+run an_absent_backend_names_its_package
 run says_that_it_needs_cpu ramp
 run says_that_it_needs_cpu onednn
 run devices_explains_each_unusable_plugin
