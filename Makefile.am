@@ -45,6 +45,7 @@ include io/local.mk
 include model/local.mk
 include cli/local.mk
 include pkgconfig/local.mk
+include debian/local.mk
 include examples/local.mk
 include bench/local.mk
 include tests/local.mk

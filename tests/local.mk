@@ -65,5 +65,6 @@ include tests/onnx/local.mk
 include tests/cli/local.mk
 include tests/fuzz/local.mk
 include tests/install/local.mk
+include tests/packages/local.mk
 include tests/bundle/local.mk
 include tests/crosscheck/local.mk
