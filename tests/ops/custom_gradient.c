@@ -110,7 +110,7 @@ static void give_up(singa_scope *own, void *user, singa_tensor *gradient,
                     singa_tensor *const *inputs, singa_tensor *result,
                     singa_tensor **input_gradients)
 {
-    first_alone(own, gradient, inputs, result, input_gradients, user);
+    first_alone(own, user, gradient, inputs, result, input_gradients);
     singa_fail(own, SINGA_ERROR_UNSUPPORTED, "no slope here");
 }
 
