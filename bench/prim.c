@@ -196,7 +196,7 @@ static void run_contest(workspace *work, const contest *tried, size_t rounds)
 static void print_heading(const workspace *work, size_t rounds)
 {
     singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
-    require_done(singa_prim_describe(singa_prim_device(work->environment), &device));
+    require_done(singa_prim_get_capabilities(singa_prim_device(work->environment), &device));
     bool has_tiles = singa_prim_chosen_path(work->environment) == SINGA_PRIM_PATH_TILES;
     printf("%s, driver %s, in %s; %s; %zu elements; medians of %zu rounds\n\n", device.name,
            device.driver, has_tiles ? "tiles" : "chunks", peer_name(), work->count, rounds);

@@ -163,7 +163,7 @@ int main(int count, char **arguments)
     require_done(status);
     both.queue = singa_prim_queue(both.environment);
     singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
-    require_done(singa_prim_describe(singa_prim_device(both.environment), &device));
+    require_done(singa_prim_get_capabilities(singa_prim_device(both.environment), &device));
     setenv("SINGA_OPENCL_CLBLAST", "never", 1);
     singa_set_threads((int)device.compute_units);
     both.scope = singa_scope_create("opencl");

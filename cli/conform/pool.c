@@ -119,13 +119,13 @@ static void find_sources(const singa_pool_parameters *parameters, const request 
         for (int column = 0; column < columns.count; column++) {
             int64_t cell = (plane * window->image[0] + rows.cells[row]) * window->image[1] +
                            columns.cells[column];
-            if (parameters->pooling != SINGA_POOL_MAX || found->count == 0)
+            if (parameters->pooling != SINGA_POOLING_MAX || found->count == 0)
                 found->positions[found->count++] = cell;
             else if (isnan(x[cell].real) || x[cell].real > x[found->positions[0]].real)
                 found->positions[0] = cell;
         }
     }
-    bool padded = parameters->pooling == SINGA_POOL_AVERAGE_PADDED;
+    bool padded = parameters->pooling == SINGA_POOLING_AVERAGE_PADDED;
     found->divisor = padded ? rows.padded_count * columns.padded_count : found->count;
 }
 
@@ -139,7 +139,7 @@ static bool submit_forward(conform_trial *trial, const singa_pool_parameters *pa
         sum cells = {0};
         for (int index = 0; index < found.count; index++)
             add_term(&cells, call->inputs[0]->values[found.positions[index]].real / found.divisor);
-        y->expected[position] = parameters->pooling == SINGA_POOL_MAX
+        y->expected[position] = parameters->pooling == SINGA_POOLING_MAX
                                     ? with_either_zero(exactly(cells.total))
                                     : total_of(cells, y->form.dtype);
     }

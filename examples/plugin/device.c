@@ -83,7 +83,7 @@ const singa_plugin *singa_plugin_entry(const singa_host *core)
     static const singa_plugin plugin = {
         .size = sizeof plugin,
         .abi_major = SINGA_ABI_MAJOR,
-        .abi_minor = SINGA_ABI_MINOR,
+        .abi_minor = 0, /* what this source knows, whichever headers it is built with */
         .name = "example",
         .device = &device_vtable,
         .math = &math_vtable,

@@ -8,7 +8,7 @@
 #define MODULE_FILE "comm-mpi.so"
 #define MODULE_SYMBOL "singa_mpi_module"
 
-/* The two are installed together, so any change to the table just raises this. */
+/* The two may be upgraded apart. Any change to the table raises this, and a mismatch is refused. */
 enum { MODULE_VERSION = 1 };
 
 /* An MPI_Comm or an MPI_Request, which are pointers in one MPI and integers in another. */

@@ -51,8 +51,8 @@ struct signature_text signature_describe(const struct signature *signature)
 /* A plugin must never ignore, in silence, an option that is newer than it is. */
 static bool plugin_understands(const struct plugin *plugin, const struct signature *signature)
 {
-    _Static_assert(SINGA_ABI_MINOR == 3,
-                   "refuse here each dtype and enum value that is later than plugin->abi_minor");
+    _Static_assert(SINGA_ABI_MINOR == 0,
+                   "refuse here each field and enum value that is later than plugin->abi_minor");
     const singa_known_op *known = plugin->known_ops[signature->op];
     return known &&
            significant_bytes(signature->parameters, SINGA_PARAMETER_BYTES) <= known->parameter_size;

@@ -46,7 +46,7 @@ static struct node *pool_before(const struct recording *recording, struct node *
         return NULL;
     struct node *gradient = writer_of(recording, link);
     if (gradient->op != SINGA_OP_POOL_GRADIENT ||
-        gradient->parameters.pool.pooling != SINGA_POOL_MAX)
+        gradient->parameters.pool.pooling != SINGA_POOLING_MAX)
         return NULL;
     const struct operand *dy = &gradient->operands[0];
     const struct operand *state = &gradient->operands[gradient->input_count];

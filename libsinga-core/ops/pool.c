@@ -21,7 +21,7 @@ static bool every_window_meets_image(const singa_window *window, int side, int64
 static bool expect_pool_input(const struct call *call, const singa_tensor *x, singa_shape *result)
 {
     const singa_pool_parameters *pool = &call->parameters.pool;
-    if ((unsigned)pool->pooling > SINGA_POOL_AVERAGE_PADDED)
+    if ((unsigned)pool->pooling > SINGA_POOLING_AVERAGE_PADDED)
         return call_fail(call, "%d is not a kind of pooling", (int)pool->pooling);
     singa_shape image;
     if (!expect_rank(call, x, "the input", 4) || !expect_float(call, x, "the input") ||
@@ -58,7 +58,7 @@ static singa_tensor *counted_cells(const struct call *call, singa_dtype dtype, s
 {
     singa_window window = call->parameters.pool.window;
     for (int side = 0; side < 2; side++) {
-        if (call->parameters.pool.pooling == SINGA_POOL_AVERAGE_PADDED) {
+        if (call->parameters.pool.pooling == SINGA_POOLING_AVERAGE_PADDED) {
             window.image[side] += window.pad_before[side] + window.pad_after[side];
             window.pad_before[side] = 0;
         }
@@ -74,7 +74,7 @@ static void decompose_pool(struct call *call)
     singa_tensor *x = call->inputs[0];
     singa_shape result = shape_of(call->outputs[0]);
     singa_tensor *pooled;
-    if (pool->pooling == SINGA_POOL_MAX) {
+    if (pool->pooling == SINGA_POOLING_MAX) {
         singa_tensor *patches = window_unfold(scope, &pool->window, x, result, -INFINITY);
         pooled = singa_max(scope, patches, KERNEL_AXES, false);
     } else {
@@ -116,7 +116,7 @@ static void decompose_pool_gradient(struct call *call)
     dy = singa_unsqueeze(scope, singa_unsqueeze(scope, dy, 3), 3);
 
     singa_tensor *patches;
-    if (pool->pooling == SINGA_POOL_MAX) {
+    if (pool->pooling == SINGA_POOLING_MAX) {
         singa_tensor *winners = find_winners(call, x, result);
         patches = singa_where(scope, winners, dy, singa_scalar(scope, 0));
     } else {
@@ -160,9 +160,9 @@ static singa_tensor *pool2d(singa_scope *scope, singa_tensor *x,
     singa_pooling_options chosen = SINGA_POOLING_DEFAULTS;
     if (singa_merge_options(scope, &chosen, options) != SINGA_OK)
         return NULL;
-    singa_pool_parameters pool = {.pooling = SINGA_POOL_MAX, .ceil_mode = chosen.ceil_mode};
+    singa_pool_parameters pool = {.pooling = SINGA_POOLING_MAX, .ceil_mode = chosen.ceil_mode};
     if (average)
-        pool.pooling = chosen.count_padding ? SINGA_POOL_AVERAGE_PADDED : SINGA_POOL_AVERAGE;
+        pool.pooling = chosen.count_padding ? SINGA_POOLING_AVERAGE_PADDED : SINGA_POOLING_AVERAGE;
     for (int side = 0; side < 2; side++) {
         pool.window.image[side] = singa_tensor_size(x, 2 + side);
         pool.window.kernel[side] = chosen.kernel[side];

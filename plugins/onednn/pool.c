@@ -6,8 +6,8 @@
 static problem pose(kernel *built, const tensor *x, const tensor *y)
 {
     const singa_pool_parameters *parameters = built->request->parameters;
-    bool counts_padding = parameters->pooling == SINGA_POOL_AVERAGE_PADDED;
-    require(built, counts_padding || parameters->pooling == SINGA_POOL_AVERAGE,
+    bool counts_padding = parameters->pooling == SINGA_POOLING_AVERAGE_PADDED;
+    require(built, counts_padding || parameters->pooling == SINGA_POOLING_AVERAGE,
             "oneDNN's max pooling loses a NaN");
     require(built, is_channels_last(&x->form) && is_channels_last(&y->form),
             "an image is not channels-last");

@@ -41,7 +41,7 @@ singa_status opencl_find_device(int32_t index, cl_device_id *device, singa_devic
     singa_prim_capabilities found = SINGA_PRIM_CAPABILITIES_DEFAULTS;
     singa_status status = find_device(index, device);
     if (status == SINGA_OK)
-        status = opencl_check_prim(singa_prim_describe(*device, &found));
+        status = opencl_check_prim(singa_prim_get_capabilities(*device, &found));
     *info = (singa_device_info){.size = sizeof *info};
     if (status == SINGA_OK) {
         snprintf(info->name, sizeof info->name, "%.80s (%.40s)", found.name, found.platform);

@@ -124,7 +124,7 @@ static singa_status open_device(const singa_open_options *options, void **result
     *device = (opencl_device){.capabilities = SINGA_PRIM_CAPABILITIES_DEFAULTS,
                               .upload_lock = PTHREAD_MUTEX_INITIALIZER,
                               .plan_lock = PTHREAD_MUTEX_INITIALIZER};
-    status = opencl_check_prim(singa_prim_describe(id, &device->capabilities));
+    status = opencl_check_prim(singa_prim_get_capabilities(id, &device->capabilities));
     if (status == SINGA_OK) {
         keep_to_threads(device, id, options->threads);
         status = open_queues(device, id);

@@ -56,7 +56,7 @@ static void list_cells(const pool_case *pool, const int64_t windows[2], int64_t 
 static double pool_window(singa_pooling pooling, const window_cells *cells, const double *x,
                           double dy, double *dx)
 {
-    if (pooling == SINGA_POOL_MAX) {
+    if (pooling == SINGA_POOLING_MAX) {
         int64_t winner = cells->inside[0];
         for (int64_t i = 1; i < cells->count; i++)
             if (x[cells->inside[i]] > x[winner] || isnan(x[cells->inside[i]]))
@@ -64,7 +64,8 @@ static double pool_window(singa_pooling pooling, const window_cells *cells, cons
         dx[winner] += dy;
         return x[winner];
     }
-    double divisor = (double)(pooling == SINGA_POOL_AVERAGE ? cells->count : cells->padded_count);
+    double divisor =
+        (double)(pooling == SINGA_POOLING_AVERAGE ? cells->count : cells->padded_count);
     double total = 0;
     for (int64_t i = 0; i < cells->count; i++) {
         total += x[cells->inside[i]];
@@ -108,7 +109,7 @@ static void check_pool_case(const pool_case *pool, singa_pooling pooling, bool w
         list_cells(pool, pooled.sizes + 2, i, &cells);
         y[i] = pool_window(pooling, &cells, x, dy[i], dx);
     }
-    double tolerance = pooling == SINGA_POOL_MAX ? 0 : 1e-6;
+    double tolerance = pooling == SINGA_POOLING_MAX ? 0 : 1e-6;
     CHECK_CLOSE(pixels_of(stateless[0]), y, pooled_count, tolerance);
     CHECK_CLOSE(pixels_of(outputs[0]), y, pooled_count, tolerance);
     CHECK_CLOSE(pixels_of(gradients[0]), dx, count, 1e-6);
@@ -118,20 +119,20 @@ static void check_pool_case(const pool_case *pool, singa_pooling pooling, bool w
 static void max_pool_matches_loops(void)
 {
     for (size_t index = 0; index < LENGTH(cases); index++)
-        check_pool_case(&cases[index], SINGA_POOL_MAX, false);
+        check_pool_case(&cases[index], SINGA_POOLING_MAX, false);
 }
 
 static void max_pool_takes_the_last_nan_or_the_first_tie(void)
 {
     for (size_t index = 0; index < LENGTH(cases); index++)
-        check_pool_case(&cases[index], SINGA_POOL_MAX, true);
+        check_pool_case(&cases[index], SINGA_POOLING_MAX, true);
 }
 
 static void average_pool_matches_loops(void)
 {
     for (size_t index = 0; index < LENGTH(cases); index++) {
-        check_pool_case(&cases[index], SINGA_POOL_AVERAGE, false);
-        check_pool_case(&cases[index], SINGA_POOL_AVERAGE_PADDED, false);
+        check_pool_case(&cases[index], SINGA_POOLING_AVERAGE, false);
+        check_pool_case(&cases[index], SINGA_POOLING_AVERAGE_PADDED, false);
     }
 }
 

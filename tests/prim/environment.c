@@ -88,14 +88,14 @@ static void lists_and_describes_devices(void)
     singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
     char name[1024] = "";
     cl_ulong local_bytes = 0;
-    CHECK_DONE(singa_prim_describe(first, &device));
+    CHECK_DONE(singa_prim_get_capabilities(first, &device));
     clGetDeviceInfo(first, CL_DEVICE_NAME, sizeof name, name, NULL);
     clGetDeviceInfo(first, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL);
     CHECK(strcmp(device.name, name) == 0 && device.local_bytes == local_bytes);
 
     /* A program from when the struct was shorter. */
     singa_prim_capabilities older = {.size = offsetof(singa_prim_capabilities, vendor)};
-    CHECK_DONE(singa_prim_describe(first, &older));
+    CHECK_DONE(singa_prim_get_capabilities(first, &older));
     CHECK(strcmp(older.name, name) == 0 && older.vendor[0] == '\0');
 
     CHECK_REFUSED(try_opening((singa_prim_environment_options){.device_index = count}),
@@ -181,7 +181,7 @@ static singa_prim_path path_for(singa_prim_path option, const char *variable)
 static void the_option_then_the_variable_then_the_device_choose_the_path(void)
 {
     singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
-    singa_prim_describe(singa_prim_device(rig_environment), &device);
+    singa_prim_get_capabilities(singa_prim_device(rig_environment), &device);
     CHECK_EQUAL(path_for(SINGA_PRIM_PATH_CHUNKS, "tiles"), SINGA_PRIM_PATH_CHUNKS);
     CHECK_EQUAL(path_for(SINGA_PRIM_PATH_AUTOMATIC, "tiles"), SINGA_PRIM_PATH_TILES);
     CHECK_EQUAL(path_for(SINGA_PRIM_PATH_AUTOMATIC, "chunks"), SINGA_PRIM_PATH_CHUNKS);

@@ -135,7 +135,7 @@ static void run_on(singa_prim_path path, const char *name, void (*test)(void), r
         return;
     }
     singa_prim_capabilities device = SINGA_PRIM_CAPABILITIES_DEFAULTS;
-    singa_prim_describe(singa_prim_device(rig_environment), &device);
+    singa_prim_get_capabilities(singa_prim_device(rig_environment), &device);
     is_simulated = strstr(device.name, "Oclgrind");
     largest_group = device.largest_group;
     takes_long_sizes = rig_is_long() && !is_simulated && when <= ALWAYS_IN_CHUNKS;

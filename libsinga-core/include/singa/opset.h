@@ -2,11 +2,12 @@
  *
  * Numbers are permanent. Parameter structs have no padding and grow only at the end, where zero
  * means the old behaviour; a new operand always comes with a new field that announces it. A new
- * enum value comes with a new minor version, and no plugin built for an earlier one is offered it.
+ * field or enum value comes with a new minor version, and no plugin written for an earlier one is
+ * offered it. singa_instruction and singa_window lie inside other structs, and never change.
  *
  * An operand marked `?` may be absent. Unless an op says otherwise, its float operands share one
  * dtype, 16-bit floats accumulate in float32, no output overlaps another operand, and what an
- * output held before is never read. docs/cli.md, under Precision, bounds the error of each op. */
+ * output held before is never read. docs/conformance.md bounds the error of each op. */
 #ifndef SINGA_OPSET_H
 #define SINGA_OPSET_H
 
@@ -141,7 +142,7 @@ typedef enum singa_function {
     SINGA_FN_WHERE = 192 /* i: a ? b : c */
 } singa_function;
 
-/* How many earlier values a function reads. */
+/* How many earlier values a function reads. Later functions keep to these ranges of numbers. */
 static inline int singa_function_arity(singa_function function)
 {
     if (function < SINGA_FN_CAST)
@@ -268,9 +269,9 @@ typedef struct singa_conv_parameters {
 } singa_conv_parameters;
 
 typedef enum singa_pooling {
-    SINGA_POOL_MAX = 0,           /* the last NaN, or else the first largest value */
-    SINGA_POOL_AVERAGE = 1,       /* over the cells in the image */
-    SINGA_POOL_AVERAGE_PADDED = 2 /* over the cells in the image and its padding */
+    SINGA_POOLING_MAX = 0,           /* the last NaN, or else the first largest value */
+    SINGA_POOLING_AVERAGE = 1,       /* over the cells in the image */
+    SINGA_POOLING_AVERAGE_PADDED = 2 /* over the cells in the image and its padding */
 } singa_pooling;
 
 /* POOL:          x [N, C, H, W] -> y [N, C, OH, OW]; saves state
@@ -370,7 +371,7 @@ typedef struct singa_sparse_matmul_parameters {
     int64_t transposed;
 } singa_sparse_matmul_parameters;
 
-/* MTTKRP (since 1.3): a sparse tensor times the Khatri-Rao product of K dense factors.
+/* MTTKRP: a sparse tensor times the Khatri-Rao product of K dense factors.
  *     int32 rows [F], int32 offsets [F + 1], values [Z], addend? [I, R],
  *     int32 indices 0, factor 0 [I0, R], int32 indices 1, factor 1 [I1, R], ... -> y [I, R]
  * The Z nonzeros lie in F fibres. Fibre f has those from offsets[f] up to offsets[f + 1], which

@@ -13,7 +13,10 @@
 SINGA_BEGIN_DECLARATIONS
 
 #define SINGA_ABI_MAJOR 1
-#define SINGA_ABI_MINOR 3
+#define SINGA_ABI_MINOR 0
+
+/* Every enum of the ABI takes four bytes, so this stops a build with -fshort-enums. */
+typedef char singa_enums_take_four_bytes[sizeof(singa_dtype) == 4 ? 1 : -1];
 
 /* Allocations, scratch and saved state all start on a multiple of this many bytes. */
 #define SINGA_ALIGNMENT 256
@@ -126,10 +129,9 @@ typedef struct singa_prepared {
     size_t packed_bytes;    /* 0 if it reads none */
     uint64_t packed_layout; /* equal only for kernels that pack the same bytes from one address */
     int32_t packed_input;
-    int32_t reserved;
-    /* Since 1.1. The kernel gives the same bits without `packed`, which it then gets only if the
-     * core keeps a copy. */
-    int64_t packing_is_optional;
+    /* The kernel gives the same bits without `packed`, which it then gets only if the core keeps a
+     * copy. */
+    int32_t packing_is_optional;
 } singa_prepared;
 
 /* Where one run's operands are, in the order of the request. */
@@ -146,8 +148,8 @@ typedef struct singa_arguments {
 } singa_arguments;
 
 /* An op that the plugin knows, with sizeof its parameter struct (0 if it has none). The core offers
- * no other op, no call that sets a field past that size, and no enum value that came after the
- * plugin's minor version. */
+ * no other op, no call that sets a field past that size, and no field or enum value that came after
+ * the plugin's abi_minor. */
 typedef struct singa_known_op {
     singa_op op;
     uint32_t parameter_size;
@@ -168,7 +170,9 @@ typedef struct singa_math_vtable {
     void (*release)(void *device, void *kernel);
 } singa_math_vtable;
 
-/* ---- Extensions: optional tables, which singa_plugin's `extension` returns by name ---- */
+/* ---- Extensions: optional tables, which singa_plugin's `extension` returns by name ----
+ *
+ * A table needs every slot that is here. Slots that later versions add may be NULL. */
 
 /* The core packs before each run, into scratch; but it keeps the packed form of an input that stays
  * unchanged between runs, as weights do in inference, and frees it with that input. */
@@ -204,8 +208,8 @@ typedef struct singa_capture_extension {
     void (*release)(void *device, void *graph);
 } singa_capture_extension;
 
-/* Since 1.2. Queues that run beside the default one, and events that order them. No slot waits
- * but `destroy`. A queue's user keeps its buffers alive until their work is done. */
+/* Queues that run beside the default one, and events that order them. No slot waits but
+ * `destroy`. A queue's user keeps its buffers alive until their work is done. */
 #define SINGA_QUEUES_EXTENSION "queues.1"
 typedef struct singa_queues_extension {
     size_t size;
@@ -244,7 +248,7 @@ typedef struct singa_collective {
 
 #define SINGA_INVITATION_BYTES 128
 
-/* Since 1.2, and needs the queues extension. Collectives between the devices of several processes.
+/* Collectives between the devices of several processes; they need the queues extension.
  * No slot waits for another rank. A group is used by one thread at a time. */
 #define SINGA_COLLECTIVES_EXTENSION "collectives.1"
 typedef struct singa_collectives_extension {
@@ -253,7 +257,7 @@ typedef struct singa_collectives_extension {
     singa_status (*probe)(void *device);
     /* On rank 0. Writes up to SINGA_INVITATION_BYTES, which every rank's `join` gets. */
     singa_status (*invite)(void *device, void *invitation);
-    singa_status (*join)(void *device, const void *invitation, int32_t rank, int32_t size,
+    singa_status (*join)(void *device, const void *invitation, int32_t rank, int32_t rank_count,
                          void **group);
     /* Whether the last `join` is complete, or the last `run` is on its queue; until then, neither
      * the group nor that queue gets more work. Also reports a failure of queued work. */
@@ -270,6 +274,8 @@ typedef struct singa_collectives_extension {
 typedef struct singa_plugin {
     size_t size;
     uint32_t abi_major;
+    /* The version that the source was written for, as a number. SINGA_ABI_MINOR here would claim,
+     * on a rebuild with later headers, all that they add. */
     uint32_t abi_minor;
     const char *name; /* the NAME in the file's name */
     const singa_device_vtable *device;

@@ -73,7 +73,7 @@ static const char *write_counts(struct writer *writer, const struct step *step, 
 {
     const singa_window *window = &step->parameters.pool.window;
     const struct value *y = step->outputs[0];
-    bool counts_padding = step->parameters.pool.pooling == SINGA_POOL_AVERAGE_PADDED;
+    bool counts_padding = step->parameters.pool.pooling == SINGA_POOLING_AVERAGE_PADDED;
     int64_t first = counts_padding ? -window->pad_before[side] : 0;
     int64_t end = window->image[side] + (counts_padding ? window->pad_after[side] : 0);
     int64_t positions = y->shape.sizes[FIRST_SIDE_AXIS + side];
@@ -123,13 +123,14 @@ const char *translate_pool(struct writer *writer, const struct step *step)
                   window.pad_after[side] >= window.kernel[side];
     }
     bool is_dilated = window.dilation[0] > 1 || window.dilation[1] > 1;
-    bool counts_padding = pooling == SINGA_POOL_AVERAGE_PADDED;
-    if (pooling == SINGA_POOL_MAX && is_wide)
+    bool counts_padding = pooling == SINGA_POOLING_AVERAGE_PADDED;
+    if (pooling == SINGA_POOLING_MAX && is_wide)
         return write_padded_maximum(writer, step->inputs[0], window);
-    if (pooling != SINGA_POOL_MAX && (is_wide || is_dilated || (counts_padding && overshoots)))
+    if (pooling != SINGA_POOLING_MAX && (is_wide || is_dilated || (counts_padding && overshoots)))
         return write_summed_average(writer, step, &window);
 
-    const char *y = NODE(pooling == SINGA_POOL_MAX ? "MaxPool" : "AveragePool", operand(step, 0));
+    const char *y =
+        NODE(pooling == SINGA_POOLING_MAX ? "MaxPool" : "AveragePool", operand(step, 0));
     add_window(writer, &window);
     if (counts_padding)
         add_integer(writer, "count_include_pad", 1);

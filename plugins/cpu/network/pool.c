@@ -331,7 +331,7 @@ static span window_span(const singa_pool_parameters *parameters, int axis, int64
     int64_t start = index * window->stride[axis] - window->pad_before[axis];
     cpu_range taps = taps_within(window, axis, start, 0, window->image[axis]);
     cpu_range counted = taps;
-    if (parameters->pooling == SINGA_POOL_AVERAGE_PADDED)
+    if (parameters->pooling == SINGA_POOLING_AVERAGE_PADDED)
         counted =
             taps_within(window, axis, start, start, window->image[axis] + window->pad_after[axis]);
     return (span){.first = start + taps.begin * window->dilation[axis],
@@ -383,11 +383,11 @@ singa_status ISA(prepare_pool)(const cpu_device *device, const singa_request *re
     const singa_pool_parameters *parameters = request->parameters;
     const singa_window *window = &parameters->window;
     bool forward = request->op == SINGA_OP_POOL;
-    bool is_maximum = parameters->pooling == SINGA_POOL_MAX;
+    bool is_maximum = parameters->pooling == SINGA_POOLING_MAX;
     const singa_operand *x = forward ? request->inputs[0] : request->outputs[0];
     const singa_operand *y = forward ? request->outputs[0] : request->inputs[0];
-    if ((unsigned)parameters->pooling > SINGA_POOL_AVERAGE_PADDED || !is_float_channels_last(x) ||
-        !is_float_channels_last(y) ||
+    if ((unsigned)parameters->pooling > SINGA_POOLING_AVERAGE_PADDED ||
+        !is_float_channels_last(x) || !is_float_channels_last(y) ||
         window->kernel[VERTICAL] > INT32_MAX / window->kernel[HORIZONTAL] ||
         (is_maximum && !forward && !request->forward))
         return SINGA_ERROR_UNSUPPORTED;

@@ -42,7 +42,7 @@ plugin_LTLIBRARIES += plugins/cuda-cub.la
 endif
 plugins_cuda_cub_la_SOURCES = plugins/cuda/libraries/cub/calls.cu
 plugins_cuda_cub_la_LDFLAGS = $(PLUGIN_LINK_FLAGS) -Wl,--exclude-libs,ALL \
-	-export-symbols-regex '^singa_cub_run$$'
+	-export-symbols-regex '^singa_cub_run_1$$'
 plugins_cuda_cub_la_LIBADD = -L$(CUDA_LIBDIR) -lcudart_static -lstdc++ -lrt
 plugins_cuda_cub_la_LIBTOOLFLAGS = --tag=CC
 EXTRA_DIST += plugins/cuda/libraries/cub/nvcc.sh

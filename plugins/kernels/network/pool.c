@@ -18,7 +18,7 @@ typedef struct side {
 static void pass_side(recipe *plan, const singa_pool_parameters *pool, int which, int64_t output)
 {
     const singa_window *window = &pool->window;
-    bool counts_padding = pool->pooling == SINGA_POOL_AVERAGE_PADDED;
+    bool counts_padding = pool->pooling == SINGA_POOLING_AVERAGE_PADDED;
     side made = {.stride = divisor_of(window->stride[which]),
                  .dilation = divisor_of(window->dilation[which]),
                  .image = window->image[which],
@@ -43,9 +43,9 @@ void plan_pool(recipe *plan, const call *request)
     const array *from = request->inputs[0];
     const array *to = request->outputs[0];
     bool is_gradient = request->op == SINGA_OP_POOL_GRADIENT;
-    bool takes_max = pool->pooling == SINGA_POOL_MAX;
+    bool takes_max = pool->pooling == SINGA_POOLING_MAX;
     const array *pooled = is_gradient ? from : to;
-    if ((unsigned)pool->pooling > SINGA_POOL_AVERAGE_PADDED)
+    if ((unsigned)pool->pooling > SINGA_POOLING_AVERAGE_PADDED)
         recipe_decline(plan, "it does not know the pooling");
     if (pool->window.image[0] * pool->window.image[1] > INT32_MAX)
         recipe_decline(plan, "an image has more pixels than an int32 counts");

@@ -223,10 +223,11 @@ static singa_prim_status read_features(cl_device_id device, singa_prim_capabilit
     return status;
 }
 
-singa_prim_status singa_prim_describe(cl_device_id device, singa_prim_capabilities *capabilities)
+singa_prim_status singa_prim_get_capabilities(cl_device_id device,
+                                              singa_prim_capabilities *capabilities)
 {
     if (!device || !capabilities)
-        return PRIM_REFUSE("singa_prim_describe was given a NULL pointer");
+        return PRIM_REFUSE("singa_prim_get_capabilities was given a NULL pointer");
     singa_prim_capabilities found = SINGA_PRIM_CAPABILITIES_DEFAULTS;
     singa_prim_status status = prim_check_struct_size(capabilities->size);
     if (!status)

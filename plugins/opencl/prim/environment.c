@@ -129,7 +129,8 @@ static singa_prim_status set_up(singa_prim_environment *environment,
 {
     environment->device = options->device;
     environment->capabilities = SINGA_PRIM_CAPABILITIES_DEFAULTS;
-    singa_prim_status status = singa_prim_describe(options->device, &environment->capabilities);
+    singa_prim_status status =
+        singa_prim_get_capabilities(options->device, &environment->capabilities);
     if (!status && prim_is_too_old(options->device))
         status = PRIM_FAIL(SINGA_PRIM_ERROR_UNSUPPORTED, "%s has %s, but 1.2 is needed",
                            environment->capabilities.name, environment->capabilities.version);

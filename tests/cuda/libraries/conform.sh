@@ -29,7 +29,7 @@ takes_the_case() {
 the_module_of_cub_exports_one_function() {
     local module=$TOP_BUILDDIR/plugins/.libs/cuda-cub.so
     [ -e "$module" ] || skip "this build leaves out CUB's kernels"
-    [ "$(nm --dynamic --defined-only --format=just-symbols "$module")" = singa_cub_run ]
+    [ "$(nm --dynamic --defined-only --format=just-symbols "$module")" = singa_cub_run_1 ]
     readelf --dynamic "$module" | none 'NEEDED.*(libcu|singa)'
     nm --dynamic --undefined-only --format=just-symbols "$module" |
         none '^(abort|_?exit|__assert_fail|stdout|stderr|printf|puts)(@|$)'

@@ -104,11 +104,11 @@ static void cub_without_a_driver_names_the_error(void)
     tap_skip("this build leaves out CUB's kernels");
     return;
 #endif
-    __typeof__(singa_cub_run) *run = NULL;
+    __typeof__(singa_cub_run_1) *run = NULL;
     library_reason reason;
     if (has_driver() ||
         !CHECK_THAT(library_load(BUILD_FOLDER "/plugins/.libs/cuda-cub.so",
-                                 (const char *[]){"singa_cub_run", NULL}, &run, &reason),
+                                 (const char *[]){"singa_cub_run_1", NULL}, &run, &reason),
                     "%s", reason.text))
         return;
     static const singa_op ops[] = {SINGA_OP_REDUCE, SINGA_OP_SCAN, SINGA_OP_SORT};

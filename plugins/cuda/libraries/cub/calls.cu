@@ -179,7 +179,7 @@ cudaError_t dispatch(const cub_call &call, cub_buffers &buffers, cudaStream_t st
 
 } // namespace
 
-const char *singa_cub_run(const cub_call *call, cub_buffers *buffers, void *stream)
+const char *singa_cub_run_1(const cub_call *call, cub_buffers *buffers, void *stream)
 {
     cudaError_t error = cudaErrorUnknown;
     try {

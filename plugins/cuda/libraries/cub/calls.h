@@ -29,8 +29,9 @@ typedef struct cub_buffers {
 } cub_buffers;
 
 /* Queues the call or, without a workspace, only sets workspace_bytes, which is then never 0.
- * Returns NULL, or the name of the CUDA runtime's error. */
-SINGA_API const char *singa_cub_run(const cub_call *call, cub_buffers *buffers, void *stream);
+ * Returns NULL, or the name of the CUDA runtime's error. The module and the plugin may be upgraded
+ * apart, so any change to this file raises the number in the name. */
+SINGA_API const char *singa_cub_run_1(const cub_call *call, cub_buffers *buffers, void *stream);
 
 SINGA_END_DECLARATIONS
 

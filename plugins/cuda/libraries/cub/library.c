@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define MODULE_FILE "cuda-cub.so"
-#define MODULE_FUNCTIONS(X) X(singa_cub_run)
+#define MODULE_FUNCTIONS(X) X(singa_cub_run_1)
 
 typedef struct cub_context {
     library_context shared;
@@ -47,7 +47,7 @@ static bool start(library_context *context, library_reason *reason)
     if (!load_module(library, reason))
         return false;
     cub_call trial = {.op = SINGA_OP_REDUCE, .dtype = SINGA_FLOAT32, .count = SHORTEST_LINE};
-    const char *error = library->api.singa_cub_run(&trial, &(cub_buffers){0}, NULL);
+    const char *error = library->api.singa_cub_run_1(&trial, &(cub_buffers){0}, NULL);
     if (error)
         snprintf(reason->text, sizeof reason->text, "the CUDA runtime gave %s", error);
     return !error;
@@ -76,7 +76,7 @@ static singa_status prepare(void *context, const singa_request *request, singa_p
     if (status != SINGA_OK)
         return status;
     cub_buffers measured = {0};
-    const char *error = library->api.singa_cub_run(&described.call, &measured, NULL);
+    const char *error = library->api.singa_cub_run_1(&described.call, &measured, NULL);
     if (error)
         return context_distrust(context, error);
 
@@ -101,7 +101,7 @@ static singa_status call(void *context, void *queue, const void *called,
                            .positions = address_of(described->positions, arguments),
                            .workspace = address_of(kernel->staged.workspace, arguments),
                            .workspace_bytes = kernel->staged.workspace_bytes};
-    const char *error = library->api.singa_cub_run(&described->call, &buffers, queue);
+    const char *error = library->api.singa_cub_run_1(&described->call, &buffers, queue);
     return error ? context_fail(context, SINGA_ERROR_BACKEND, error) : SINGA_OK;
 }
 

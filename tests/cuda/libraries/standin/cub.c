@@ -102,7 +102,7 @@ static void compute(const void *payload)
         sort(call, buffers);
 }
 
-const char *singa_cub_run(const cub_call *call, cub_buffers *buffers, void *stream)
+const char *singa_cub_run_1(const cub_call *call, cub_buffers *buffers, void *stream)
 {
     size_t needed = call->op == SINGA_OP_SORT ? call->count * sizeof(keyed) : 1;
     if (planted_failure())

@@ -38,7 +38,8 @@ SINGA_PRIM_API const char *singa_prim_opencl_error_name(cl_int code);
 /* ---- Devices ---- */
 
 /* Structs that start with `size` can grow. Start each from its DEFAULTS macro. A `reserved` field
- * fills the padding at the end and stays 0, so that every new field changes the size. */
+ * fills the padding at the end and stays 0, so that every new field changes the size. The other
+ * structs never change. */
 typedef struct singa_prim_capabilities {
     size_t size;
     char name[256];
@@ -66,8 +67,8 @@ typedef struct singa_prim_capabilities {
  * `capacity` of them, and sets `count` to how many there are. None at all is an error. */
 SINGA_PRIM_API singa_prim_status singa_prim_list_devices(cl_device_id *devices, size_t capacity,
                                                          size_t *count);
-SINGA_PRIM_API singa_prim_status singa_prim_describe(cl_device_id device,
-                                                     singa_prim_capabilities *capabilities);
+SINGA_PRIM_API singa_prim_status singa_prim_get_capabilities(cl_device_id device,
+                                                             singa_prim_capabilities *capabilities);
 
 /* ---- Environments ---- */
 
