@@ -58,12 +58,12 @@ each_page_is_in_the_readmes_table() {
 
 the_sources_point_to_pages() {
     grep -rohE "${source_kinds[@]}" '\bdocs/[a-z-]+\.md' "${sources[@]}" | sort -u >named
-    (cd "$TOP_SRCDIR" && xargs ls) <named
+    (cd "$TOP_SRCDIR" && xargs ls) <named >found
 }
 
 # A name that ends in an underscore is a prefix.
 names_are_in_the_sources() {
-    local name='\b(singa|SINGA)_[A-Za-z0-9_]*[A-Za-z0-9]\b'
+    local name='\b(singa_[a-z0-9_]*[a-z0-9]|SINGA_[A-Z0-9_]*[A-Z0-9])\b'
     grep -rohP "${source_kinds[@]}" "$name" "${sources[@]}" | sort -u >known
     grep -ohP "$name" "${pages[@]}" | sort -u | comm -23 - known | none .
 }
