@@ -117,8 +117,8 @@ static const dataset_format *recognise(singa_scope *scope, const char *path,
         singa_fail(scope, SINGA_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
         return NULL;
     }
-    for (size_t row = 0; row < COUNT_OF(formats); row++)
-        if (formats[row]->recognise(path, options))
+    for (size_t row = 0; row < COUNT_OF(formats) && !failed(scope); row++)
+        if (formats[row]->recognise(scope, path, options))
             return formats[row];
     singa_fail(scope, SINGA_ERROR_FORMAT, "%s: " NOT_A_DATA_SET, path);
     return NULL;

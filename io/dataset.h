@@ -76,7 +76,7 @@ struct singa_dataset {
 
 typedef struct dataset_format {
     const char *name;
-    bool (*recognise)(const char *path, const singa_dataset_options *options);
+    bool (*recognise)(singa_scope *scope, const char *path, const singa_dataset_options *options);
     /* Sets the sources, which are released after an error too, and the info but for its format and
      * sizes. The training source may be left out unless dataset_wants_training. With
      * `read_image`, the samples' form is left to the transforms. Errors name the file. */

@@ -1,8 +1,8 @@
 /* Safetensors: a 64-bit length, a JSON header of that length, then data that it must tile. */
 #include "archive.h"
+#include "common/json_text.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,11 +28,11 @@ static json_t *read_header(singa_scope *scope, byte_stream *stream)
     char *text = allocate_zeroed(scope, length, 1);
     json_t *header = NULL;
     if (stream_read(scope, stream, text, length, "the header")) {
-        json_error_t error;
-        header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
+        struct json_flaw flaw;
+        header = read_json(scope, text, length, &flaw);
         if (!header)
-            singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt JSON header at byte %d: %s",
-                       LENGTH_BYTES + error.position, error.text);
+            singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt JSON header at byte %zu: %s",
+                       LENGTH_BYTES + flaw.position, flaw.text);
     }
     free(text);
     return header;
@@ -238,7 +238,7 @@ typedef struct file_layout {
 /* Padding aligns the data, for readers that map the file. */
 static char *padded_text(singa_scope *scope, const json_t *header)
 {
-    char *text = json_dumps(header, JSON_COMPACT);
+    char *text = write_json(header, JSON_COMPACT);
     if (!text) {
         singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
         return NULL;
@@ -248,6 +248,9 @@ static char *padded_text(singa_scope *scope, const json_t *header)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "the header would take %zu bytes, over the format's limit of %d",
                    strlen(text) + padding, MAX_HEADER_BYTES);
+    struct json_flaw flaw;
+    if (!json_is_within_limits(text, strlen(text), &flaw))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "the header would not load: %s", flaw.text);
     char *padded = format_text(scope, "%s%*s", text, (int)padding, "");
     free(text);
     return padded;

@@ -169,8 +169,9 @@ static bool is_pickled(const char *folder)
            join(path, folder, "cifar-100-python");
 }
 
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
+    (void)scope;
     (void)options;
     char folder[PATH_MAX];
     return edition_of_file(path) || edition_of_folder(path, folder) || is_pickled(path);

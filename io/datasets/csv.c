@@ -24,26 +24,29 @@ static bool has_table_name(const char *path)
     return dot && span_is_word((text_span){dot, name.text + name.length - dot}, extensions);
 }
 
-static bool has_table_content(const char *path, const singa_dataset_options *options)
+static bool has_table_content(singa_scope *scope, const char *path,
+                              const singa_dataset_options *options)
 {
-    singa_scope *scope = singa_scope_create("none");
-    header_hints hints = schema_hints(scope, &(table_schema){0}, options);
-    table_layout layout = layout_find(scope, path, &hints);
+    singa_scope *trial = singa_scope_create("none");
+    header_hints hints = schema_hints(trial, &(table_schema){0}, options);
+    table_layout layout = layout_find(trial, path, &hints);
     bool is_table = layout.is_regular;
     layout_free(&layout);
     dictionary_free(&hints.names);
-    singa_scope_destroy(scope);
+    if (singa_scope_status(trial) == SINGA_ERROR_MEMORY)
+        singa_fail(scope, SINGA_ERROR_MEMORY, "%s", singa_scope_error(trial));
+    singa_scope_destroy(trial);
     return is_table;
 }
 
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
     struct stat status;
     if (stat(path, &status) != 0 || S_ISDIR(status.st_mode))
         return false;
     return has_table_name(path) || options->label ||
-           (options->preparation && preparation_is_table(options->preparation)) ||
-           (S_ISREG(status.st_mode) && has_table_content(path, options));
+           (options->preparation && preparation_is_table(scope, options->preparation)) ||
+           (S_ISREG(status.st_mode) && has_table_content(scope, path, options));
 }
 
 /* ---- Serving ---- */

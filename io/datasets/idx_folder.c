@@ -39,8 +39,9 @@ static bool has_split(const char *folder, singa_dataset_split split)
     return find(folder, split, IMAGES, path) || find(folder, split, LABELS, path);
 }
 
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
+    (void)scope;
     (void)options;
     return has_split(path, SINGA_SPLIT_TRAIN) || has_split(path, SINGA_SPLIT_TEST);
 }

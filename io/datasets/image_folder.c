@@ -233,8 +233,9 @@ static void open_folder(singa_scope *scope, singa_dataset *dataset, const char *
     folder_close(&root);
 }
 
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
+    (void)scope;
     (void)options;
     return folder_may_hold_images(path);
 }

@@ -1,12 +1,12 @@
 /* A LIBSVM file as a data set: kept sparse, and served as dense rows. Its preparation has what
  * another file cannot tell: the width, the index base and the labels that the classes stand for. */
 #include "records/libsvm.h"
+#include "common/json_text.h"
 #include "dataset.h"
 #include "stream.h"
 #include "table/number.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,7 +138,7 @@ static void read_classes(singa_scope *scope, libsvm_source *source, const json_t
 /* Returns the index base, or -1 if there is no preparation. */
 static int read_preparation(singa_scope *scope, libsvm_source *source, const char *text)
 {
-    json_t *root = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *root = read_json_string(scope, text, NULL);
     const char *kind = json_string_value(json_object_get(root, "kind"));
     json_int_t version = json_integer_value(json_object_get(root, "version"));
     json_int_t base = -1;
@@ -179,7 +179,7 @@ static void describe(singa_scope *scope, singa_dataset *dataset, const libsvm_so
                              kind_name, "columns", (json_int_t)source->columns, "base",
                              source->table.base, "classes", classes);
     singa_dataset_info *info = &dataset->info;
-    info->preparation = json_dumps(root, JSON_COMPACT);
+    info->preparation = write_json(root, JSON_COMPACT);
     json_decref(root);
     if (!info->preparation)
         singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
@@ -191,8 +191,9 @@ static void describe(singa_scope *scope, singa_dataset *dataset, const libsvm_so
 
 /* ---- Opening ---- */
 
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
+    (void)scope;
     (void)options;
     const char *extension = strrchr(path, '.');
     if (extension && (strcasecmp(extension, ".libsvm") == 0 || strcasecmp(extension, ".svm") == 0))

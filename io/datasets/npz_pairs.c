@@ -16,8 +16,9 @@ static const char *const target_names[STORED_SPLITS][5] = {
 };
 
 /* The name counts too, so that a failed download gets its diagnosis and is not taken for text. */
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
+    (void)scope;
     (void)options;
     const char *extension = strrchr(path, '.');
     return archive_file_is(path, &npz_format) || (extension && strcasecmp(extension, ".npz") == 0);

@@ -225,8 +225,9 @@ static bool add_named(singa_scope *scope, singa_dataset *dataset, singa_dataset_
     return found;
 }
 
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
+    (void)scope;
     (void)options;
     return is_record_store(path) || add_named(NULL, NULL, SINGA_SPLIT_TRAIN, path, "train", NULL) ||
            add_named(NULL, NULL, SINGA_SPLIT_TEST, path, "test", NULL);

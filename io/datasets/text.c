@@ -59,8 +59,9 @@ static const source_methods text_methods = {
     .read = read_window, .share = share, .release = release};
 
 /* Only the whole content can tell, so reading decides. */
-static bool recognise(const char *path, const singa_dataset_options *options)
+static bool recognise(singa_scope *scope, const char *path, const singa_dataset_options *options)
 {
+    (void)scope;
     (void)options;
     struct stat status;
     return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);

@@ -1,8 +1,9 @@
 /* How an image becomes a model's input. */
 #include "preparation.h"
 
+#include "common/json_text.h"
+
 #include <inttypes.h>
-#include <jansson.h>
 #include <string.h>
 
 enum { PREPARATION_VERSION = 1 };
@@ -10,9 +11,9 @@ enum { PREPARATION_VERSION = 1 };
 /* ImageNet's models are scored on the middle 224 pixels of 256. */
 enum { USUAL_SIDE_WITH_BORDER = 256 };
 
-bool preparation_is_for_images(const char *json)
+bool preparation_is_for_images(singa_scope *scope, const char *json)
 {
-    json_t *root = json ? json_loads(json, 0, NULL) : NULL;
+    json_t *root = read_json_string(scope, json, NULL);
     const char *kind = json_string_value(json_object_get(root, "kind"));
     bool is_for_images = kind && strcmp(kind, "image") == 0;
     json_decref(root);
@@ -23,11 +24,11 @@ image_preparation preparation_read(singa_scope *scope, const char *json)
 {
     if (failed(scope))
         return (image_preparation){0};
-    json_t *root = json_loads(json, JSON_REJECT_DUPLICATES, NULL);
+    json_t *root = read_json_string(scope, json, NULL);
     json_int_t version = json_integer_value(json_object_get(root, "version"));
     json_int_t channels = json_integer_value(json_object_get(root, "channels"));
     const char *text = json_string_value(json_object_get(root, "transform"));
-    if (root && !preparation_is_for_images(json))
+    if (root && !preparation_is_for_images(scope, json))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "it is not for images");
     else if (version > PREPARATION_VERSION)
         singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
@@ -52,7 +53,7 @@ char *preparation_write(singa_scope *scope, image_preparation preparation)
     json_t *root =
         json_pack("{s:i, s:s, s:I, s:s}", "version", PREPARATION_VERSION, "kind", "image",
                   "channels", (json_int_t)preparation.channels, "transform", preparation.transform);
-    char *json = json_dumps(root, JSON_COMPACT);
+    char *json = write_json(root, JSON_COMPACT);
     json_decref(root);
     if (!json)
         singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");

@@ -13,7 +13,7 @@ typedef struct image_preparation {
 } image_preparation;
 
 /* Whether the JSON, which may be NULL or anything else, says that it is for images. */
-bool preparation_is_for_images(const char *json);
+bool preparation_is_for_images(singa_scope *scope, const char *json);
 /* Checks all of it, since it comes from a file. The transform gives all images one size. */
 image_preparation preparation_read(singa_scope *scope, const char *json);
 

@@ -286,7 +286,7 @@ static bool wants_planes_transformed(singa_scope *scope, const singa_dataset *da
     bool is_asked = options->image_size || options->channels || options->augment ||
                     options->transform || options->training_transform;
     if (is_image(info->sample_dtype, info->sample_shape))
-        return is_asked || preparation_is_for_images(options->preparation);
+        return is_asked || preparation_is_for_images(scope, options->preparation);
     if (is_asked || options->skip_unreadable)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "%s: options for images were given, but its samples are %s %s and an image is "

@@ -1,9 +1,9 @@
 /* A schema as JSON, to be saved with a model. What comes back is checked like any other input. */
+#include "common/json_text.h"
 #include "schema.h"
 
 #include <float.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -72,7 +72,7 @@ char *schema_to_preparation(singa_scope *scope, const table_schema *schema)
     int failures = 0;
     for (int64_t index = 0; index < schema->count; index++)
         failures |= json_array_append_new(columns, column_to_json(&schema->columns[index]));
-    char *text = failures ? NULL : json_dumps(root, JSON_COMPACT);
+    char *text = failures ? NULL : write_json(root, JSON_COMPACT);
     json_decref(root);
     if (!text)
         singa_fail(scope, SINGA_ERROR_MEMORY,
@@ -88,9 +88,9 @@ static bool is_table(const json_t *root)
     return kind && strcmp(kind, "table") == 0;
 }
 
-bool preparation_is_table(const char *json)
+bool preparation_is_table(singa_scope *scope, const char *json)
 {
-    json_t *root = json_loads(json, 0, NULL);
+    json_t *root = read_json_string(scope, json, NULL);
     bool result = is_table(root);
     json_decref(root);
     return result;
@@ -186,12 +186,12 @@ void schema_from_preparation(singa_scope *scope, table_schema *schema, const cha
 {
     if (failed(scope))
         return;
-    json_error_t error;
-    json_t *root = json_loads(json, JSON_REJECT_DUPLICATES, &error);
+    struct json_flaw flaw;
+    json_t *root = read_json_string(scope, json, &flaw);
     if (root)
         read_root(scope, schema, root);
     else
-        singa_fail(scope, SINGA_ERROR_FORMAT, "it is not JSON: %s", error.text);
+        singa_fail(scope, SINGA_ERROR_FORMAT, "it is not JSON: %s", flaw.text);
     json_decref(root);
     schema->is_prepared = true;
     singa_fail_context(scope, "the model's preparation");

@@ -103,7 +103,7 @@ void schema_survey(singa_scope *scope, table_schema *schema, const table_layout 
 
 /* ---- preparation.c ---- */
 
-bool preparation_is_table(const char *json);
+bool preparation_is_table(singa_scope *scope, const char *json);
 void schema_from_preparation(singa_scope *scope, table_schema *schema, const char *json);
 /* The caller frees it. */
 char *schema_to_preparation(singa_scope *scope, const table_schema *schema);

@@ -1,12 +1,11 @@
 /* A module's architecture as JSON text, in both directions. docs/layers.md gives the format. */
+#include "common/json_text.h"
 #include "reader.h"
 #include "support.h"
 #include "tree.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <singa/ops.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,16 +45,17 @@ static bool describe(const singa_module *module, bool is_root, json_t *object)
 }
 
 /* Fifteen digits keep 0.1 readable, and are used when they lose nothing. */
-static char *print_exactly(const json_t *root)
+static char *print_exactly(singa_scope *scope, const json_t *root)
 {
-    char *text = json_dumps(root, JSON_REAL_PRECISION(15));
-    json_t *read_back = text ? json_loads(text, 0, NULL) : NULL;
+    char *text = write_json(root, JSON_REAL_PRECISION(15));
+    json_t *read_back = text ? read_json_string(scope, text, NULL) : NULL;
     bool exact = json_equal(root, read_back);
+    bool was_read = read_back != NULL;
     json_decref(read_back);
     if (exact)
         return text;
     free(text);
-    return json_dumps(root, JSON_REAL_PRECISION(17));
+    return was_read ? write_json(root, JSON_REAL_PRECISION(17)) : NULL;
 }
 
 char *singa_module_describe(singa_scope *scope, const singa_module *module)
@@ -63,7 +63,7 @@ char *singa_module_describe(singa_scope *scope, const singa_module *module)
     if (!present(scope, module, "module"))
         return NULL;
     json_t *root = json_pack("{si}", "version", DESCRIPTION_VERSION);
-    char *text = root && describe(module, true, root) ? print_exactly(root) : NULL;
+    char *text = root && describe(module, true, root) ? print_exactly(scope, root) : NULL;
     json_decref(root);
     if (!text)
         out_of_memory(scope);
@@ -72,29 +72,11 @@ char *singa_module_describe(singa_scope *scope, const singa_module *module)
 
 /* ---- Reading ---- */
 
-json_t *parse_json(singa_scope *scope, const char *text)
-{
-    if (strlen(text) > MAX_JSON_BYTES)
-        singa_fail(scope, SINGA_ERROR_FORMAT, "the JSON is over %d bytes long", MAX_JSON_BYTES);
-    if (failed(scope))
-        return NULL;
-    json_error_t error;
-    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
-    if (!root)
-        singa_fail(scope, SINGA_ERROR_FORMAT, "line %d, column %d: %s", error.line, error.column,
-                   error.text);
-    return root;
-}
-
 /* The root layer's object, without the version. */
 static json_t *parse_description(singa_scope *scope, const char *description)
 {
     if (!present(scope, description, "description"))
         return NULL;
-    /* Some editors start a file with it. */
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    if (strncmp(description, byte_order_mark, strlen(byte_order_mark)) == 0)
-        description += strlen(byte_order_mark);
     json_t *root = parse_json(scope, description);
     const json_t *version = json_object_get(root, "version");
     if (version && json_integer_value(version) != DESCRIPTION_VERSION)
@@ -151,29 +133,12 @@ singa_module *singa_module_parse(singa_scope *scope, const char *description,
     return module_finish(scope, module);
 }
 
-/* Reads one byte past the limit, so that parse_json refuses a longer file. */
-static char *read_text(singa_scope *scope, const char *path)
-{
-    char *text = allocate(scope, MAX_JSON_BYTES + 2, 1);
-    if (!text)
-        return NULL;
-    FILE *file = fopen(path, "rbe");
-    size_t length = file ? fread(text, 1, MAX_JSON_BYTES + 1, file) : 0;
-    if (!file || ferror(file))
-        singa_fail(scope, SINGA_ERROR_IO, "%s", strerror(errno));
-    else if (strlen(text) != length)
-        singa_fail(scope, SINGA_ERROR_FORMAT, "it holds a NUL byte, so it is not JSON");
-    if (file)
-        fclose(file);
-    return text;
-}
-
 singa_module *singa_load_net(singa_scope *scope, const char *path,
                              const singa_load_options *options)
 {
     if (!present(scope, path, "path"))
         return NULL;
-    char *text = read_text(scope, path);
+    char *text = read_json_file(scope, path);
     singa_module *module = singa_module_parse(scope, text, options);
     singa_fail_context(scope, "%s", path);
     free(text);

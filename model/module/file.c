@@ -1,4 +1,5 @@
 /* Model files: safetensors whose metadata holds all that is needed to rebuild the model. */
+#include "common/json_text.h"
 #include "onnx/import.h"
 #include "support.h"
 #include "tree.h"
@@ -45,7 +46,7 @@ static json_t *collect_info(singa_scope *scope, const singa_module *module,
 {
     const singa_module_info *info = &module->info;
     singa_shape_text input_shape = singa_format_shape(info->input_shape);
-    char *class_names = info->class_count ? json_dumps(module->class_names, 0) : NULL;
+    char *class_names = info->class_count ? write_json(module->class_names, 0) : NULL;
     if (info->class_count && !class_names)
         out_of_memory(scope);
 

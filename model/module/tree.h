@@ -12,7 +12,6 @@ enum {
     MAX_LAYERS = 10000,
     MAX_NAME = 63,
     MAX_PATH = 255,
-    MAX_JSON_BYTES = 8 << 20,
 };
 #define MAX_VALUES (INT64_C(1) << 36)
 
@@ -129,8 +128,5 @@ void settings_free(const singa_layer_type *type, void *settings);
 void *settings_read(singa_scope *scope, const singa_layer_type *type, json_t *object);
 /* Returns false when memory runs out. */
 bool settings_write(const singa_layer_type *type, const void *settings, json_t *object);
-
-/* Parses JSON within the size limit. */
-json_t *parse_json(singa_scope *scope, const char *text);
 
 #endif

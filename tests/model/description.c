@@ -141,7 +141,7 @@ static void sizes_past_the_limits_are_refused(void)
         const char *message;
     } cases[] = {
         {repeated(nest, leaf, "]}", 31), SINGA_ERROR_ARGUMENT, "nest more than 32 deep"},
-        {repeated(nest, leaf, "]}", 100000), SINGA_ERROR_FORMAT, "depth"},
+        {repeated(nest, leaf, "]}", 100000), SINGA_ERROR_FORMAT, "256 levels"},
         {repeated(long_nest, leaf, "]}", 20), SINGA_ERROR_ARGUMENT, "is over 255 bytes long"},
         {repeated("{'type': 'relu'},", leaf, "", 10000), SINGA_ERROR_ARGUMENT, "more than 10000"},
         {repeated(large, leaf, "", 7), SINGA_ERROR_ARGUMENT, "68719476736 values"},

@@ -60,6 +60,12 @@ bool tap_is_quick(void)
     return depth && strcmp(depth, "quick") == 0;
 }
 
+bool tap_is_long(void)
+{
+    const char *depth = getenv("TEST_DEPTH");
+    return depth && strcmp(depth, "long") == 0;
+}
+
 void tap_skip(const char *reason)
 {
     skip_reason = reason;

@@ -16,6 +16,8 @@ bool tap_is_failing(void);
 
 /* Whether TEST_DEPTH is "quick", as it is under the sanitizers. */
 bool tap_is_quick(void);
+/* Whether it is "long". */
+bool tap_is_long(void);
 
 void tap_skip(const char *reason);
 void tap_note(const char *format, ...) SINGA_PRINTF(1);

@@ -1,10 +1,10 @@
 /* Tuned settings on disk: a small JSON file for each key, so that processes need no lock. */
+#include "common/json_text.h"
 #include "tune.h"
 
 #include <singa/io.h>
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -72,7 +72,11 @@ bool cache_load(const struct cache_key *key, struct setting *setting)
     if (!find_entry(path, key) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_size > MOST_FILE_BYTES)
         return false;
-    json_t *entry = json_load_file(path, 0, NULL);
+    singa_scope *scope = singa_scope_create("none"); /* an entry that cannot be read is absent */
+    char *text = read_json_file(scope, path);
+    json_t *entry = parse_json(scope, text);
+    free(text);
+    singa_scope_destroy(scope);
     int version;
     const char *stored_key;
     int shared = 0;
@@ -101,7 +105,7 @@ void cache_store(const struct cache_key *key, struct setting setting)
         json_pack("{s:i, s:s, s:i, s:i, s:i, s:i}", "version", FORMAT_VERSION, "key", key->text,
                   "shared", (int)setting.shared, "tiled_mode", setting.tiled_mode, "tile_bits",
                   setting.tile_bits, "piece_size", setting.piece_size);
-    char *text = json_dumps(entry, JSON_INDENT(2));
+    char *text = write_json(entry, JSON_INDENT(2));
     /* A scope of its own keeps a failure from the caller's. */
     singa_scope *scope = singa_scope_create("none");
     singa_output *output = singa_output_begin(scope, path);

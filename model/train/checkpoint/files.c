@@ -1,5 +1,6 @@
 /* Checkpoints on the disk: the version, the checksums, and which file is the newest whole one. */
 #include "checkpoint.h"
+#include "common/json_text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -224,7 +225,7 @@ void files_close(struct checkpoint_file *file)
 
 void store_json(singa_scope *scope, json_t *metadata, const char *key, json_t *value)
 {
-    char *text = json_dumps(value, JSON_ENCODE_ANY);
+    char *text = write_json(value, JSON_ENCODE_ANY);
     if (json_object_set_new(metadata, key, json_string(text)) != 0)
         out_of_memory(scope);
     free(text);
@@ -234,7 +235,7 @@ void store_json(singa_scope *scope, json_t *metadata, const char *key, json_t *v
 json_t *stored_json(singa_scope *scope, const singa_archive *archive, const char *key)
 {
     const char *text = singa_archive_metadata(archive, key);
-    json_t *object = text && !failed(scope) ? json_loads(text, 0, NULL) : NULL;
+    json_t *object = failed(scope) ? NULL : read_json_string(scope, text, NULL);
     if (json_is_object(object))
         return object;
     singa_fail(scope, SINGA_ERROR_FORMAT, "its %s is missing, or is not a JSON object", key);

@@ -1,4 +1,5 @@
 /* The settings that say which run a checkpoint belongs to, and how another run differs. */
+#include "common/json_text.h"
 #include "optim/optim.h"
 #include "saver.h"
 
@@ -47,7 +48,7 @@ static void put_count(singa_scope *scope, json_t *object, const char *key, uint6
 static json_t *text_of_real(double value)
 {
     json_t *number = json_real(value);
-    char *digits = json_dumps(number, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    char *digits = write_json(number, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     json_t *text = json_string(digits);
     free(digits);
     json_decref(number);

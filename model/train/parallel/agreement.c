@@ -1,4 +1,5 @@
 /* Makes sure that every rank has rank 0's model, recipe and data. */
+#include "common/json_text.h"
 #include "optim/optim.h"
 #include "parallel.h"
 #include "train/checkpoint/checkpoint.h"
@@ -12,12 +13,12 @@ enum { COMPARED_SAMPLES = 256 };
 
 static json_t *settings_of_first_rank(singa_scope *scope, struct team *team, const json_t *own)
 {
-    char *own_text = team->rank == 0 ? json_dumps(own, JSON_COMPACT) : NULL;
+    char *own_text = team->rank == 0 ? write_json(own, JSON_COMPACT) : NULL;
     size_t length = own_text ? strlen(own_text) : 0;
     team_broadcast(scope, team, &length, sizeof length, 0);
     char *text = own_text ? own_text : allocate(scope, length, 1);
     team_broadcast(scope, team, text, length, 0);
-    json_t *settings = failed(scope) ? NULL : json_loadb(text, length, 0, NULL);
+    json_t *settings = failed(scope) ? NULL : read_json(scope, text, length, NULL);
     if (!settings)
         out_of_memory(scope);
     free(text);

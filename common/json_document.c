@@ -1,0 +1,44 @@
+/* JSON that people write or that a model's file holds: of a bounded size, with errors by line. */
+#include "json_text.h"
+
+#include <errno.h>
+#include <singa/extend.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *parse_json(singa_scope *scope, const char *text)
+{
+    if (singa_scope_status(scope) != SINGA_OK)
+        return NULL;
+    if (strlen(text) > MAX_JSON_BYTES) {
+        singa_fail(scope, SINGA_ERROR_FORMAT, "the JSON is over %d bytes long", MAX_JSON_BYTES);
+        return NULL;
+    }
+    /* Some editors start a file with it. */
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    struct json_flaw flaw;
+    json_t *root = read_json_string(scope, text, &flaw);
+    if (!root)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "line %d, column %d: %s", flaw.line, flaw.column,
+                   flaw.text);
+    return root;
+}
+
+/* Reads one byte past the limit, so that parse_json refuses a longer file. */
+char *read_json_file(singa_scope *scope, const char *path)
+{
+    char *text = calloc(MAX_JSON_BYTES + 2, 1);
+    FILE *file = text ? fopen(path, "rbe") : NULL;
+    size_t length = file ? fread(text, 1, MAX_JSON_BYTES + 1, file) : 0;
+    if (!file || ferror(file))
+        singa_fail(scope, errno == ENOMEM ? SINGA_ERROR_MEMORY : SINGA_ERROR_IO, "%s",
+                   strerror(errno));
+    else if (strlen(text) != length)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "it holds a NUL byte, so it is not JSON");
+    if (file)
+        fclose(file);
+    return text;
+}
