@@ -6,8 +6,8 @@
 
 typedef struct fuzz_target {
     const char *name;
-    /* Parses one input, all of it, and returns whether it was accepted. It must free what it makes,
-     * so it cannot use the builders of files.h. */
+    /* Parses one input, all of it, and returns whether it was accepted. It must free what it
+     * makes, but for tensors and blobs. */
     bool (*run)(singa_scope *scope, blob input);
     /* Gives `add` a few small inputs that `run` accepts. */
     void (*seed)(singa_scope *scope, void (*add)(blob input));

@@ -159,6 +159,14 @@ bool fuzz_same_tensors(singa_scope *scope, singa_tensor *a, singa_tensor *b)
 
 /* ---- Running ---- */
 
+/* Without a callback, the libraries would not even word their warnings. */
+static void hear(void *user, singa_log_level level, const char *message)
+{
+    (void)user;
+    (void)level;
+    FUZZ_REQUIRE(strlen(message) > 0);
+}
+
 /* A scope lasts, since opening a device takes longer than most inputs do. */
 static singa_scope *scope_for(const fuzz_target *target)
 {
@@ -166,6 +174,7 @@ static singa_scope *scope_for(const fuzz_target *target)
     if (!current_scope || strcmp(singa_scope_backend(current_scope), backend) != 0) {
         singa_scope_destroy(current_scope);
         singa_set_threads(1);
+        singa_set_log(hear, NULL);
         current_scope = singa_scope_create(backend);
         FUZZ_REQUIRE(singa_scope_status(current_scope) == SINGA_OK);
     }
@@ -188,9 +197,11 @@ bool fuzz_run(const fuzz_target *target, blob input)
     uint8_t *copy = fuzz_allocate(input.size);
     if (input.size)
         memcpy(copy, input.data, input.size);
+    const void *mark = blobs_mark();
     bool accepted = target->run(scope, (blob){copy, input.size});
     accepted = fuzz_accepted(scope) && accepted;
     clear_up(scope);
+    blobs_unwind(mark);
     return accepted;
 }
 

@@ -1,19 +1,18 @@
 # Every target is in both programs. See docs/fuzzing.md.
 check_LTLIBRARIES += tests/fuzz/libtargets.la
 tests_fuzz_libtargets_la_SOURCES = \
-	tests/fuzz/archives.c \
-	tests/fuzz/archives.h \
-	tests/fuzz/arrays.c \
 	tests/fuzz/fuzz.h \
 	tests/fuzz/harness.c \
 	tests/fuzz/targets.c
 tests_fuzz_libtargets_la_CPPFLAGS = $(MODEL_INCLUDES) $(ZLIB_CFLAGS)
-tests_fuzz_libtargets_la_LIBADD = tests/io/libfiles.la \
-	io/libsinga-io.la libsinga-core/libsinga-core.la
+tests_fuzz_libtargets_la_LIBADD = tests/fuzz/io/libtargets.la tests/io/libfiles.la \
+	tests/support/libtap.la io/libsinga-io.la libsinga-core/libsinga-core.la
+
+include tests/fuzz/io/local.mk
 
 check_PROGRAMS += tests/fuzz/replay
 TESTS += tests/fuzz/replay
-tests_fuzz_replay_LDADD = tests/fuzz/libtargets.la tests/support/libtap.la
+tests_fuzz_replay_LDADD = tests/fuzz/libtargets.la
 tests_fuzz_replay_LDFLAGS = $(TEST_LINK_FLAGS)
 
 EXTRA_DIST += tests/fuzz/fuzzer.c tests/fuzz/run.sh

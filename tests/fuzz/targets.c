@@ -2,8 +2,17 @@
 #include "fuzz.h"
 
 extern const fuzz_target arrays_target;
+extern const fuzz_target csv_target;
+extern const fuzz_target datasets_target;
+extern const fuzz_target images_target;
+extern const fuzz_target lmdb_target;
+extern const fuzz_target pool_target;
+extern const fuzz_target records_target;
+extern const fuzz_target sparse_target;
+extern const fuzz_target transforms_target;
+extern const fuzz_target wire_target;
 
 const fuzz_target *const fuzz_targets[] = {
-    &arrays_target,
-    NULL,
+    &arrays_target,  &csv_target,    &datasets_target,   &images_target, &lmdb_target, &pool_target,
+    &records_target, &sparse_target, &transforms_target, &wire_target,   NULL,
 };

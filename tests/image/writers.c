@@ -51,7 +51,7 @@ blob jpeg_file(planes image, int flags)
     jpeg_mem_dest(&encoder, &data, &size);
     set_form(&encoder, image, flags);
     jpeg_start_compress(&encoder, TRUE);
-    JSAMPROW row = blank(1, image.width, image.channels).data;
+    JSAMPROW row = zero_blob(image.width * image.channels).data;
     for (int64_t y = 0; y < image.height; y++) {
         for (int64_t index = 0; index < image.width * image.channels; index++)
             row[index] = *at(image, index % image.channels, y, index / image.channels);
@@ -133,13 +133,13 @@ blob png_file(planes samples, png_form form)
 {
     static const png_pass adam7[] = {{0, 0, 8, 8}, {0, 4, 8, 8}, {4, 0, 8, 4}, {0, 2, 4, 4},
                                      {2, 0, 4, 2}, {0, 1, 2, 2}, {1, 0, 2, 1}};
-    uint8_t *rows = blank(4 * samples.channels, samples.height, samples.width).data;
+    uint8_t *rows = zero_blob(4 * samples.channels * samples.height * samples.width).data;
     uint8_t *end = rows;
     for (size_t pass = 0; pass < (form.is_interlaced ? COUNT_OF(adam7) : 1); pass++)
         end = put_pass(end, samples, form.is_interlaced ? adam7[pass] : (png_pass){0, 0, 1, 1},
                        form.depth);
     uLongf size = compressBound(end - rows);
-    uint8_t *packed = blank(1, 1, size).data;
+    uint8_t *packed = zero_blob(size).data;
     CHECK_EQUAL(compress2(packed, &size, rows, end - rows, Z_BEST_SPEED), Z_OK);
     return concatenate(
         png_start(samples.height, samples.width, form),

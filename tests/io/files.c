@@ -22,7 +22,7 @@ static void require(bool held, const char *what)
 /* Every block stays on this list, and so is no leak. */
 static void *blocks;
 
-static blob new_blob(size_t size)
+blob zero_blob(size_t size)
 {
     void **block = calloc(1, sizeof *block + size + 1);
     require(block, "calloc");
@@ -31,9 +31,23 @@ static blob new_blob(size_t size)
     return (blob){(uint8_t *)(block + 1), size};
 }
 
+const void *blobs_mark(void)
+{
+    return blocks;
+}
+
+void blobs_unwind(const void *mark)
+{
+    while (blocks != mark) {
+        void **block = blocks;
+        blocks = *block;
+        free(block);
+    }
+}
+
 blob concatenate(blob first, blob second)
 {
-    blob both = new_blob(first.size + second.size);
+    blob both = zero_blob(first.size + second.size);
     if (first.size)
         memcpy(both.data, first.data, first.size);
     if (second.size)
@@ -48,7 +62,7 @@ blob blob_of(const void *data, size_t size)
 
 blob random_blob(size_t size, uint64_t (*random)(void))
 {
-    blob result = new_blob(size);
+    blob result = zero_blob(size);
     for (size_t index = 0; index < size; index++)
         result.data[index] = random();
     return result;
@@ -117,7 +131,7 @@ static blob deflate_blob(blob content, int window_bits)
     z_stream stream = {.next_in = content.data, .avail_in = content.size};
     require(deflateInit2(&stream, 9, Z_DEFLATED, window_bits, 9, Z_DEFAULT_STRATEGY) == Z_OK,
             "deflateInit2");
-    blob result = new_blob(deflateBound(&stream, content.size));
+    blob result = zero_blob(deflateBound(&stream, content.size));
     stream.next_out = result.data;
     stream.avail_out = result.size;
     require(deflate(&stream, Z_FINISH) == Z_STREAM_END, "deflate");
@@ -215,8 +229,8 @@ blob read_file(const char *path)
     struct stat status;
     FILE *file = stat(path, &status) == 0 ? fopen(path, "rb") : NULL;
     if (!file)
-        return new_blob(0);
-    blob content = new_blob(status.st_size);
+        return zero_blob(0);
+    blob content = zero_blob(status.st_size);
     content.size = fread(content.data, 1, content.size, file);
     fclose(file);
     return content;

@@ -6,7 +6,7 @@
 
 #define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
 
-/* The memory lasts until the program ends. */
+/* The memory lasts until the program ends, or unwinds it. */
 typedef struct blob {
     uint8_t *data;
     size_t size;
@@ -15,6 +15,7 @@ typedef struct blob {
 #define BYTES(literal) blob_of(literal, sizeof(literal) - 1)
 #define ARRAY(type, ...) blob_of((type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
 blob blob_of(const void *data, size_t size);
+blob zero_blob(size_t size);
 blob random_blob(size_t size, uint64_t (*random)(void));
 
 blob idx_file(int type, singa_shape shape, blob data);
@@ -41,5 +42,9 @@ const char *write_file(const char *path, blob content);
 /* Empty if it cannot be read. */
 blob read_file(const char *path);
 bool blobs_equal(blob a, blob b);
+
+/* For a program that makes blobs without end: frees those made since the mark. */
+const void *blobs_mark(void);
+void blobs_unwind(const void *mark);
 
 #endif
