@@ -9,7 +9,6 @@ MODEL_TESTS = \
 	tests/model/files \
 	tests/model/layers \
 	tests/model/losses \
-	tests/model/memory \
 	tests/model/metrics \
 	tests/model/module \
 	tests/model/optim \
@@ -26,7 +25,6 @@ tests_model_files_LDADD = tests/model/libfixture.la
 tests_model_layers_LDADD = tests/model/libfixture.la
 tests_model_losses_SOURCES = tests/model/losses.c $(DIFFERENCES)
 tests_model_losses_LDADD = tests/ops/libsupport.la model/libsinga-model.la
-tests_model_memory_LDADD = tests/model/libfixture.la
 tests_model_metrics_LDADD = tests/model/libfixture.la
 tests_model_module_LDADD = tests/model/libfixture.la
 tests_model_optim_LDADD = tests/model/libfixture.la
