@@ -31,6 +31,11 @@ EXTRA_DIST = LICENSE bootstrap docs
 EXTRA_PROGRAMS =
 TESTS =
 
+EXTRA_DIST += tools/compile.sh
+if ONLY_SHARED
+%.lo: LIBTOOL = $(SHELL) $(srcdir)/tools/compile.sh
+endif
+
 %.pb-c.c %.pb-c.h: %.proto
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
 

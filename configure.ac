@@ -15,6 +15,7 @@ AC_PROG_AWK
 AC_PROG_LN_S
 AM_PROG_AR
 LT_INIT([disable-static])
+AM_CONDITIONAL([ONLY_SHARED], [test "$enable_static" = no && test "$GCC" = yes])
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config was not found; on Debian, install pkgconf])])
 PKG_INSTALLDIR
