@@ -7,7 +7,8 @@
 #include "table/span.h"
 
 enum {
-    BLOCK_BYTES = 256 * 1024, /* with its entries it stays in the cache; no line may be longer */
+    /* With its entries a block stays in the cache. No line may be longer. */
+    BLOCK_BYTES = 256 * CHUNK_UNIT,
     BLOCK_MOST_BYTES = BLOCK_BYTES + DECODED_CHUNK_BYTES,
     BLOCK_ROOM = BLOCK_MOST_BYTES + 16 /* line feeds follow the text, for parsers that look ahead */
 };

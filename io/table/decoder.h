@@ -4,8 +4,15 @@
 
 #include "array.h"
 
+/* A fuzzer's inputs are small, and should still cross from one chunk of text to the next. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { CHUNK_UNIT = 1 };
+#else
+enum { CHUNK_UNIT = 1024 };
+#endif
+
 /* A chunk stays in the cache, and none of its bytes becomes more than three. */
-enum { ENCODED_CHUNK_BYTES = 64 * 1024, DECODED_CHUNK_BYTES = 3 * ENCODED_CHUNK_BYTES };
+enum { ENCODED_CHUNK_BYTES = 64 * CHUNK_UNIT, DECODED_CHUNK_BYTES = 3 * ENCODED_CHUNK_BYTES };
 
 typedef struct text_decoder text_decoder;
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Rows go to the store in batches that stay in the cache. */
-enum { BATCH_BYTES = 128 * 1024 };
+enum { BATCH_BYTES = 128 * CHUNK_UNIT };
 
 /* ---- Cells ---- */
 

@@ -36,7 +36,8 @@ fuzz/Makefile:
 # The kernels parse nothing, and counting their branches would only slow them down.
 fuzzer: fuzz/Makefile
 	$(MAKE) -C fuzz $(BUILT_SOURCES) plugins/singa-cpu.la
-	$(MAKE) -C fuzz CFLAGS='$(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link' tests/fuzz/fuzzer
+	$(MAKE) -C fuzz CFLAGS='$(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link' \
+		CPPFLAGS=-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION tests/fuzz/fuzzer
 
 fuzz: fuzzer
 	bash $(srcdir)/tests/fuzz/run.sh fuzz/tests/fuzz/fuzzer fuzz/runs $(FUZZ_SECONDS) $(FUZZ_TARGETS)

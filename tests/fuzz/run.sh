@@ -25,7 +25,8 @@ fuzz() {
     # No input of a few kilobytes has a reason to take this much memory.
     { time "$fuzzer" --target="$1" --seconds="$seconds" "${flags[@]}" -dict="$own/dictionary" \
         -malloc_limit_mb=512 -rss_limit_mb=2048 -print_final_stats=1 -print_funcs=0 \
-        -report_slow_units=1200 -artifact_prefix="$own/findings/" "$own/corpus"; } \
+        -entropic_scale_per_exec_time=1 -report_slow_units=1200 \
+        -artifact_prefix="$own/findings/" "$own/corpus"; } \
         >"$own/log" 2>&1 || status=$?
     awk -v target="$1" -v status=$status -v log_file="$own/log" '
         $3 == "cov:" { edges = $4 }
