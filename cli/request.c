@@ -20,7 +20,11 @@ model_kind kind_of_model(const char *name)
 char *model_path(const char *path)
 {
     char *inside = run_folder_path(path, RUN_MODEL);
-    if (access(inside, F_OK) == 0)
+    char *checkpoint = run_folder_path(path, RUN_CHECKPOINT);
+    /* An unfinished run has no model yet, and the error should name the file that it lacks. */
+    bool is_run = access(inside, F_OK) == 0 || access(checkpoint, F_OK) == 0;
+    free(checkpoint);
+    if (is_run)
         return inside;
     free(inside);
     return text_format("%s", path);

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <singa/autograd.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- The cache ---- */
 
@@ -132,6 +133,16 @@ static double train_on(singa_scope *scope, singa_trainer *trainer, singa_batch b
     return loss;
 }
 
+/* What to do about a loss that is not finite. */
+static const char *advice_for(const singa_recipe *recipe)
+{
+    if (!recipe->custom_loss && recipe->loss && strcmp(recipe->loss, "bce") == 0)
+        return "bce needs outputs from 0 to 1, so use bce-with-logits unless the model ends in a "
+               "sigmoid; if it does, check the data for values that are not finite";
+    return "try a lower learning rate or clipping, and check the data for values that are not "
+           "finite, or a batch whose labels are all ignored";
+}
+
 double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
                     enum origin origin, int64_t length)
 {
@@ -148,10 +159,8 @@ double trainer_step(singa_scope *scope, singa_trainer *trainer, singa_batch batc
     if (trainer->replica && singa_scope_status(scope) == SINGA_ERROR_ARGUMENT)
         singa_fail_context(scope, "on a share of the batch, which %d ranks divide", trainer->ranks);
     if (!isfinite(loss)) {
-        singa_fail(scope, SINGA_ERROR_NUMERIC,
-                   "the loss is %s; try a lower learning rate or clipping, and check the data for "
-                   "values that are not finite, or a batch whose labels are all ignored",
-                   isnan(loss) ? "NaN" : "infinite");
+        singa_fail(scope, SINGA_ERROR_NUMERIC, "the loss is %s; %s",
+                   isnan(loss) ? "NaN" : "infinite", advice_for(&trainer->recipe));
         singa_fail_context(scope, "step %" PRId64, trainer->place.steps + 1);
         return NAN;
     }

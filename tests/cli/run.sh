@@ -65,6 +65,18 @@ tensors_give_what_eval_scores() {
     fails 1 "takes 1 input, not 2" singa run model "$data/line.npz" "$data/line.npz"
 }
 
+an_unfinished_run_says_that_it_has_no_model() {
+    singa train mlp --data "$data/pair.npz" --steps 1 --out run
+    rm run/model.safetensors
+    fails 1 "run/model.safetensors: cannot open it" singa eval run --data "$data/pair.npz"
+    fails 1 "run/model.safetensors: cannot open it" singa inspect run
+    singa run run/checkpoint.safetensors "$data/pair.npz"
+}
+
+bce_on_logits_names_the_other_loss() {
+    fails 1 "use bce-with-logits" singa train mlp --data "$data/pair.npz" --loss bce --lr 0.1
+}
+
 a_new_head_keeps_the_rest() {
     singa train mlp --data "$data/pair.npz" --steps 1 --out two
     fails 1 "--new-head" singa train two --data "$data/five.npz"
@@ -89,5 +101,7 @@ a_new_head_keeps_the_rest() {
 run numbers_come_back_in_the_units_of_the_table
 run classes_come_back_by_name_and_stay_text
 run tensors_give_what_eval_scores
+run an_unfinished_run_says_that_it_has_no_model
+run bce_on_logits_names_the_other_loss
 run a_new_head_keeps_the_rest
 finish
