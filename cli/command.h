@@ -65,6 +65,7 @@ struct command {
     const char *example;
     const option *options;
     size_t option_count;
+    bool joins_ranks;                   /* under a launcher, its processes work as one */
     int (*run)(const invocation *call); /* returns the exit status */
     /* Instead: commands named as "pool ls", of which the operand chooses one; ending with NULL. */
     const command *const *actions;

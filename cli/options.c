@@ -1,6 +1,8 @@
 /* Reading the arguments, and describing the options, from the commands' tables. */
 #include "command.h"
 
+#include "ranks.h"
+
 #include <singa/custom.h>
 
 #include <ctype.h>
@@ -31,9 +33,13 @@ int usage_error(const invocation *call, const char *format, ...)
     va_start(arguments, format);
     char *message = text_format_list(format, arguments);
     va_end(arguments);
-    print_note("singa: %s", message);
-    print_note("Try 'singa %s%s--help'.", call->command ? call->command->name : "",
-               call->command ? " " : "");
+    char *advice = text_format("Try 'singa %s%s--help'.", call->command ? call->command->name : "",
+                               call->command ? " " : "");
+    if (!call->command || !call->command->joins_ranks || !refuse_as_ranks(message, advice)) {
+        print_note("singa: %s", message);
+        print_note("%s", advice);
+    }
+    free(advice);
     free(message);
     return EXIT_USAGE;
 }

@@ -96,16 +96,28 @@ static void tell_other_ranks(singa_scope *host, singa_comm *comm, const char *er
     }
 }
 
-static void tell_unless_told(singa_scope *host, singa_comm *comm, const char *error)
+static bool first_rank_has_told(singa_scope *host, singa_comm *comm, const char *error)
 {
     static singa_message told; /* a receive that is given up may outlive this call */
     singa_transfer *transfer;
     singa_comm_receive(host, comm, &told, 0, &transfer);
-    if (ends_by(host, transfer, clock_seconds() + seconds_for_last_words) &&
-        strcmp(told.metadata, error) == 0)
-        return;
-    print_mute(false);
-    print_note("singa: rank %d: %s", singa_comm_rank(comm), error);
+    return ends_by(host, transfer, clock_seconds() + seconds_for_last_words) &&
+           strcmp(told.metadata, error) == 0;
+}
+
+static void tell_once(singa_comm *comm, const char *error, const char *advice)
+{
+    singa_scope *host = singa_scope_create("none");
+    if (singa_comm_rank(comm) == 0) {
+        print_note("singa: %s", error);
+        if (advice)
+            print_note("%s", advice);
+        tell_other_ranks(host, comm, error);
+    } else if (!first_rank_has_told(host, comm, error)) {
+        print_mute(false);
+        print_note("singa: rank %d: %s", singa_comm_rank(comm), error);
+    }
+    singa_scope_destroy(host);
 }
 
 int close_ranks(singa_scope *scope, singa_comm *comm)
@@ -117,15 +129,22 @@ int close_ranks(singa_scope *scope, singa_comm *comm)
         print_mute(false);
         return close_scope(scope);
     }
-    singa_scope *host = singa_scope_create("none");
-    if (singa_comm_rank(comm) == 0) {
-        print_note("singa: %s", singa_scope_error(scope));
-        tell_other_ranks(host, comm, singa_scope_error(scope));
-    } else {
-        tell_unless_told(host, comm, singa_scope_error(scope));
-    }
+    tell_once(comm, singa_scope_error(scope), NULL);
     singa_comm_close(scope, comm);
-    singa_scope_destroy(host);
     singa_scope_destroy(scope);
     return EXIT_FAILURE;
+}
+
+bool refuse_as_ranks(const char *error, const char *advice)
+{
+    singa_scope *host = singa_scope_create("none");
+    singa_comm *comm = singa_comm_open(host, NULL);
+    bool has_company = comm && singa_comm_size(comm) > 1;
+    if (has_company)
+        tell_once(comm, error, advice);
+    /* Closing under an error waits for no other rank. */
+    singa_fail(host, SINGA_ERROR_ARGUMENT, "%s", error);
+    singa_comm_close(host, comm);
+    singa_scope_destroy(host);
+    return has_company;
 }

@@ -177,5 +177,6 @@ const command cpd_command = {
     .example = "singa cpd ratings.csv --ids user,movie --value rating -r 16 --out factors",
     .options = options,
     .option_count = CPD_OPTION_COUNT,
+    .joins_ranks = true,
     .run = decompose,
 };

@@ -100,5 +100,6 @@ const command eval_command = {
     .example = "singa eval runs/cnn --data fashion-mnist",
     .options = options,
     .option_count = OPTION_COUNT,
+    .joins_ranks = true,
     .run = run,
 };

@@ -78,6 +78,12 @@ another_recipe_is_told_once() {
     [ "$(grep -c '^singa:' stderr)" -eq 1 ]
 }
 
+a_wrong_usage_is_told_once() {
+    need_launches
+    fails 2 "Try 'singa train --help'" launch 2 "$program" train mlp --data x --batch none
+    [ "$(grep -c '^singa:' stderr)" -eq 1 ]
+}
+
 an_error_of_one_rank_is_told_by_it() {
     need_launches
     fails 1 "singa: rank 1: absent" \
@@ -144,6 +150,7 @@ run a_signal_to_the_launcher_saves
 run a_dead_rank_ends_the_job
 run a_hanging_rank_ends_the_job
 run another_recipe_is_told_once
+run a_wrong_usage_is_told_once
 run an_error_of_one_rank_is_told_by_it
 run a_bad_sample_is_told_by_its_rank
 run a_trainer_that_leaves_early_warns
