@@ -11,6 +11,7 @@
 #include <singa/ops.h>
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The model remembers its loss, for eval and for further training. */
 static void settle_loss(training *run)
@@ -88,15 +89,24 @@ static void save_history(const training *run)
     free(title);
 }
 
+/* Metrics and curves describe the model beside them. Until that is replaced, only the checkpoint
+ * holds the new history. */
+static void save_unfinished_history(const training *run)
+{
+    if (access(run->folder.files[RUN_MODEL], F_OK) != 0)
+        save_history(run);
+}
+
 /* The checkpoint goes first, so that a run that is killed here can be resumed. If the disk has no
  * room for it, the smaller model may still fit. */
 static void save(training *run, const singa_trainer_report *report)
 {
     singa_scope *scope = run->scope;
     char *failure = checkpoint_at_end(run, report);
-    if (singa_comm_rank(run->comm) == 0) {
-        if (!report->stopped)
-            singa_save_model(scope, run->folder.files[RUN_MODEL], run->model);
+    if (singa_comm_rank(run->comm) == 0 && report->stopped) {
+        save_unfinished_history(run);
+    } else if (singa_comm_rank(run->comm) == 0) {
+        singa_save_model(scope, run->folder.files[RUN_MODEL], run->model);
         save_history(run);
     }
     if (failure && singa_comm_rank(run->comm) == 0)
@@ -123,7 +133,7 @@ static void save_before_failing(training *run)
         print_note("singa: saved after step %s; go on with --resume once this is put right:",
                    text_count(report->steps).text);
     if (singa_comm_rank(run->comm) == 0)
-        save_history(run);
+        save_unfinished_history(run);
     singa_scope_clear_error(scope);
     singa_fail(scope, status, "%s", error);
     free(failure);
@@ -196,5 +206,6 @@ const command train_command = {
     .example = "singa train cnn --data fashion-mnist --epochs 2 --out runs/cnn",
     .options = train_options,
     .option_count = TRAIN_OPTION_COUNT,
+    .joins_ranks = true,
     .run = train,
 };

@@ -74,9 +74,9 @@ without_room_for_a_checkpoint_the_model_is_still_saved() {
     diff -r -x 'checkpoint.*' run whole
 }
 
-# start_endless: a run in the background, which has begun to train.
+# start_endless [OPTION]...: a run in the background, which has begun to train.
 start_endless() {
-    "${train[@]}" --steps 100000000 --checkpoint-every 20 --out run 2>notes &
+    "${train[@]}" --steps 100000000 --checkpoint-every 20 --out run "$@" 2>notes &
     child=$!
     trap 'kill -KILL $child 2>/dev/null || true' EXIT
     until [ -e run/checkpoint.safetensors ]; do
@@ -97,6 +97,16 @@ a_signal_saves_before_leaving() {
     [ "$(field json resumed_steps)" = "$steps" ]
     mlp --steps $((steps + 2)) --out whole
     diff -r -x 'checkpoint.*' run whole
+}
+
+an_interrupted_overwrite_leaves_the_earlier_results_together() {
+    mlp --steps 2 --out run
+    rm run/checkpoint.*
+    cp -r run earlier
+    start_endless --overwrite
+    kill -TERM $child
+    wait $child || grep -q interrupted notes
+    diff -r -x 'checkpoint.*' run earlier
 }
 
 # Standard error is a full pipe, so after the first signal the run hangs on its last words.
@@ -171,6 +181,7 @@ run overwriting_leaves_nothing_of_the_earlier_run_to_resume
 run without_room_for_a_checkpoint_the_model_is_still_saved
 run a_signal_saves_before_leaving INT 130
 run a_signal_saves_before_leaving TERM 143
+run an_interrupted_overwrite_leaves_the_earlier_results_together
 run a_second_signal_leaves_at_once
 run the_best_epoch_is_saved_and_reported
 run a_ruined_run_resumes_at_a_lower_rate
