@@ -14,7 +14,7 @@ static const char file_version[] = "1";
 
 enum { VERSION, ARCHITECTURE, INPUT_SHAPE, CLASS_NAMES, LOSS, PREPARATION, KEY_COUNT };
 static const char *const keys[KEY_COUNT] = {
-    [VERSION] = "singa.version",
+    [VERSION] = MODEL_VERSION_KEY,
     [ARCHITECTURE] = "singa.architecture",
     [INPUT_SHAPE] = "singa.input_shape",
     [CLASS_NAMES] = "singa.class_names",
@@ -155,6 +155,16 @@ static json_t *read_list(singa_scope *scope, const char *text, int key, json_typ
     return NULL;
 }
 
+bool model_version_is_known(singa_scope *scope, const char *version)
+{
+    if (!version || strcmp(version, file_version) == 0)
+        return true;
+    singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+               "%s is \"%.20s\", not \"%s\"; a later singa may read it", keys[VERSION], version,
+               file_version);
+    return false;
+}
+
 void model_read_info(singa_scope *scope, singa_module *module, metadata_finder *find,
                      const void *source)
 {
@@ -195,12 +205,8 @@ static singa_module *read_metadata(singa_scope *scope, singa_archive *archive,
 {
     const char *version = singa_archive_metadata(archive, keys[VERSION]);
     const char *architecture = singa_archive_metadata(archive, keys[ARCHITECTURE]);
-    if (version && strcmp(version, file_version) != 0) {
-        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
-                   "%s is \"%.20s\", not \"%s\"; a later singa may read it", keys[VERSION], version,
-                   file_version);
+    if (!model_version_is_known(scope, version))
         return NULL;
-    }
     if (!version || !architecture) {
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "it has no %s, so it is not a model; load it as weights into a model instead",

@@ -147,6 +147,8 @@ static void replace_supplied(singa_scope *scope, singa_module *module, singa_arc
 singa_status weights_replace(singa_scope *scope, singa_module *module, singa_archive *archive,
                              const char *path, const singa_load_options *options)
 {
+    if (!model_version_is_known(scope, singa_archive_metadata(archive, MODEL_VERSION_KEY)))
+        return singa_fail_context(scope, "%s", path);
     const singa_module *head = find_head(module);
     const singa_module *spared = options->new_head ? head : NULL;
     if (options->new_head && !head)

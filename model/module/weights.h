@@ -10,6 +10,10 @@
  */
 #define CHECKPOINT_PREFIX "singa.checkpoint."
 
+#define MODEL_VERSION_KEY "singa.version"
+/* Fails for the text under that key, if it is a later one. A file of another program has NULL. */
+bool model_version_is_known(singa_scope *scope, const char *version);
+
 /* A model file's metadata, as an object of strings. After an error it may be NULL. */
 json_t *model_metadata(singa_scope *scope, const singa_module *module);
 /* Only its version and the module's info, which an ONNX file holds under the same keys. */

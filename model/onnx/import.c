@@ -232,7 +232,7 @@ singa_module *onnx_load(singa_scope *scope, const char *path, const void *data, 
     Onnx__Model *file = path ? onnx_unpack_file(scope, &onnx__model__descriptor, path)
                              : onnx_unpack(scope, &onnx__model__descriptor, data, bytes);
     singa_module *module = import(scope, file, path, NULL, options);
-    if (module)
+    if (module && model_version_is_known(scope, find_property(file, MODEL_VERSION_KEY)))
         model_read_info(scope, module, find_property, file);
     return module_finish(scope, module);
 }
