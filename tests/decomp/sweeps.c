@@ -2,6 +2,7 @@
 #include "plain.h"
 
 #include <math.h>
+#include <singa/checkpoint.h>
 
 /* Sparse and dense, in each precision. */
 enum { FORMS = 4 };
@@ -218,6 +219,18 @@ static void another_runs_checkpoint_is_refused(void)
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "checksum of the tensor");
 }
 
+static void a_later_versions_checkpoint_is_refused(void)
+{
+    singa_checkpoint later = SINGA_CHECKPOINT_DEFAULTS;
+    later.settings = &(singa_metadata){"version of CP", "2"};
+    later.setting_count = 1;
+    singa_save_checkpoint(scope, scratch_path(), &later);
+    singa_cpd_options options = fixed_run(2, 1);
+    singa_cpd *cpd = cpd_of(array_random(SINGA_SHAPE(4, 5), 1, 0), false, &options);
+    CHECK(!singa_load_cpd(scope, scratch_path(), cpd));
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "version of CP was 2 and is now 1");
+}
+
 int main(void)
 {
     singa_set_threads(2);
@@ -235,6 +248,7 @@ int main(void)
         RUN_TIDILY(the_tolerance_ends_a_run);
         RUN_TIDILY(a_resumed_run_has_the_same_bits);
         RUN_TIDILY(another_runs_checkpoint_is_refused);
+        RUN_TIDILY(a_later_versions_checkpoint_is_refused);
         run_cases();
     }
     singa_comm_close(scope, comm);
