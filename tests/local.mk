@@ -42,6 +42,7 @@ include tests/plugins/local.mk
 include tests/extensions/local.mk
 include tests/conform/local.mk
 include tests/vendor/local.mk
+include tests/compat/local.mk
 include tests/onednn/local.mk
 include tests/prim/local.mk
 include tests/opencl/local.mk
