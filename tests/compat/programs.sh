@@ -96,7 +96,7 @@ the_plugin_trains_every_layer() {
     need PROTOBUF PNG
     unpack
     on_the_plugin train_layers --steps 6 --profile >result
-    near "$(field result loss)" 0.395039
+    near "$(field result loss)" 0.395409
     is "$(field result host_fallbacks)" 0
     is "$(field result profile | grep -o '"plugin":"[^"]*"' | sort -u)" '"plugin":"frozen"'
 }

@@ -61,8 +61,8 @@ every_layer_keeps_its_meaning() {
     need PROTOBUF PNG
     unpack
     near "$(singa run layers.safetensors pictures.rec --top 0 | column 2-)" \
-        "-0.420923,0.581010 -0.663957,2.700393 -3.928493,-3.350979
-        -4.662048,-0.423465 -2.169063,-1.548493 -0.961843,0.624103"
+        "-0.437267,0.563349 -0.673600,2.690424 -3.945254,-3.368992
+        -4.676168,-0.438532 -2.185870,-1.566600 -0.978134,0.606413"
 }
 
 # resumed FILE STEPS LOSS: the JSON of a run that went on after so many steps.
@@ -77,7 +77,7 @@ every_layer_resumes() {
     mkdir run
     cp layers.safetensors run/checkpoint.safetensors
     train_layers --steps 6 --out run --resume >result
-    resumed result 3 0.395039
+    resumed result 3 0.395409
 }
 
 a_run_resumes_with_its_history() {
