@@ -178,9 +178,12 @@ static bool is_unlike_its_columns(singa_scope *scope, const search *find, const 
 {
     if (find->numeric_columns == 0) {
         int64_t repeats = 0;
-        for (int64_t column = 0; column < row->reach; column++)
+        bool has_name = !find->hints->is_only_matrix;
+        for (int64_t column = 0; column < row->reach; column++) {
             repeats += row->cells[column].length > 0 && recurs(find, row, column);
-        return repeats == 0 && !find->hints->is_unlikely;
+            has_name |= !cell_lacks_number(row->cells[column]);
+        }
+        return has_name && repeats == 0 && !find->hints->is_unlikely;
     }
     row_content content = content_of(find, row);
     if (content.words == 0)

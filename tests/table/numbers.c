@@ -187,6 +187,17 @@ static void a_saved_matrix_comes_back_with_the_same_bits(void)
     singa_scope_reset(scope);
 }
 
+static void a_lone_row_of_missing_values_is_no_header(void)
+{
+    singa_tensor *matrix =
+        singa_load_csv(scope, write_file("m.csv", text_blob("nan,nan\n")), SINGA_FLOAT32);
+    float values[2] = {0};
+    singa_read(scope, matrix, values, sizeof values);
+    CHECK_OK(scope);
+    CHECK(isnan(values[0]) && isnan(values[1]));
+    singa_scope_reset(scope);
+}
+
 static void matrices_ignore_the_locale(void)
 {
     if (enter_comma_locale())
@@ -218,6 +229,7 @@ void run_numbers(void)
     RUN(the_short_way_agrees_with_the_long_one);
     RUN(numbers_are_read_as_people_write_them);
     RUN(a_saved_matrix_comes_back_with_the_same_bits);
+    RUN(a_lone_row_of_missing_values_is_no_header);
     RUN(matrices_ignore_the_locale);
     RUN(text_stays_text);
 }

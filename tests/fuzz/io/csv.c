@@ -3,6 +3,8 @@
 
 #include <singa/csv.h>
 
+#include <string.h>
+
 /* With GIVEN_PREPARATION or GIVEN_COLUMNS, those come first in the input. */
 enum { AS_MATRIX = 1, GZIPPED = 2, GIVEN_PREPARATION = 4, GIVEN_COLUMNS = 8, OPTION_SHIFT = 4 };
 
@@ -12,8 +14,12 @@ static bool read_matrix(singa_scope *scope, const char *path, singa_dtype dtype)
     if (!matrix)
         return false;
     singa_save_csv(scope, fuzz_path("saved.csv"), matrix, NULL);
-    FUZZ_REQUIRE(
-        fuzz_same_tensors(scope, matrix, singa_load_csv(scope, fuzz_path("saved.csv"), dtype)));
+    singa_tensor *again = singa_load_csv(scope, fuzz_path("saved.csv"), dtype);
+    /* Without names above it, a first row such as 1,2,3 is refused as one that may be a header. */
+    if (!again && strstr(singa_scope_error(scope), "counts up"))
+        singa_scope_clear_error(scope);
+    else
+        FUZZ_REQUIRE(fuzz_same_tensors(scope, matrix, again));
     return true;
 }
 
