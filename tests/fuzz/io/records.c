@@ -18,7 +18,7 @@ static blob counted(blob part)
 
 static blob frame(blob input)
 {
-    blob file = {0};
+    blob file = zero_blob(0);
     while (input.size > 0) {
         blob key = fuzz_take_part(&input);
         blob start = key.size ? concatenate(BYTES("sg\1\0"), counted(key)) : BYTES("sg\0\0");
