@@ -4,6 +4,7 @@
  * another pid namespace. So it runs without them, under locks on open file descriptions. */
 #include "index.h"
 #include "heat.h"
+#include "records/lmdb_file.h"
 #include "tiers.h"
 
 #include <endian.h>
@@ -395,7 +396,7 @@ void index_open(singa_scope *scope, singa_pool *pool)
     int lock = lock_index(scope, pool, false);
     if (lock < 0)
         return;
-    index_check_pages(scope, lock);
+    lmdb_check_pages(scope, lock, true);
     char *path = format_text(scope, "%s/" INDEX_FILE, pool->path);
     if (path)
         open_environment(scope, path, pool);
@@ -412,7 +413,7 @@ bool index_begin(singa_scope *scope, singa_pool *pool, index_use use, transactio
     if (work->lock < 0)
         return false;
     if (use == INDEX_CHECK)
-        index_check_pages(scope, work->lock);
+        lmdb_check_pages(scope, work->lock, true);
     start(scope, work);
     MDB_val value;
     if (fetch(scope, work, key_of(TOTALS_KEY, "", 0), &value) &&

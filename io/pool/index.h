@@ -29,9 +29,6 @@ typedef struct transaction {
 void index_create(singa_scope *scope, const char *path, const pool_header *header);
 void index_open(singa_scope *scope, singa_pool *pool);
 
-/* Fails unless every page that LMDB could follow is sound. It needs at least a reader's lock. */
-void index_check_pages(singa_scope *scope, int descriptor);
-
 typedef enum index_use {
     INDEX_READ,
     INDEX_CHECK, /* reads, once the pages have been checked */

@@ -11,7 +11,6 @@ io_libsinga_io_la_SOURCES += \
 	io/pool/heat.h \
 	io/pool/index.c \
 	io/pool/index.h \
-	io/pool/index_pages.c \
 	io/pool/links.c \
 	io/pool/persistent.c \
 	io/pool/placement.c \

@@ -12,8 +12,9 @@ enum { LMDB_HEAD_BYTES = 20, LMDB_MAX_KEY_BYTES = 511 };
 bool lmdb_begins(const uint8_t *head, size_t bytes);
 bool is_lmdb_folder(const char *path);
 
-/* Fails unless every page that a writer could follow is sound. */
-void lmdb_check(singa_scope *scope, const char *path);
+/* Fails unless every page that liblmdb could follow is sound. It needs at least a reader's lock. A
+ * pool's index, which only we write, must also account for every page and hold no long value. */
+void lmdb_check_pages(singa_scope *scope, int descriptor, bool is_index);
 
 /* While a pin lasts, no writer reuses the pages that the database has now. NULL if its lock cannot
  * be had, as in a read-only folder. */

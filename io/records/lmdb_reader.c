@@ -145,21 +145,17 @@ static void read_meta(singa_scope *scope, singa_reader *reader)
     base->meta = metas[metas[1].transaction > metas[0].transaction];
 }
 
-static void choose_tree(singa_scope *scope, singa_reader *reader, int which)
+static void open_tree(singa_scope *scope, singa_reader *reader)
 {
     database *base = reader->state;
-    const tree_header *tree = &base->meta.trees[which];
+    const tree_header *tree = &base->meta.trees[MAIN_TREE];
     if (tree->depth > MAX_DEPTH || (tree->depth == 0) != (tree->root == UINT64_MAX) ||
         tree->entries > reader->source.size / sizeof(node_header))
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "truncated or corrupt: its header claims more than the file holds");
-    base->leaf_count = 0;
     if (tree->depth > 0 && !failed(scope))
         list_leaves(scope, reader, tree->root, tree->depth);
     reader->count = tree->entries;
-    reader->position = 0;
-    reader->index = 0;
-    reader->bookmark_count = 0;
 }
 
 static void open_database(singa_scope *scope, singa_reader *reader)
@@ -174,7 +170,7 @@ static void open_database(singa_scope *scope, singa_reader *reader)
     read_meta(scope, reader);
     reader->source.size = lseek(reader->source.descriptor, 0, SEEK_END);
     if (!failed(scope))
-        choose_tree(scope, reader, MAIN_TREE);
+        open_tree(scope, reader);
 }
 
 static void release(void *state)
@@ -247,17 +243,3 @@ const reader_format lmdb_reader = {
     .next = next,
     .release = release,
 };
-
-void lmdb_check(singa_scope *scope, const char *path)
-{
-    singa_reader *reader = singa_reader_open(scope, path, SINGA_RECORDS_LMDB);
-    if (!reader)
-        return;
-    for (int tree = 0; tree < TREE_COUNT && !failed(scope); tree++) {
-        choose_tree(scope, reader, tree);
-        while (!failed(scope) && next(scope, reader, false))
-            reader->index++;
-    }
-    singa_fail_context(scope, "%s", path);
-    singa_reader_close(reader);
-}

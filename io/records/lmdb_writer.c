@@ -159,6 +159,18 @@ static void end(singa_scope *scope, singa_writer *writer)
 
 static const writer_sink lmdb_sink_methods = {BATCH_BYTES, drain, end};
 
+/* The reader holds the lock, and names what is unsupported rather than damaged. */
+static void check_database(singa_scope *scope, const char *path)
+{
+    singa_reader *reader = singa_reader_open(scope, path, SINGA_RECORDS_LMDB);
+    singa_reader_seek(scope, reader, singa_reader_count(scope, reader));
+    if (!failed(scope)) {
+        lmdb_check_pages(scope, reader->source.descriptor, false);
+        singa_fail_context(scope, "%s", path);
+    }
+    singa_reader_close(reader);
+}
+
 void lmdb_begin(singa_scope *scope, singa_writer *writer, bool append)
 {
     lmdb_sink *sink = allocate_zeroed(scope, 1, sizeof *sink);
@@ -168,7 +180,7 @@ void lmdb_begin(singa_scope *scope, singa_writer *writer, bool append)
     writer->state = sink;
     const char *path = writer->name;
     if (append && (is_lmdb_folder(path) || !is_folder(path))) {
-        lmdb_check(scope, path);
+        check_database(scope, path);
         if (!failed(scope))
             check(scope, writer, open_environment(path, 0, &sink->environment));
         return;

@@ -30,7 +30,7 @@ io_libsinga_io_la_SOURCES += \
 	io/saving/saving.h
 
 if HAVE_LMDB
-io_libsinga_io_la_SOURCES += io/records/lmdb_writer.c
+io_libsinga_io_la_SOURCES += io/records/lmdb_pages.c io/records/lmdb_writer.c
 else
 io_libsinga_io_la_SOURCES += io/records/lmdb_absent.c
 endif

@@ -191,6 +191,29 @@ static void flipped_bytes_never_crash_or_lose_records_unseen(void)
     close(descriptor);
 }
 
+/* Readers pass over the free list, but liblmdb takes a writer's pages from it. */
+static void a_damaged_free_list_is_not_appended_to(void)
+{
+    if (!start())
+        return;
+    write_one(false, "a", "1");
+    write_one(true, "b", "2");
+    write_one(true, "c", "3");
+    write_one(true, "d", "4");
+    blob file = read_file("base/data.mdb");
+    /* A key of 8 bytes that is the last commit's number, and then the length of its list. */
+    blob node = concatenate(BYTES("\0\0\10\0"), ARRAY(uint64_t, 4));
+    uint8_t *found = memmem(file.data, file.size, node.data, node.size);
+    if (!CHECK(found))
+        return;
+    memcpy(found + node.size, &(uint64_t){UINT64_C(1) << 40}, sizeof(uint64_t));
+    write_file("base/data.mdb", file);
+    CHECK_EQUAL(read_all(), 4);
+    write_one(true, "e", "5");
+    CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "base: it is truncated or damaged, near page");
+    CHECK(blobs_equal(read_file("base/data.mdb"), file));
+}
+
 void run_lmdb_tests(void)
 {
     RUN(records_come_in_the_order_of_their_keys);
@@ -200,4 +223,5 @@ void run_lmdb_tests(void)
     RUN(a_database_opens_without_its_lock);
     RUN(a_truncated_database_is_an_error);
     RUN(flipped_bytes_never_crash_or_lose_records_unseen);
+    RUN(a_damaged_free_list_is_not_appended_to);
 }

@@ -1,21 +1,23 @@
-/* Checking the index's pages before LMDB sees them, since it trusts its file and dies of a damaged
- * one. Each page must be in a tree or on the free list, once. Values have checksums of their own.
- */
-#include "index.h"
-#include "records/lmdb_layout.h"
+/* Checking a file's pages before liblmdb writes to it, since that trusts the file and dies of a
+ * damaged one. No page may be in a tree or on the free list twice. */
+#include "lmdb_file.h"
+#include "lmdb_layout.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <lmdb.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { META_COUNT = 2 };
 
 typedef struct walk {
+    bool is_index;
     const uint8_t *file;
     uint64_t file_bytes;
     uint64_t page_bytes;
@@ -98,7 +100,7 @@ static const uint8_t *long_value(walk *state, uint64_t first, uint64_t bytes)
 /* A count, and then that many pages in falling order. */
 static bool check_free_list(walk *state, const uint8_t *list, uint64_t bytes)
 {
-    if (!list || bytes < sizeof(uint64_t) || word_at(list, 0) >= bytes / sizeof(uint64_t))
+    if (bytes < sizeof(uint64_t) || word_at(list, 0) >= bytes / sizeof(uint64_t))
         return false;
     for (size_t index = 1; index <= word_at(list, 0); index++)
         if (!claim(state, word_at(list, index)) ||
@@ -110,11 +112,12 @@ static bool check_free_list(walk *state, const uint8_t *list, uint64_t bytes)
 static bool check_value(walk *state, const node_header *node, const uint8_t *value)
 {
     state->entries++;
-    if (state->tree == MAIN_TREE)
-        return node->flags == 0; /* no record is long */
+    if (state->is_index && state->tree == MAIN_TREE)
+        return node->flags == 0;
     if (node->flags == VALUE_ON_OWN_PAGES)
         value = long_value(state, word_at(value, 0), node->size);
-    return node->flags <= VALUE_ON_OWN_PAGES && check_free_list(state, value, node->size);
+    return value && node->flags <= VALUE_ON_OWN_PAGES &&
+           (state->tree == MAIN_TREE || check_free_list(state, value, node->size));
 }
 
 static bool check_page(walk *state, uint64_t number, int depth)
@@ -166,25 +169,30 @@ static bool check_tree(walk *state, int which)
     return state->entries == tree->entries;
 }
 
-static bool read_meta(walk *state)
+static bool read_meta(walk *state, int descriptor)
 {
     meta_page metas[META_COUNT];
     for (size_t index = 0; index < META_COUNT; index++) {
-        if (index * state->page_bytes + sizeof(meta_page) > state->file_bytes)
+        meta_page *meta = &metas[index];
+        if (pread(descriptor, meta, sizeof *meta, index * state->page_bytes) != sizeof *meta)
             return false;
-        memcpy(&metas[index], state->file + index * state->page_bytes, sizeof(meta_page));
-        uint64_t bytes = state->page_bytes = metas[index].trees[FREE_TREE].page_bytes;
-        if (metas[index].page.kind != META_PAGE || metas[index].magic != lmdb_magic ||
-            metas[index].version != DATA_VERSION || bytes < SMALLEST_PAGE || bytes > LARGEST_PAGE ||
+        uint64_t bytes = state->page_bytes = meta->trees[FREE_TREE].page_bytes;
+        if (meta->page.kind != META_PAGE || meta->magic != lmdb_magic ||
+            meta->version != DATA_VERSION || bytes < SMALLEST_PAGE || bytes > LARGEST_PAGE ||
             !powerof2(bytes) || bytes != metas[0].trees[FREE_TREE].page_bytes)
             return false;
     }
     uint64_t newest = metas[1].transaction > metas[0].transaction;
     const meta_page *meta = &metas[newest];
     state->meta = *meta;
-    return meta->transaction % META_COUNT == newest &&
-           meta->last_page < MAX_INDEX_BYTES / state->page_bytes &&
-           meta->trees[FREE_TREE].flags == (MDB_INTEGERKEY | MDB_NOSUBDIR) &&
+    /* Another process may be writing, so the size must be no older than the header. */
+    struct stat status;
+    state->file_bytes = fstat(descriptor, &status) == 0 ? status.st_size : 0;
+    /* A page may lie past the end of the file, but then a free list has its number. */
+    return meta->transaction % META_COUNT == newest && meta->transaction < INT64_MAX &&
+           meta->last_page >= META_COUNT - 1 &&
+           meta->last_page < state->file_bytes / sizeof(uint64_t) &&
+           (meta->trees[FREE_TREE].flags & ~(MDB_NOSUBDIR | MDB_FIXEDMAP)) == MDB_INTEGERKEY &&
            meta->trees[MAIN_TREE].flags == 0;
 }
 
@@ -193,29 +201,39 @@ static bool check_trees(walk *state)
     if (!check_tree(state, MAIN_TREE) || !check_tree(state, FREE_TREE))
         return false;
     /* Each commit but the first frees pages, and lists them under its own number. */
-    uint64_t last_commit = state->last_key.mv_data ? word_at(state->last_key.mv_data, 0) : 1;
+    const void *last_key = state->last_key.mv_data;
+    uint64_t last_commit = last_key ? word_at(last_key, 0) : MIN(state->meta.transaction, 1);
+    if (!state->is_index)
+        return last_commit <= state->meta.transaction;
     return last_commit == state->meta.transaction &&
            META_COUNT + state->claimed_count == state->meta.last_page + 1;
 }
 
-void index_check_pages(singa_scope *scope, int descriptor)
+static bool check_file(singa_scope *scope, walk *state, int descriptor)
 {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || status.st_size == 0) {
-        singa_fail(scope, SINGA_ERROR_FORMAT, "its index is empty");
-        return;
-    }
-    void *file = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
+    void *file = mmap(NULL, state->file_bytes, PROT_READ, MAP_SHARED, descriptor, 0);
     if (file == MAP_FAILED) {
-        fail_to(scope, "map its index", errno);
-        return;
+        singa_fail(scope, errno == ENOMEM ? SINGA_ERROR_MEMORY : SINGA_ERROR_IO,
+                   "cannot map its pages: %s", strerror(errno));
+        return false;
     }
-    walk state = {.file = file, .file_bytes = status.st_size};
-    if (read_meta(&state))
-        state.claimed = allocate_zeroed(scope, state.meta.last_page / CHAR_BIT + 1, 1);
-    if (!state.claimed || !check_trees(&state))
-        singa_fail(scope, SINGA_ERROR_FORMAT,
-                   "its index is truncated or damaged, near page %" PRIu64, state.page);
-    free(state.claimed);
-    munmap(file, status.st_size);
+    state->file = file;
+    state->claimed = allocate_zeroed(scope, state->meta.last_page / CHAR_BIT + 1, 1);
+    bool is_sound = state->claimed && check_trees(state);
+    free(state->claimed);
+    munmap(file, state->file_bytes);
+    return is_sound;
+}
+
+void lmdb_check_pages(singa_scope *scope, int descriptor, bool is_index)
+{
+    walk state = {.is_index = is_index};
+    if (read_meta(&state, descriptor) && check_file(scope, &state, descriptor))
+        return;
+    if (!is_index && state.meta.trees[MAIN_TREE].flags != 0)
+        singa_fail(
+            scope, SINGA_ERROR_UNSUPPORTED,
+            "its keys repeat or are not in the order of their bytes, so it can only be read");
+    singa_fail(scope, SINGA_ERROR_FORMAT, "%s is truncated or damaged, near page %" PRIu64,
+               is_index ? "its index" : "it", state.page);
 }
