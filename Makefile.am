@@ -46,7 +46,6 @@ include plugins/kernels/local.mk
 include plugins/opencl/prim/local.mk
 include plugins/opencl/local.mk
 include plugins/cuda/local.mk
-include common/local.mk
 include io/local.mk
 include model/local.mk
 include cli/local.mk

@@ -2,14 +2,20 @@
  * is malformed counts as absent. */
 #include "heritage.h"
 
-#include "print.h"
+#include "text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+static json_t *read_json(const singa_archive *weights, const char *key)
+{
+    const char *text = singa_archive_metadata(weights, key);
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
 static singa_shape read_input_shape(const singa_archive *weights)
 {
-    json_t *sizes = json_parsed(singa_archive_metadata(weights, "singa.input_shape"));
+    json_t *sizes = read_json(weights, "singa.input_shape");
     singa_shape shape = {.rank = (int)json_array_size(sizes)};
     bool is_valid = shape.rank < SINGA_MAX_RANK;
     for (int axis = 0; is_valid && axis < shape.rank; axis++) {
@@ -22,7 +28,7 @@ static singa_shape read_input_shape(const singa_archive *weights)
 
 static void read_class_names(heritage *known)
 {
-    known->class_list = json_parsed(singa_archive_metadata(known->weights, "singa.class_names"));
+    known->class_list = read_json(known->weights, "singa.class_names");
     size_t count = json_array_size(known->class_list);
     known->class_names = must(calloc(count + 1, sizeof *known->class_names));
     for (size_t index = 0; index < count; index++) {
@@ -63,7 +69,7 @@ void heritage_free(heritage *known)
 bool heritage_is_for(const heritage *known, const char *kind)
 {
     const char *text = known->info.preparation;
-    json_t *preparation = json_parsed(text);
+    json_t *preparation = text ? json_loads(text, 0, NULL) : NULL;
     const char *own = json_string_value(json_object_get(preparation, "kind"));
     bool matches = own && strcmp(own, kind) == 0;
     json_decref(preparation);

@@ -1,7 +1,6 @@
 /* The layers of a net's description, as a table. */
 #include "layer_table.h"
 
-#include "common/json_text.h"
 #include "print.h"
 
 #include <stdio.h>
@@ -18,7 +17,7 @@ static char *describe_settings(json_t *layer)
     json_t *value;
     json_object_foreach(settings, key, value)
     {
-        char *shown = must(write_json(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6)));
+        char *shown = must(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6)));
         text_append(&text, "%s%s %.*s%s", *text ? ", " : "", key, SHOWN_BYTES, shown,
                     ellipsis(shown));
         free(shown);
@@ -54,7 +53,7 @@ static void add_layer(text_table *table, json_t *layer, const char *path)
 
 bool print_layers(const char *description)
 {
-    json_t *root = json_parsed(description);
+    json_t *root = description ? json_loads(description, 0, NULL) : NULL;
     text_table table = {.headings = {"layer", "type", "settings"}};
     add_layer(&table, root, "");
     json_decref(root);

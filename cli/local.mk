@@ -133,7 +133,7 @@ cli_singa_SOURCES = \
 cli_singa_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/cli $(JANSSON_CFLAGS)
 cli_singa_LDFLAGS = $(PROGRAM_LINK_FLAGS)
 cli_singa_LDADD = \
-	cli/libconform.la common/libcommon.la \
+	cli/libconform.la \
 	model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm
 
 # bash-completion looks here for a command in $(prefix)/bin.

@@ -70,6 +70,11 @@ static int dispatch(const invocation *call)
     return EXIT_SUCCESS;
 }
 
+static void *allocate_or_exit(size_t bytes)
+{
+    return must(malloc(bytes ? bytes : 1));
+}
+
 int main(int argc, char **argv)
 {
     /* Only the widths of characters follow the locale; numbers never do. */
@@ -77,6 +82,8 @@ int main(int argc, char **argv)
     /* A closed pipe or a limit on file size should fail a write, not end a run unsaved. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* Jansson overlooks some failed allocations, and would go on with damaged text. */
+    json_set_alloc_funcs(allocate_or_exit, free);
     print_library_messages(SINGA_LOG_WARNING);
 
     if (argc > 1 && strcmp(argv[1], "--complete") == 0)

@@ -1,8 +1,6 @@
 /* A built-in or described model, made to measure and given any weights. */
 #include "new_model.h"
 
-#include "common/json_text.h"
-
 #include <singa/extend.h>
 #include <singa/zoo.h>
 
@@ -12,21 +10,47 @@
 
 /* ---- Building ---- */
 
-json_t *read_net(singa_scope *scope, const char *path)
+/* The library's own limit. Without one here, a wrong file would be parsed whole to be refused. */
+enum { MAX_NET_BYTES = 8 << 20 };
+
+struct net_file {
+    FILE *file;
+    size_t bytes;
+};
+
+static size_t read_within_limit(void *data, size_t room, void *user)
 {
-    char *text = read_json_file(scope, path);
-    json_t *net = parse_json(scope, text);
-    singa_fail_context(scope, "%s", path);
-    free(text);
-    return net;
+    struct net_file *net = user;
+    size_t bytes = fread(data, 1, room, net->file);
+    net->bytes += bytes;
+    return net->bytes > MAX_NET_BYTES ? 0 : bytes;
+}
+
+json_t *read_net(const char *path, json_error_t *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return json_load_file(path, 0, error); /* for its account of why */
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    char start[sizeof byte_order_mark] = "";
+    if (!fgets(start, sizeof start, file) || strcmp(start, byte_order_mark) != 0)
+        fseek(file, 0, SEEK_SET);
+    struct net_file source = {file, 0};
+    json_t *net = json_load_callback(read_within_limit, &source, JSON_REJECT_DUPLICATES, error);
+    fclose(file);
+    if (source.bytes <= MAX_NET_BYTES)
+        return net;
+    if (error)
+        snprintf(error->text, sizeof error->text, "the JSON is over %d bytes long", MAX_NET_BYTES);
+    json_decref(net);
+    return NULL;
 }
 
 /* Returns the description with a scaling layer, or NULL if it is to be read as it is. */
-static char *describe_with_scaling(singa_scope *scope, const char *path,
-                                   const input_scaling *scaling)
+static char *describe_with_scaling(const char *path, const input_scaling *scaling)
 {
-    json_t *net = read_net(scope, path);
-    char *text = scaling_add(net, scaling) ? must(write_json(net, 0)) : NULL;
+    json_t *net = read_net(path, NULL);
+    char *text = scaling_add(net, scaling) ? must(json_dumps(net, 0)) : NULL;
     json_decref(net);
     return text;
 }
@@ -39,9 +63,7 @@ static singa_module *build_described(singa_scope *scope, const char *path, model
     options.input_dtype = measures.sample_dtype;
     options.outputs = measures.outputs;
     bool needs_scaling = scaling->channels > 0 || measures.sample_dtype == SINGA_UINT8;
-    char *text = needs_scaling ? describe_with_scaling(scope, path, scaling) : NULL;
-    if (singa_scope_status(scope) != SINGA_OK)
-        return NULL;
+    char *text = needs_scaling ? describe_with_scaling(path, scaling) : NULL;
     if (!text) {
         singa_module *model = singa_load_net(scope, path, &options);
         if (strstr(singa_scope_error(scope), "is uint8"))

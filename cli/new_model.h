@@ -23,7 +23,7 @@ int64_t outputs_of_weights(singa_scope *scope, const model_request *request, con
 void load_weights(singa_scope *scope, const model_request *request, const heritage *known,
                   singa_module *model);
 
-/* A description as it is written, after any byte-order mark; or NULL after an error. */
-json_t *read_net(singa_scope *scope, const char *path);
+/* A description as it is written, after any byte-order mark; or NULL. `error` may be NULL. */
+json_t *read_net(const char *path, json_error_t *error);
 
 #endif

@@ -14,7 +14,7 @@
 
 enum {
     HELP_COLUMN = 26,
-    MAX_THREADS = 4096 /* far above any machine's cores; more is a slip of the finger */
+    MAX_THREADS = 1024 /* the library's limit */
 };
 
 static const option common_options[COMMON_COUNT] = {

@@ -1,8 +1,6 @@
 /* All that reaches standard output and standard error, made safe for a terminal on its way. */
 #include "print.h"
 
-#include "common/json_text.h"
-
 #include <singa/core.h>
 
 #include <errno.h>
@@ -156,13 +154,6 @@ json_t *json_number(double number)
     return isfinite(number) ? json_real(number) : json_null();
 }
 
-json_t *json_parsed(const char *text)
-{
-    struct json_flaw flaw;
-    json_t *value = read_json_string(NULL, text, &flaw);
-    return flaw.is_out_of_memory ? must(value) : value;
-}
-
 void json_put(json_t *object, const char *key, json_t *value)
 {
     char *valid = text_valid(key);
@@ -179,7 +170,7 @@ void print_json(json_t *value)
 {
     if (json_is_object(value))
         json_put(value, "format_version", json_integer(FORMAT_VERSION));
-    char *text = must(write_json(value, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(JSON_DIGITS)));
+    char *text = must(json_dumps(value, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(JSON_DIGITS)));
     /* Delete is the one control character that Jansson leaves raw. */
     for (const char *at = text; *at; at++) {
         if (*at == '\x7f')

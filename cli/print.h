@@ -39,8 +39,6 @@ void table_print(text_table *table);
 /* JSON for any bytes, and for any number: NULL, NaN and infinities become null. */
 json_t *json_text(const char *text);
 json_t *json_number(double number);
-/* The object or array in a text. NULL if the text is NULL or malformed. */
-json_t *json_parsed(const char *text);
 /* These take over `value`. */
 void json_put(json_t *object, const char *key, json_t *value);
 void json_push(json_t *array, json_t *value);

@@ -63,7 +63,7 @@ static json_t *find_layer(json_t *layer)
 
 input_scaling scaling_described(const char *description)
 {
-    json_t *net = json_parsed(description);
+    json_t *net = description ? json_loads(description, 0, NULL) : NULL;
     json_t *layer = find_layer(net);
     json_t *means = json_object_get(layer, "mean");
     json_t *deviations = json_object_get(layer, "deviation");

@@ -3,6 +3,7 @@
 
 #include "datasets/pairs.h"
 #include "image/source.h"
+#include "system_status.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -114,7 +115,7 @@ static const dataset_format *recognise(singa_scope *scope, const char *path,
                                        const singa_dataset_options *options)
 {
     if (access(path, R_OK) != 0) {
-        singa_fail(scope, SINGA_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
+        singa_fail(scope, status_of_errno(), "%s: cannot open it: %s", path, strerror(errno));
         return NULL;
     }
     for (size_t row = 0; row < COUNT_OF(formats) && !failed(scope); row++)

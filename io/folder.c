@@ -1,6 +1,8 @@
 /* Writing a folder whole or not at all: a draft beside it is filled, and then renamed. */
 #include "folder.h"
 
+#include "system_status.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +18,7 @@ enum { OPEN_FOLDERS = 4 };
 
 static void fail_system(singa_scope *scope, const char *path)
 {
-    singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: %s", path, strerror(errno));
+    singa_fail(scope, status_of_errno(), "%s: cannot write it: %s", path, strerror(errno));
 }
 
 bool is_folder(const char *path)

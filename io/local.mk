@@ -36,18 +36,20 @@ io_libsinga_io_la_SOURCES = \
 	io/rows.h \
 	io/stream.c \
 	io/stream.h \
+	io/system_status.h \
 	io/thread.h \
 	io/validation.c
 io_libsinga_io_la_CPPFLAGS = $(IO_INCLUDES) -I$(srcdir)/io \
 	$(ZLIB_CFLAGS) $(LIBZIP_CFLAGS) $(JANSSON_CFLAGS) \
 	$(JPEG_CFLAGS) $(PNG_CFLAGS) $(LMDB_CFLAGS) $(PROTOBUF_CFLAGS) $(UTF8PROC_CFLAGS)
 io_libsinga_io_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
-io_libsinga_io_la_LIBADD = common/libcommon.la libsinga-core/libsinga-core.la \
+io_libsinga_io_la_LIBADD = io/json/libjson.la libsinga-core/libsinga-core.la \
 	$(ZLIB_LIBS) $(LIBZIP_LIBS) $(JANSSON_LIBS) \
 	$(JPEG_LIBS) $(PNG_LIBS) $(LMDB_LIBS) $(PROTOBUF_LIBS) $(UTF8PROC_LIBS) -lm
 
 include io/comm/local.mk
 include io/image/local.mk
+include io/json/local.mk
 include io/pool/local.mk
 include io/records/local.mk
 include io/sparse/local.mk

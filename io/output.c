@@ -2,6 +2,7 @@
 #include "output.h"
 
 #include "folder.h"
+#include "system_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +28,7 @@ struct singa_output {
 
 static void fail_system(singa_scope *scope, const singa_output *output)
 {
-    singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: %s", output->name, strerror(errno));
+    singa_fail(scope, status_of_errno(), "%s: cannot write it: %s", output->name, strerror(errno));
 }
 
 static bool is_named(int descriptor, const char *path)

@@ -1,6 +1,8 @@
 /* Where bytes come from: a source is a file or memory, and a stream reads through it in order. */
 #include "stream.h"
 
+#include "system_status.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,7 +26,7 @@ byte_source source_from_file(singa_scope *scope, const char *path)
     byte_source source = {.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     struct stat status;
     if (source.descriptor < 0 || fstat(source.descriptor, &status) != 0)
-        singa_fail(scope, SINGA_ERROR_IO, "cannot open it: %s", strerror(errno));
+        singa_fail(scope, status_of_errno(), "cannot open it: %s", strerror(errno));
     else if (S_ISDIR(status.st_mode))
         singa_fail(scope, SINGA_ERROR_IO, "it is a folder, not a file");
     else if (!S_ISREG(status.st_mode))
@@ -73,7 +75,7 @@ static size_t pull_range(singa_scope *scope, byte_stream *stream, void *data, si
     ssize_t got = TEMP_FAILURE_RETRY(pread(stream->source->descriptor, data, bytes, offset));
     if (got >= 0)
         return got;
-    singa_fail(scope, SINGA_ERROR_IO, "cannot read at byte %" PRIu64 ": %s", offset,
+    singa_fail(scope, status_of_errno(), "cannot read at byte %" PRIu64 ": %s", offset,
                strerror(errno));
     return 0;
 }

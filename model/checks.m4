@@ -1,2 +1,2 @@
-dnl What libsinga-model needs. Jansson has had error codes since 2.11.
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+dnl What libsinga-model needs. Jansson has had json_object_update_new since 2.13.
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])

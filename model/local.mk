@@ -46,7 +46,7 @@ model_libsinga_model_la_SOURCES = \
 model_libsinga_model_la_CPPFLAGS = $(MODEL_INCLUDES) -I$(srcdir)/model \
 	$(ZLIB_CFLAGS) $(JANSSON_CFLAGS) $(PROTOBUF_CFLAGS)
 model_libsinga_model_la_LDFLAGS = $(LIBRARY_LINK_FLAGS)
-model_libsinga_model_la_LIBADD = common/libcommon.la io/libsinga-io.la \
+model_libsinga_model_la_LIBADD = io/json/libjson.la io/libsinga-io.la \
 	libsinga-core/libsinga-core.la $(ZLIB_LIBS) $(JANSSON_LIBS) $(PROTOBUF_LIBS) -lm
 
 EXTRA_DIST += docs/training.md

@@ -48,7 +48,6 @@ include tests/prim/local.mk
 include tests/opencl/local.mk
 include tests/cuda/local.mk
 include tests/io/local.mk
-include tests/common/local.mk
 include tests/comm/local.mk
 include tests/records/local.mk
 include tests/pool/local.mk

@@ -9,7 +9,7 @@
 
 static json_t *preparation_of(const singa_dataset_info *info)
 {
-    return info->preparation ? must(json_parsed(info->preparation)) : json_null();
+    return info->preparation ? must(json_loads(info->preparation, 0, NULL)) : json_null();
 }
 
 static void print_class_names(const singa_dataset_info *info)

@@ -1,6 +1,5 @@
 /* Inspecting described, built-in and ONNX models. */
 #include "backend.h"
-#include "common/json_text.h"
 #include "inspect.h"
 #include "layer_table.h"
 #include "model.h"
@@ -16,7 +15,7 @@ static void show_net(const invocation *call, const char *description, const sing
     if (call->common[COMMON_JSON].given) {
         json_t *result = begin_result(call->operand, "net");
         json_put(result, "parameters", model ? json_integer(parameters) : json_null());
-        json_put(result, "architecture", json_parsed(description));
+        json_put(result, "architecture", json_loads(description, 0, NULL));
         print_json(result);
         return;
     }
@@ -48,12 +47,16 @@ void inspect_written_net(const inspection *job)
 {
     singa_scope *scope = job->scope;
     const invocation *call = job->call;
-    json_t *net = read_net(scope, call->operand);
-    if (!json_is_string(json_object_get(net, "type")))
-        singa_fail(scope, SINGA_ERROR_FORMAT, "%s: not a net, which is an object with a \"type\"",
-                   call->operand);
-    if (singa_scope_status(scope) == SINGA_OK) {
-        char *description = must(write_json(net, 0));
+    json_error_t error;
+    json_t *net = read_net(call->operand, &error);
+    if (!net && error.line > 0)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "line %d: %s", error.line, error.text);
+    else if (!net)
+        singa_fail(scope, SINGA_ERROR_IO, "%s", error.text);
+    else if (!json_is_string(json_object_get(net, "type")))
+        singa_fail(scope, SINGA_ERROR_FORMAT, "not a net, which is an object with a \"type\"");
+    if (singa_fail_context(scope, "%s", call->operand) == SINGA_OK) {
+        char *description = must(json_dumps(net, 0));
         show_net(call, description, NULL);
         free(description);
     }

@@ -1,5 +1,4 @@
 /* Inspecting a record file or an LMDB database: how much it holds, and its first records. */
-#include "common/json_text.h"
 #include "inspect.h"
 
 #include <singa/extend.h>
@@ -70,7 +69,7 @@ static json_t *record_as_json(const singa_record *record, const singa_image_reco
 static void add_cell(text_table *table, const json_t *value)
 {
     char *text = json_is_string(value) ? text_format("%s", json_string_value(value))
-                                       : must(write_json(value, JSON_ENCODE_ANY));
+                                       : must(json_dumps(value, JSON_ENCODE_ANY));
     table_add(table, "%s", json_is_null(value) ? "" : text);
     free(text);
 }

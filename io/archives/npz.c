@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 #include <zip.h>
+#include <zlib.h>
 
 static const char suffix[] = ".npy";
 
@@ -31,7 +32,8 @@ static const archive_format states_format;
 static void fail_zip(singa_scope *scope, zip_error_t *error, const char *trouble)
 {
     int code = zip_error_code_zip(error);
-    if (code == ZIP_ER_MEMORY)
+    if (code == ZIP_ER_MEMORY ||
+        (code == ZIP_ER_ZLIB && zip_error_code_system(error) == Z_MEM_ERROR))
         singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
     else if (code == ZIP_ER_NOZIP)
         singa_fail(scope, SINGA_ERROR_FORMAT,
@@ -81,6 +83,7 @@ static zip_t *open_zip(singa_scope *scope, const byte_source *source)
     zip_t *zip = NULL;
     zip_error_t error;
     zip_error_init(&error);
+    errno = 0;
     if (source->descriptor >= 0) {
         int code = ZIP_ER_READ;
         int copy = fcntl(source->descriptor, F_DUPFD_CLOEXEC, 0);
@@ -95,6 +98,9 @@ static zip_t *open_zip(singa_scope *scope, const byte_source *source)
         if (!zip)
             zip_source_free(buffer);
     }
+    /* libzip reports some failed allocations as damage. */
+    if (!zip && errno == ENOMEM)
+        zip_error_set(&error, ZIP_ER_MEMORY, 0);
     if (!zip)
         fail_zip(scope, &error, "corrupt zip");
     zip_error_fini(&error);

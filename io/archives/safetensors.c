@@ -1,6 +1,6 @@
 /* Safetensors: a 64-bit length, a JSON header of that length, then data that it must tile. */
 #include "archive.h"
-#include "common/json_text.h"
+#include "json/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -63,10 +63,10 @@ static void scan_tensor(singa_scope *scope, singa_archive *archive, const char *
     json_t *sizes;
     json_int_t begin;
     json_int_t end;
-    json_error_t error;
-    if (json_unpack_ex(description, &error, 0, "{s:s, s:o, s:[II!]}", "dtype", &code, "shape",
-                       &sizes, "data_offsets", &begin, &end) != 0) {
-        singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt description: %s", error.text);
+    if (!unpack_json(scope, description, "{s:s, s:o, s:[II!]}", "dtype", &code, "shape", &sizes,
+                     "data_offsets", &begin, &end)) {
+        if (singa_scope_status(scope) == SINGA_ERROR_FORMAT)
+            singa_fail_context(scope, "corrupt description");
         return;
     }
     if (begin < 0 || end < begin)
@@ -172,16 +172,16 @@ const archive_format safetensors_format = {
 
 /* ---- Writing ---- */
 
-/* Takes over `value`. Jansson refuses text that is not UTF-8 by returning NULL. */
+/* Takes over `value`, which is NULL if memory ran out. */
 static void add_field(singa_scope *scope, json_t *object, const char *key, json_t *value)
 {
-    if (json_object_get(object, key)) {
+    if (json_object_get(object, key))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "the name \"%s\" is repeated", key);
-        json_decref(value);
-    } else if (json_object_set_new(object, key, value) != 0) {
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "\"%s\" or its value is not UTF-8, or host memory ran out", key);
-    }
+    else if (!is_utf8(key) || (json_is_string(value) && !is_utf8(json_string_value(value))))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"%s\" or its value is not UTF-8", key);
+    else if (json_object_set_nocheck(object, key, value) != 0)
+        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
+    json_decref(value);
 }
 
 static void describe_metadata(singa_scope *scope, json_t *header, const singa_metadata *metadata,
@@ -193,7 +193,8 @@ static void describe_metadata(singa_scope *scope, json_t *header, const singa_me
     for (size_t index = 0; index < count; index++)
         if (given(scope, metadata[index].key, "a metadata key") &&
             given(scope, metadata[index].value, "a metadata value"))
-            add_field(scope, object, metadata[index].key, json_string(metadata[index].value));
+            add_field(scope, object, metadata[index].key,
+                      json_string_nocheck(metadata[index].value));
     add_field(scope, header, metadata_key, object);
 }
 

@@ -4,6 +4,7 @@
 #include "records/reader.h"
 #include "records/record_file.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,11 +95,15 @@ static void find_strides(singa_scope *scope, const Stored__Tensor *message, stor
 /* The caller frees the message, which is NULL after an error. */
 static Stored__Tensor *unpack(singa_scope *scope, const singa_record *record, stored_view *view)
 {
+    errno = 0;
     Stored__Tensor *message = record->value_bytes <= INT32_MAX
                                   ? stored__tensor__unpack(NULL, record->value_bytes, record->value)
                                   : NULL;
     if (!message) {
-        singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt, or no snapshot: it is not a tensor");
+        if (errno == ENOMEM)
+            singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
+        else
+            singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt, or no snapshot: it is not a tensor");
         return NULL;
     }
     *view = find_values(scope, message);

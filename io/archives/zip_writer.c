@@ -4,6 +4,7 @@
 #include "zip_writer.h"
 
 #include "output.h"
+#include "json/text.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -106,10 +107,11 @@ void zip_writer_add(singa_scope *scope, zip_writer *zip, const char *name, uint6
     if (!zip || failed(scope))
         return;
     size_t name_bytes = strlen(name);
-    if (name_bytes > UINT16_MAX || json_object_get(zip->names, name) ||
-        json_object_set_new(zip->names, name, json_null()) != 0)
+    if (name_bytes > UINT16_MAX || json_object_get(zip->names, name) || !is_utf8(name))
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "the name \"%.200s\" is repeated or not UTF-8, or is over 64 KiB", name);
+    else if (json_object_set_new_nocheck(zip->names, name, json_null()) != 0)
+        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
     zip->header_offset = zip->written;
     zip->entry_offset = zip->directory_bytes;
     zip->missing_bytes = bytes;

@@ -3,9 +3,9 @@
 #include "image/codec.h"
 #include "image/files.h"
 #include "table/span.h"
+#include "json/text.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,9 +44,7 @@ static const source_methods methods = {
 /* Names are saved as JSON, so in one that is not UTF-8 the bytes past ASCII are spelt as \xNN. */
 static char *class_name(singa_scope *scope, const char *folder_name)
 {
-    json_t *as_text = json_string(folder_name);
-    bool is_text = as_text != NULL;
-    json_decref(as_text);
+    bool is_text = is_utf8(folder_name);
     char *name = allocate_zeroed(scope, strlen(folder_name) + 1, sizeof "\\xNN");
     char *end = name;
     for (const uint8_t *byte = (const uint8_t *)folder_name; name && *byte; byte++)

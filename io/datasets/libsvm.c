@@ -1,10 +1,10 @@
 /* A LIBSVM file as a data set: kept sparse, and served as dense rows. Its preparation has what
  * another file cannot tell: the width, the index base and the labels that the classes stand for. */
 #include "records/libsvm.h"
-#include "common/json_text.h"
 #include "dataset.h"
 #include "stream.h"
 #include "table/number.h"
+#include "json/text.h"
 
 #include <inttypes.h>
 #include <math.h>

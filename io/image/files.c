@@ -3,6 +3,7 @@
 
 #include "folder.h"
 #include "stream.h"
+#include "system_status.h"
 
 #include <singa/image.h>
 
@@ -84,7 +85,7 @@ static folder open_path(singa_scope *scope, const folder *parent, char *path)
     struct dirent **entries;
     int count = scandir(path, &entries, is_proper, compare_entries);
     if (count < 0) {
-        singa_fail(scope, SINGA_ERROR_IO, "%s: cannot list it: %s", path, strerror(errno));
+        singa_fail(scope, status_of_errno(), "%s: cannot list it: %s", path, strerror(errno));
         return opened;
     }
     sort_out(scope, &opened, entries, count);

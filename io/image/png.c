@@ -5,6 +5,7 @@
 #include "stream.h"
 
 #include <png.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -76,6 +77,15 @@ static void ignore(png_structp library, const char *message)
     (void)message;
 }
 
+/* libpng's own errors do not tell lack of memory from damage. */
+static png_voidp take_memory(png_structp library, png_alloc_size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (!memory)
+        singa_fail(png_get_mem_ptr(library), SINGA_ERROR_MEMORY, "out of host memory");
+    return memory;
+}
+
 /* ---- Decoding ---- */
 
 static void pull(png_structp library, png_bytep data, size_t bytes)
@@ -121,7 +131,8 @@ static picture decode(singa_scope *scope, const image_header *header, region par
     if (!whole.origin)
         return whole;
     transfer state = {.scope = scope, .header = header};
-    png_structp library = png_create_read_struct(PNG_LIBPNG_VER_STRING, &state, leave, ignore);
+    png_structp library = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &state, leave, ignore,
+                                                   scope, take_memory, NULL);
     png_infop info = png_create_info_struct(library);
     if (info)
         decode_in_trap(library, info, &state, &whole);
@@ -177,7 +188,8 @@ static size_t encode(singa_scope *scope, picture from, bool is_grey, int quality
 {
     (void)quality;
     transfer state = {.scope = scope, .file = file};
-    png_structp library = png_create_write_struct(PNG_LIBPNG_VER_STRING, &state, leave, ignore);
+    png_structp library = png_create_write_struct_2(PNG_LIBPNG_VER_STRING, &state, leave, ignore,
+                                                    scope, take_memory, NULL);
     png_infop info = png_create_info_struct(library);
     if (info)
         encode_in_trap(library, info, &state, &from, is_grey);

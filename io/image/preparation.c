@@ -1,7 +1,7 @@
 /* How an image becomes a model's input. */
 #include "preparation.h"
 
-#include "common/json_text.h"
+#include "json/text.h"
 
 #include <inttypes.h>
 #include <string.h>

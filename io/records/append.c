@@ -4,6 +4,7 @@
 #include "channel.h"
 #include "reader.h"
 #include "record_file.h"
+#include "system_status.h"
 #include "writer.h"
 
 #include <errno.h>
@@ -24,7 +25,8 @@ typedef struct appendix {
 
 static void fail_system(singa_scope *scope, const singa_writer *writer)
 {
-    singa_fail(scope, SINGA_ERROR_IO, "%s: cannot append to it: %s", writer->name, strerror(errno));
+    singa_fail(scope, status_of_errno(), "%s: cannot append to it: %s", writer->name,
+               strerror(errno));
 }
 
 static void drain(singa_scope *scope, singa_writer *writer)

@@ -4,6 +4,7 @@
 
 #include <singa/records.h>
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,10 +74,13 @@ singa_image_record *singa_image_record_decode(singa_scope *scope, const void *da
 {
     if (failed(scope) || (bytes > 0 && !given(scope, data, "the record's value")))
         return NULL;
+    errno = 0;
     Stored__Image *message = bytes <= INT32_MAX ? stored__image__unpack(NULL, bytes, data) : NULL;
     singa_image_record *record = NULL;
     if (message && holds_an_image(message))
         record = copy_to_block(scope, message);
+    else if (!message && errno == ENOMEM)
+        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
     else
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "not an image record of Apache SINGA, which holds a JPEG or a PNG");

@@ -4,6 +4,7 @@
 #include "channel.h"
 #include "lmdb_file.h"
 #include "record_file.h"
+#include "system_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -123,7 +124,7 @@ singa_reader *singa_reader_open(singa_scope *scope, const char *path, singa_reco
         reader->source.descriptor = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
         reader->channel.descriptor = reader->source.descriptor;
         if (reader->source.descriptor < 0)
-            singa_fail(scope, SINGA_ERROR_IO, "cannot open it: %s", strerror(errno));
+            singa_fail(scope, status_of_errno(), "cannot open it: %s", strerror(errno));
     } else if (S_ISDIR(status.st_mode) && format == SINGA_RECORDS_LMDB) {
         char *inside = format_text(scope, "%s/" LMDB_DATA_FILE, path);
         reader->source = source_from_file(scope, inside ? inside : "");

@@ -4,6 +4,7 @@
 #include "image/codec.h"
 #include "image/survey.h"
 #include "saving.h"
+#include "system_status.h"
 
 #include <singa/image.h>
 #include <singa/records.h>
@@ -165,7 +166,7 @@ static bool write_image(const char *folder, const char *path, image_file image)
 
 static void fail_system(singa_scope *scope, const saving *job)
 {
-    singa_fail(scope, SINGA_ERROR_IO, "%s: cannot write it: %s", job->path, strerror(errno));
+    singa_fail(scope, status_of_errno(), "%s: cannot write it: %s", job->path, strerror(errno));
 }
 
 static void write_split(singa_scope *scope, saving *job, singa_dataset_split split,

@@ -1,6 +1,6 @@
 /* A schema as JSON, to be saved with a model. What comes back is checked like any other input. */
-#include "common/json_text.h"
 #include "schema.h"
+#include "json/text.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -113,13 +113,10 @@ static void read_column(singa_scope *scope, table_column *column, json_t *object
 {
     const char *name;
     const char *type;
-    json_error_t error;
     *column = (table_column){.is_known = true, .mean = NAN};
-    if (json_unpack_ex(object, &error, 0, "{ss ss s?F s?F}", "name", &name, "type", &type, "mean",
-                       &column->mean, "deviation", &column->deviation) != 0) {
-        singa_fail(scope, SINGA_ERROR_FORMAT, "%s", error.text);
+    if (!unpack_json(scope, object, "{ss ss s?F s?F}", "name", &name, "type", &type, "mean",
+                     &column->mean, "deviation", &column->deviation))
         return;
-    }
     column->name = format_text(scope, "%s", name);
     size_t row = 0;
     while (row < COUNT_OF(type_names) && strcmp(type, type_names[row]) != 0)
@@ -164,17 +161,14 @@ static void read_root(singa_scope *scope, table_schema *schema, json_t *root)
     int has_groups;
     int has_header;
     json_t *columns;
-    json_error_t error;
     if (!is_table(root)) {
         singa_fail(scope, SINGA_ERROR_FORMAT, "it is not for a table, which this data is");
     } else if (json_integer_value(json_object_get(root, "version")) != VERSION) {
         singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
                    "its version is not %d, which is the one that this singa reads", VERSION);
-    } else if (json_unpack_ex(root, &error, 0, "{s{ss ss sb sb} so}", "file", "delimiter",
-                              &delimiter, "decimal_mark", &mark, "thousands", &has_groups, "header",
-                              &has_header, "columns", &columns) != 0) {
-        singa_fail(scope, SINGA_ERROR_FORMAT, "%s", error.text);
-    } else {
+    } else if (unpack_json(scope, root, "{s{ss ss sb sb} so}", "file", "delimiter", &delimiter,
+                           "decimal_mark", &mark, "thousands", &has_groups, "header", &has_header,
+                           "columns", &columns)) {
         schema->delimiter = *delimiter;
         schema->style = (number_style){*mark, has_groups};
         schema->has_header = has_header;

@@ -1,5 +1,6 @@
 /* Initializers by name, for programs and for the "init" key of a description. */
 #include "init.h"
+#include "io/json/text.h"
 #include "module/tree.h"
 #include "support.h"
 
@@ -140,7 +141,7 @@ static void apply(singa_scope *scope, const struct member *member, json_t *choic
                    "an initializer is a name, or an object with one under \"type\"");
     const struct initializer *initializer = catalog_find(scope, &catalog, name);
     if (initializer) {
-        json_t *keys = has_options ? json_copy(choice) : json_object();
+        json_t *keys = has_options ? copy_json_object(choice) : json_object();
         if (!keys)
             out_of_memory(scope);
         json_object_del(keys, "type");

@@ -1,5 +1,5 @@
 /* A module's architecture as JSON text, in both directions. docs/layers.md gives the format. */
-#include "common/json_text.h"
+#include "io/json/text.h"
 #include "reader.h"
 #include "support.h"
 #include "tree.h"

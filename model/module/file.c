@@ -1,5 +1,5 @@
 /* Model files: safetensors whose metadata holds all that is needed to rebuild the model. */
-#include "common/json_text.h"
+#include "io/json/text.h"
 #include "onnx/import.h"
 #include "support.h"
 #include "tree.h"

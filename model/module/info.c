@@ -1,4 +1,5 @@
 /* What a model is for: its input's shape, its classes, its loss and its data's preparation. */
+#include "io/json/text.h"
 #include "support.h"
 #include "tree.h"
 
@@ -23,10 +24,8 @@ static json_t *copy_text(singa_scope *scope, const char *text, const char *what)
 {
     if (!present(scope, text, what))
         return NULL;
-    json_error_t error;
-    json_t *copy = json_pack_ex(&error, 0, "s", text);
-    /* A string that it cannot allocate leaves the error unset. */
-    if (!copy && error.text[0] && json_error_code(&error) == json_error_invalid_utf8)
+    json_t *copy = json_string(text);
+    if (!is_utf8(text))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "a %s is not UTF-8", what);
     else if (!copy)
         out_of_memory(scope);

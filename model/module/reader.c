@@ -1,5 +1,6 @@
 /* Turning a parsed description into a declared tree. */
 #include "reader.h"
+#include "io/json/text.h"
 #include "layers/builtin.h"
 #include "support.h"
 
@@ -85,7 +86,7 @@ static void check_structure(struct reader *reader, const json_t *object)
 static void *read_settings(singa_scope *scope, const singa_layer_type *type, json_t *object)
 {
     static const char *const common_keys[] = {"type", "name", "layers", "from", "init"};
-    json_t *rest = json_copy(object);
+    json_t *rest = copy_json_object(object);
     if (!rest)
         out_of_memory(scope);
     for (size_t index = 0; index < COUNT_OF(common_keys); index++)

@@ -49,9 +49,15 @@ damage_is_named() {
     fails 1 "pipe: it is a pipe" singa inspect pipe
 }
 
+a_net_past_the_limit_is_refused() {
+    printf '{"type": "relu"}%*s' $((8 << 20)) '' >long.json
+    fails 1 'over 8388608 bytes' singa inspect long.json
+}
+
 run it_lists_tensors_without_a_backend
 run it_describes_a_data_folder
 run it_shows_the_layers_of_a_model
 run control_characters_never_reach_the_terminal
 run damage_is_named
+run a_net_past_the_limit_is_refused
 finish

@@ -48,8 +48,9 @@ includes_only() {
 
     printf '%s\n' /config.h /onnx/onnx.pb-c.h /records/messages.pb-c.h >own # the build makes these
     sources "$folder" >>own
-    if [[ " $* " == *" io "* ]]; then
-        sources common >>own
+    # Jansson's values cannot pass through a public header, so both libraries link their reader.
+    if [ "$folder" = model ]; then
+        echo /io/json/text.h >>own
     fi
     sed -n 's/^\(.*\):# *include "\(.*\)".*/\2 \1/p' includes | sort -u -k 1,1 >quoted
     while read -r header file; do
@@ -60,7 +61,7 @@ includes_only() {
 
 vendor_names_stay_in_plugins() {
     local files
-    sources libsinga-core common io model cli >list
+    sources libsinga-core io model cli >list
     mapfile -t files <list
     none 'blas\b|blas_|cuda|cudnn|opencl|\bcl_|onednn|dnnl' --ignore-case "${files[@]}"
 }
@@ -113,7 +114,6 @@ plugins_stand_alone() {
 }
 
 run includes_only libsinga-core core
-run includes_only common core
 run includes_only io core io
 run includes_only model core io model
 run includes_only cli core io model

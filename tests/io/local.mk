@@ -7,6 +7,7 @@ IO_TESTS = \
 	tests/io/archive \
 	tests/io/damage \
 	tests/io/dataset \
+	tests/io/json \
 	tests/io/loader \
 	tests/io/output \
 	tests/io/save \
@@ -21,6 +22,8 @@ IO_TEST_LINKS = \
 tests_io_archive_LDADD = $(IO_TEST_LINKS)
 tests_io_damage_LDADD = $(IO_TEST_LINKS)
 tests_io_dataset_LDADD = $(IO_TEST_LINKS)
+tests_io_json_CPPFLAGS = $(CORE_INCLUDES) $(JANSSON_CFLAGS)
+tests_io_json_LDADD = io/json/libjson.la $(IO_TEST_LINKS) $(JANSSON_LIBS)
 tests_io_loader_LDADD = $(IO_TEST_LINKS)
 tests_io_output_LDADD = $(IO_TEST_LINKS)
 tests_io_save_LDADD = $(IO_TEST_LINKS)

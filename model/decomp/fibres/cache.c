@@ -1,5 +1,5 @@
 /* Tuned settings on disk: a small JSON file for each key, so that processes need no lock. */
-#include "common/json_text.h"
+#include "io/json/text.h"
 #include "tune.h"
 
 #include <singa/io.h>

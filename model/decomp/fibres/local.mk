@@ -23,7 +23,7 @@ model_decomp_fibres_libfibres_la_SOURCES = \
 	model/decomp/fibres/tune.h
 model_decomp_fibres_libfibres_la_CPPFLAGS = $(model_libsinga_model_la_CPPFLAGS)
 model_libsinga_model_la_LIBADD += model/decomp/fibres/libfibres.la
-FIBRES_LIBS = model/decomp/fibres/libfibres.la common/libcommon.la io/libsinga-io.la \
+FIBRES_LIBS = model/decomp/fibres/libfibres.la io/json/libjson.la io/libsinga-io.la \
 	libsinga-core/libsinga-core.la $(JANSSON_LIBS) -lm
 
 EXTRA_DIST += docs/mttkrp.md

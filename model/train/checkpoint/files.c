@@ -1,6 +1,6 @@
 /* Checkpoints on the disk: the version, the checksums, and which file is the newest whole one. */
 #include "checkpoint.h"
-#include "common/json_text.h"
+#include "io/json/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

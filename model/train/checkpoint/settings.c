@@ -1,5 +1,5 @@
 /* The settings that say which run a checkpoint belongs to, and how another run differs. */
-#include "common/json_text.h"
+#include "io/json/text.h"
 #include "optim/optim.h"
 #include "saver.h"
 

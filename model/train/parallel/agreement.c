@@ -1,5 +1,5 @@
 /* Makes sure that every rank has rank 0's model, recipe and data. */
-#include "common/json_text.h"
+#include "io/json/text.h"
 #include "optim/optim.h"
 #include "parallel.h"
 #include "train/checkpoint/checkpoint.h"

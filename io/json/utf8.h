@@ -1,6 +1,6 @@
 /* UTF-8, as RFC 3629 has it. */
-#ifndef SINGA_COMMON_UTF8_H
-#define SINGA_COMMON_UTF8_H
+#ifndef SINGA_IO_JSON_UTF8_H
+#define SINGA_IO_JSON_UTF8_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,8 +8,6 @@
 
 /* The length of the character at the start of `available` bytes, or 0 if there is no valid one. */
 size_t utf8_character_bytes(const char *text, size_t available);
-
-bool is_utf8(const char *text);
 
 /* Stores up to four bytes, and returns their end. */
 char *put_utf8(char *out, uint32_t code);

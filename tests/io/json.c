@@ -1,6 +1,6 @@
 /* The JSON reader and writer, against Jansson's own. */
 #include "../support/tap.h"
-#include "common/json_text.h"
+#include "io/json/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Parses JSON, as RFC 8259 has it, into Jansson's values. */
-#include "json_text.h"
+#include "text.h"
 #include "utf8.h"
 
 #include <errno.h>

@@ -3,8 +3,8 @@
  * Those ignore some failed allocations: the lexer drops a byte of its token, and then misreads it,
  * overruns it or aborts; the writer drops a part of a key. An allocator that cannot fail would be
  * set for the whole process, whose program may use Jansson too. */
-#ifndef SINGA_COMMON_JSON_TEXT_H
-#define SINGA_COMMON_JSON_TEXT_H
+#ifndef SINGA_IO_JSON_TEXT_H
+#define SINGA_IO_JSON_TEXT_H
 
 #include <jansson.h>
 #include <singa/core.h>
@@ -38,6 +38,15 @@ bool json_is_within_limits(const char *text, size_t length, struct json_flaw *fl
 json_t *parse_json(singa_scope *scope, const char *text);
 /* A file's text for parse_json. The caller frees it, after an error too. */
 char *read_json_file(singa_scope *scope, const char *path);
+
+/* Jansson's functions fail alike for text that is not UTF-8 and for lack of memory. */
+bool is_utf8(const char *text);
+
+/* As json_copy, which leaves out a key that it has no memory for. NULL if memory runs out. */
+json_t *copy_json_object(json_t *object);
+
+/* As json_unpack, but a mismatch or lack of memory becomes the scope's error. */
+bool unpack_json(singa_scope *scope, json_t *value, const char *format, ...);
 
 /* As json_dumps, but always for free(). NULL if `value` is, or if memory runs out. */
 char *write_json(const json_t *value, size_t flags);

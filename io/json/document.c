@@ -1,5 +1,6 @@
-/* JSON that people write or that a model's file holds: of a bounded size, with errors by line. */
-#include "json_text.h"
+/* JSON that people write or that a model's file holds: loading it, and taking it apart. */
+#include "system_status.h"
+#include "text.h"
 
 #include <errno.h>
 #include <singa/extend.h>
@@ -34,11 +35,33 @@ char *read_json_file(singa_scope *scope, const char *path)
     FILE *file = text ? fopen(path, "rbe") : NULL;
     size_t length = file ? fread(text, 1, MAX_JSON_BYTES + 1, file) : 0;
     if (!file || ferror(file))
-        singa_fail(scope, errno == ENOMEM ? SINGA_ERROR_MEMORY : SINGA_ERROR_IO, "%s",
-                   strerror(errno));
+        singa_fail(scope, status_of_errno(), "%s", strerror(errno));
     else if (strlen(text) != length)
         singa_fail(scope, SINGA_ERROR_FORMAT, "it holds a NUL byte, so it is not JSON");
     if (file)
         fclose(file);
     return text;
+}
+
+bool unpack_json(singa_scope *scope, json_t *value, const char *format, ...)
+{
+    json_error_t error;
+    va_list arguments;
+    va_start(arguments, format);
+    bool matches = json_vunpack_ex(value, &error, 0, format, arguments) == 0;
+    va_end(arguments);
+    if (!matches && json_error_code(&error) == json_error_out_of_memory)
+        singa_fail(scope, SINGA_ERROR_MEMORY, "out of host memory");
+    else if (!matches)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "%s", error.text);
+    return matches;
+}
+
+json_t *copy_json_object(json_t *object)
+{
+    json_t *copy = json_object();
+    if (json_object_update(copy, object) == 0)
+        return copy;
+    json_decref(copy);
+    return NULL;
 }

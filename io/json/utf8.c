@@ -1,6 +1,8 @@
 /* Checks and writes UTF-8. */
 #include "utf8.h"
 
+#include "text.h"
+
 #include <string.h>
 
 /* By length: the least code that needs it, and the marks of its first byte. */

@@ -1,5 +1,5 @@
 /* Collects what Jansson writes, and remembers a failure that Jansson overlooks. */
-#include "json_text.h"
+#include "text.h"
 
 #include <stdlib.h>
 #include <string.h>
