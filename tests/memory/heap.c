@@ -1,0 +1,135 @@
+/* Allocation functions that pass their calls to the C library's, or to AddressSanitizer's. */
+#include "heap.h"
+
+#include <errno.h>
+#include <execinfo.h>
+#include <malloc.h>
+#include <singa/types.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define IS_SANITIZED
+#endif
+#endif
+#if defined(IS_SANITIZED) || defined(__SANITIZE_ADDRESS__)
+#define REAL(name) __asm__("__interceptor_" #name)
+size_t sanitizers_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
+#define IN_USE (long)sanitizers_bytes() /* its strdup and the like do not come through here */
+#else
+#define REAL(name) __asm__("__libc_" #name)
+#define IN_USE blocks
+#endif
+
+void *real_malloc(size_t size) REAL(malloc);
+void *real_calloc(size_t count, size_t size) REAL(calloc);
+void *real_realloc(void *memory, size_t size) REAL(realloc);
+void *real_memalign(size_t alignment, size_t size) REAL(memalign);
+void real_free(void *memory) REAL(free);
+
+/* They run before a sanitizer has set itself up. */
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
+
+static atomic_long calls;
+static atomic_long blocks;
+static atomic_long first_failing;
+static atomic_long end_of_failing;
+static struct heap_stack *kept_stack;
+
+long heap_calls(void)
+{
+    return calls;
+}
+
+long heap_in_use(void)
+{
+    return IN_USE;
+}
+
+void heap_fail(long first, long end)
+{
+    end_of_failing = 0;
+    first_failing = first;
+    end_of_failing = end;
+}
+
+void heap_keep_stack(struct heap_stack *stack)
+{
+    /* The first backtrace loads the unwinder, which allocates. */
+    backtrace(stack->frames, 1);
+    kept_stack = stack;
+}
+
+UNCHECKED static bool granted(void)
+{
+    long number = calls++;
+    if (number >= end_of_failing || number < first_failing)
+        return true;
+    if (number == first_failing && kept_stack)
+        kept_stack->depth =
+            backtrace(kept_stack->frames, sizeof kept_stack->frames / sizeof(void *));
+    errno = ENOMEM;
+    return false;
+}
+
+UNCHECKED static void *counted(void *memory)
+{
+    blocks += memory != NULL;
+    return memory;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names. */
+SINGA_API UNCHECKED void *malloc(size_t size)
+{
+    return granted() ? counted(real_malloc(size)) : NULL;
+}
+
+SINGA_API UNCHECKED void *calloc(size_t count, size_t size)
+{
+    return granted() ? counted(real_calloc(count, size)) : NULL;
+}
+
+SINGA_API UNCHECKED void *realloc(void *memory, size_t size)
+{
+    if (!memory)
+        return malloc(size);
+    if (size == 0) {
+        free(memory);
+        return NULL;
+    }
+    return granted() ? real_realloc(memory, size) : NULL;
+}
+
+SINGA_API UNCHECKED void *memalign(size_t alignment, size_t size)
+{
+    return granted() ? counted(real_memalign(alignment, size)) : NULL;
+}
+
+SINGA_API UNCHECKED void *aligned_alloc(size_t alignment, size_t size)
+{
+    return memalign(alignment, size);
+}
+
+SINGA_API UNCHECKED int posix_memalign(void **memory, size_t alignment, size_t size)
+{
+    *memory = memalign(alignment, size);
+    return *memory ? 0 : ENOMEM;
+}
+
+SINGA_API UNCHECKED void free(void *memory)
+{
+    blocks -= memory != NULL;
+    real_free(memory);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+/* The leak checker excuses the loader's thread-local blocks by their stacks, and its quick unwinder
+ * stops at the functions above. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer chose the name. */
+SINGA_API const char *__asan_default_options(void);
+SINGA_API UNCHECKED const char *__asan_default_options(void)
+{
+    return "fast_unwind_on_malloc=0";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
