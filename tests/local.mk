@@ -63,6 +63,7 @@ include tests/resume/local.mk
 include tests/parallel/local.mk
 include tests/decomp/local.mk
 include tests/onnx/local.mk
+include tests/limits/local.mk
 include tests/memory/local.mk
 include tests/cli/local.mk
 include tests/fuzz/local.mk

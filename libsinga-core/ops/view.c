@@ -141,7 +141,9 @@ singa_tensor *singa_unsqueeze(singa_scope *scope, singa_tensor *x, int axis)
     if (!check_tensor(scope, "unsqueeze", x))
         return NULL;
     singa_shape shape = {.rank = rank_of(x) + 1};
-    if (shape.rank > SINGA_MAX_RANK || axis < -shape.rank || axis >= shape.rank)
+    if (shape.rank > SINGA_MAX_RANK)
+        return refuse(scope, "unsqueeze: a tensor of %d axes cannot gain an axis", SINGA_MAX_RANK);
+    if (axis < -shape.rank || axis >= shape.rank)
         return refuse(scope, "unsqueeze: the shape %s cannot gain an axis %d", SHAPE_TEXT(x), axis);
     if (axis < 0)
         axis += shape.rank;
