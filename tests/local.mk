@@ -65,6 +65,7 @@ include tests/decomp/local.mk
 include tests/onnx/local.mk
 include tests/limits/local.mk
 include tests/memory/local.mk
+include tests/threads/local.mk
 include tests/cli/local.mk
 include tests/fuzz/local.mk
 include tests/install/local.mk
