@@ -127,9 +127,16 @@ HELPER void scan_along(const share *own, const line *x, const line *y, term runn
     }
 }
 
+/* Told no number of groups, NVIDIA's assembler spills registers in one warp's scan of integers. */
+#if IS_INTEGER && GROUP_SIZE <= 32
+#define SCAN_KERNEL PAIRED_KERNEL
+#else
+#define SCAN_KERNEL KERNEL
+#endif
+
 /* `carries`, if present, has the result of all that comes before each part. */
-KERNEL void scan(lines shape, LINES(x), LINES(y), LINES(carries), int reduction, number identity,
-                 int exclusive)
+SCAN_KERNEL void scan(lines shape, LINES(x), LINES(y), LINES(carries), int reduction,
+                      number identity, int exclusive)
 {
     SHARED term scratch[GROUP_SIZE];
     EACH_ROUND(round, shape) {
