@@ -1,6 +1,9 @@
-/* What the files of the cpu plugin share: devices, kernels, layouts and threads. */
+/* What the files of the cpu plugin share: devices, kernels and threads. */
 #ifndef SINGA_CPU_H
 #define SINGA_CPU_H
+
+#include "../shared/counts.h"
+#include "../shared/operands.h"
 
 #include <singa/plugin.h>
 
@@ -88,37 +91,6 @@ static inline void report_fault(const singa_arguments *arguments, singa_op op)
 {
     __atomic_store_n((int32_t *)present_address(arguments->fault), (int32_t)op, __ATOMIC_RELAXED);
 }
-
-static inline int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline int64_t divide_up(int64_t count, int64_t divisor)
-{
-    return (count + divisor - 1) / divisor;
-}
-
-static inline int64_t round_up(int64_t count, int64_t multiple)
-{
-    return divide_up(count, multiple) * multiple;
-}
-
-/* Layouts. An axis of size 1 fits any of them. */
-
-int64_t element_count(const singa_operand *operand);
-bool is_row_major(const singa_operand *operand);
-/* [N, C, ...] stored as a row-major [N, ..., C]. */
-bool is_channels_last(const singa_operand *operand);
-/* Without gaps or repeats, in some order of the axes. */
-bool is_dense(const singa_operand *operand);
-/* Equal shapes and strides; the dtypes may differ. */
-bool same_layout(const singa_operand *a, const singa_operand *b);
 
 /* Threads */
 

@@ -1,6 +1,6 @@
 # The cpu plugin. Its folders add to these variables.
 # CPU_SOURCES are compiled once, and CPU_ISA_SOURCES once for each instruction set.
-CPU_SOURCES = plugins/cpu/avx.h plugins/cpu/cpu.h plugins/cpu/layout.c plugins/cpu/parallel.c \
+CPU_SOURCES = plugins/cpu/avx.h plugins/cpu/cpu.h plugins/cpu/parallel.c \
 	plugins/cpu/plugin.c plugins/cpu/simd.h plugins/cpu/vector_math.h
 CPU_ISA_SOURCES =
 CPU_CPPFLAGS = $(CORE_INCLUDES) -I$(srcdir)/plugins/cpu

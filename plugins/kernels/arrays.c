@@ -62,14 +62,6 @@ bool array_is_row_major(const array *x)
     return is_packed(x, ROW_MAJOR_ORDER);
 }
 
-bool array_is_channels_last(const array *x)
-{
-    array moved = *x;
-    for (int axis = 1; axis + 1 < x->rank; axis++)
-        moved = array_transpose(&moved, axis, axis + 1);
-    return array_is_row_major(&moved);
-}
-
 bool array_is_dense(const array *x)
 {
     return is_packed(x, MEMORY_ORDER);

@@ -2,27 +2,9 @@
 #ifndef KERNELS_ARRAYS_H
 #define KERNELS_ARRAYS_H
 
+#include "../shared/counts.h"
+
 #include <singa/plugin.h>
-
-static inline int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline int64_t divide_up(int64_t count, int64_t divisor)
-{
-    return (count + divisor - 1) / divisor;
-}
-
-static inline int64_t round_up(int64_t count, int64_t multiple)
-{
-    return divide_up(count, multiple) * multiple;
-}
 
 typedef enum area { NOWHERE, IN_INPUT, IN_OUTPUT, IN_SCRATCH, IN_STATE, IN_FAULT } area;
 
@@ -49,8 +31,7 @@ array array_of_operand(const singa_operand *operand);
 int64_t array_count(const array *x);
 uint32_t array_alignment(const array *x); /* of the first element, in bytes */
 bool array_is_row_major(const array *x);
-bool array_is_channels_last(const array *x); /* [N, C, ...] stored as a row-major [N, ..., C] */
-bool array_is_dense(const array *x);         /* without gaps or repeats, in some order of axes */
+bool array_is_dense(const array *x); /* without gaps or repeats, in some order of axes */
 bool arrays_match(const array *a, const array *b); /* in shape and strides */
 bool arrays_alias(const array *a, const array *b); /* the very same elements */
 

@@ -1,6 +1,7 @@
 /* One file an entry: a header, the whole key (so that a collision of names is a miss), the bytes.
  */
 #include "disk_cache.h"
+#include "../shared/hash.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -23,19 +24,8 @@ typedef struct entry_header {
     uint64_t version;
     uint64_t key_size;
     uint64_t payload_size;
-    uint64_t checksum; /* of the payload */
+    uint64_t checksum; /* of the payload; the folder's permissions keep other users out */
 } entry_header;
-
-/* FNV-1a. It guards against accidents; the folder's permissions guard against other users. */
-static const uint64_t empty_hash = 0xcbf29ce484222325;
-
-static uint64_t hash_more(uint64_t hash, const void *bytes, size_t size)
-{
-    const uint64_t prime = 0x100000001b3;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * prime;
-    return hash;
-}
 
 static uint64_t bound_in_bytes(void)
 {
@@ -87,7 +77,7 @@ static bool find_folder(char path[PATH_MAX], bool create)
 
 static bool find_entry(char path[PATH_MAX], const char *folder, disk_cache_key key)
 {
-    uint64_t hash = empty_hash;
+    uint64_t hash = EMPTY_HASH;
     for (size_t i = 0; i < key.count; i++)
         hash = hash_more(hash, key.parts[i], strlen(key.parts[i]) + 1);
     return snprintf(path, PATH_MAX, "%s/%s%016" PRIx64, folder, entry_prefix, hash) < PATH_MAX;
@@ -138,7 +128,7 @@ static void *read_entry(FILE *file, disk_cache_key key, size_t *size)
 
     void *bytes = malloc(header.payload_size);
     if (!bytes || fread(bytes, header.payload_size, 1, file) != 1 ||
-        hash_more(empty_hash, bytes, header.payload_size) != header.checksum) {
+        hash_more(EMPTY_HASH, bytes, header.payload_size) != header.checksum) {
         free(bytes);
         return NULL;
     }
@@ -237,7 +227,7 @@ static bool write_entry(FILE *file, disk_cache_key key, const void *bytes, size_
     entry_header header = {.version = FORMAT_VERSION,
                            .key_size = size_of_key(key),
                            .payload_size = size,
-                           .checksum = hash_more(empty_hash, bytes, size)};
+                           .checksum = hash_more(EMPTY_HASH, bytes, size)};
     memcpy(header.magic, entry_magic, sizeof entry_magic);
     fwrite(&header, sizeof header, 1, file);
     for (size_t i = 0; i < key.count; i++)

@@ -1,4 +1,5 @@
 /* Compiled programs, shared by their text. Threads compile different programs side by side. */
+#include "../shared/hash.h"
 #include "internal.h"
 
 #include <inttypes.h>
@@ -19,15 +20,6 @@ struct program {
     uint64_t hash;
     char text[]; /* the prelude, and then the source */
 };
-
-/* FNV-1a */
-static uint64_t hash_text(const char *text)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
 
 static void program_free(const kernel_backend *backend, program *unused)
 {
@@ -76,7 +68,7 @@ static program *program_create(const char *prelude, const char *text, uint64_t h
 
 static program *program_acquire(kernel_set *set, const char *text)
 {
-    uint64_t hash = hash_text(text);
+    uint64_t hash = hash_text(EMPTY_HASH, text);
     size_t prelude_length = strlen(set->backend.prelude);
     pthread_mutex_lock(&set->lock);
     program **link = &set->programs;

@@ -84,8 +84,6 @@ source *source_create(recipe *plan, int group_size);
 void source_include(source *code, const char *file);
 void source_print(source *code, const char *format, ...) SINGA_PRINTF(2);
 void source_define(source *code, const char *name, int64_t value);
-/* Appends a file in which NAMED(word) stands for NAME_word. */
-void source_instance(source *code, const char *file, const char *name);
 
 /* Defines NAME_stored, NAME_value, NAME_load, NAME_store and more; see dialect/operand.cl. */
 void source_operand(source *code, const char *name, singa_dtype dtype);

@@ -107,7 +107,8 @@ void source_define(source *code, const char *name, int64_t value)
     source_print(code, "#define %s %" PRId64 "\n", name, value);
 }
 
-void source_instance(source *code, const char *file, const char *name)
+/* Appends a file in which NAMED(word) stands for NAME_word. */
+static void source_instance(source *code, const char *file, const char *name)
 {
     source_print(code, "#define NAMED(word) %s_##word\n%s#undef NAMED\n", name, file);
 }

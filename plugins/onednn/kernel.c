@@ -1,4 +1,5 @@
 /* Builds a kernel: chooses primitives, finds room for their operands, and lists the steps. */
+#include "../shared/hash.h"
 #include "onednn.h"
 
 #include <stdio.h>
@@ -117,7 +118,8 @@ bool is_present(const tensor *subject)
     return subject->place.area != NOWHERE;
 }
 
-place reserve(kernel *built, area where, size_t bytes)
+/* New room in the scratch or the saved state. */
+static place reserve(kernel *built, area where, size_t bytes)
 {
     /* `pack` is given no scratch. */
     if (built->is_packing)
@@ -273,27 +275,19 @@ void add_copy(kernel *built, tensor from, tensor to)
     add_reorder(built, source, from.place, stored_layout(built, &to.form), to.place);
 }
 
-/* FNV-1a. */
-static uint64_t mix(uint64_t hash, const void *bytes, size_t count)
-{
-    for (size_t index = 0; index < count; index++)
-        hash = (hash ^ ((const unsigned char *)bytes)[index]) * 0x100000001b3U;
-    return hash;
-}
-
 /* Kernels that pack alike, as for two batch sizes, share one copy of the weights. A layout that
  * cannot be read is like no other. */
 static uint64_t identify_packing(const kernel *built)
 {
     static atomic_uint_fast64_t opaque_count;
-    uint64_t hash = 0xcbf29ce484222325U;
+    uint64_t hash = EMPTY_HASH;
     for (const step *next = built->steps; next; next = next->next) {
         for (int index = 0; next->packs && index < next->count; index++) {
             layout_facts facts;
             if (!layout_read(next->layouts[index], &facts))
                 return ++opaque_count;
-            hash = mix(hash, &facts, sizeof facts);
-            hash = mix(hash, &next->places[index].offset, sizeof(size_t));
+            hash = hash_more(hash, &facts, sizeof facts);
+            hash = hash_more(hash, &next->places[index].offset, sizeof(size_t));
         }
     }
     return hash;

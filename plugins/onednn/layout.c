@@ -1,20 +1,9 @@
 /* Questions about an operand's strides, and other views of the same elements. */
 #include "onednn.h"
 
-int64_t element_count(const singa_operand *form)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < form->rank; axis++)
-        count *= form->shape[axis];
-    return count;
-}
-
 size_t span_bytes(const singa_operand *form)
 {
-    int64_t last = 0;
-    for (int axis = 0; axis < form->rank; axis++)
-        last += (form->shape[axis] - 1) * form->strides[axis];
-    return (size_t)(last + 1) * singa_dtype_size(form->dtype);
+    return (size_t)element_span(form) * singa_dtype_size(form->dtype);
 }
 
 singa_operand row_major(singa_operand form)
@@ -34,37 +23,6 @@ singa_operand channels_last(singa_operand form)
         form.strides[axis] *= form.shape[1];
     form.strides[1] = 1;
     return form;
-}
-
-bool same_layout(const singa_operand *a, const singa_operand *b)
-{
-    for (int axis = 0; axis < a->rank; axis++)
-        if (a->shape[axis] != b->shape[axis] ||
-            (a->shape[axis] > 1 && a->strides[axis] != b->strides[axis]))
-            return false;
-    return a->rank == b->rank;
-}
-
-bool is_row_major(const singa_operand *form)
-{
-    singa_operand wanted = row_major(*form);
-    return same_layout(form, &wanted);
-}
-
-bool is_channels_last(const singa_operand *form)
-{
-    singa_operand wanted = channels_last(*form);
-    return same_layout(form, &wanted);
-}
-
-bool is_dense(const singa_operand *form)
-{
-    int64_t span = 1;
-    for (int pass = 0; pass < form->rank; pass++)
-        for (int axis = 0; axis < form->rank; axis++)
-            if (form->strides[axis] == span)
-                span *= form->shape[axis];
-    return span == element_count(form);
 }
 
 singa_operand distinct_part(singa_operand form)

@@ -4,6 +4,7 @@
 #ifndef SINGA_ONEDNN_H
 #define SINGA_ONEDNN_H
 
+#include "../shared/operands.h"
 #include "adapter.h"
 
 #include <singa/plugin.h>
@@ -125,8 +126,6 @@ void leave_to_cpu_if(kernel *built, bool is_slower, int64_t work, const char *re
 tensor input(const kernel *built, int slot);
 tensor output(const kernel *built, int slot);
 bool is_present(const tensor *subject);
-/* New room in the scratch or the saved state. */
-place reserve(kernel *built, area where, size_t bytes);
 tensor reserve_like(kernel *built, area where, singa_operand form);
 
 /* For a problem: by the form's strides, or by its shape and a tag. */
@@ -170,18 +169,12 @@ singa_status kernel_pack(void *device, void *queue, const void *built, singa_buf
 /* A loop of ours over fewer elements is not worth waking the team for. */
 enum { LEAST_PARALLEL_ELEMENTS = 32768 };
 
-/* ---- layout.c. An axis of size 1 fits any layout ---- */
+/* ---- layout.c ---- */
 
-int64_t element_count(const singa_operand *form);
 /* From the first element to just past the last. */
 size_t span_bytes(const singa_operand *form);
 singa_operand row_major(singa_operand form);
 singa_operand channels_last(singa_operand form);
-bool same_layout(const singa_operand *a, const singa_operand *b);
-bool is_row_major(const singa_operand *form);
-bool is_channels_last(const singa_operand *form);
-/* Without gaps or repeats, in some order of the axes. */
-bool is_dense(const singa_operand *form);
 bool is_broadcast(const singa_operand *form);
 /* With size 1 on the broadcast axes. */
 singa_operand distinct_part(singa_operand form);

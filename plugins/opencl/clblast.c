@@ -2,6 +2,7 @@
  * does the epilogue, so that a product has the same bits with one as without. */
 #include "opencl.h"
 
+#include "../shared/operands.h"
 #include "arrays.h"
 
 #include <dlfcn.h>
@@ -156,13 +157,6 @@ static singa_status size_temporary(opencl_device *device, product *work)
 }
 
 /* ---- The epilogue ---- */
-
-static bool has_epilogue(const singa_request *request)
-{
-    const singa_matmul_parameters *parameters = request->parameters;
-    return parameters->activation || request->inputs[SINGA_INPUT_BIAS] ||
-           request->inputs[SINGA_INPUT_RESIDUAL] || request->inputs[SINGA_INPUT_GATE];
-}
 
 static singa_operand dense_like(const singa_operand *y)
 {

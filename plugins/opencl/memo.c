@@ -2,6 +2,7 @@
  * LLVM, which takes longer than a short run on another backend does. */
 #include "opencl.h"
 
+#include "../shared/hash.h"
 #include "disk_cache.h"
 
 #include <inttypes.h>
@@ -40,14 +41,13 @@ static bool concerns_drivers(const char *variable)
     return false;
 }
 
-/* A hash (FNV-1a), since a variable's value may not be fit to keep on disk. */
+/* A hash, since a variable's value may not be fit to keep on disk. */
 static void stamp_environment(char line[static LINE_BYTES])
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    uint64_t hash = EMPTY_HASH;
     for (char **variable = environ; variable && *variable; variable++)
         if (concerns_drivers(*variable))
-            for (const char *next = *variable; *next; next++)
-                hash = (hash ^ (unsigned char)*next) * UINT64_C(0x100000001b3);
+            hash = hash_text(hash, *variable);
     snprintf(line, LINE_BYTES, "%" PRIx64, hash);
 }
 

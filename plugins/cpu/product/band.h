@@ -87,14 +87,4 @@ void window_offsets(const bands *all, int64_t channels, int run, int64_t channel
 void band_copy(const bands *all, const band *one, const float *source, int64_t source_pitch,
                int64_t channels, float *patch);
 
-static inline int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        int64_t remainder = a % b;
-        a = b;
-        b = remainder;
-    }
-    return a;
-}
-
 #endif

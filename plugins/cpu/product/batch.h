@@ -39,13 +39,6 @@ static inline int64_t batch_column_stride(const matrix_batch *batch, int operand
     return batch->strides[operand][batch->leading + 1];
 }
 
-static inline bool has_epilogue(const singa_request *request)
-{
-    const singa_matmul_parameters *parameters = request->parameters;
-    return parameters->activation != SINGA_FN_NONE || request->inputs[SINGA_INPUT_BIAS] ||
-           request->inputs[SINGA_INPUT_RESIDUAL] || request->inputs[SINGA_INPUT_GATE];
-}
-
 /* MATMUL without an epilogue, by OpenBLAS or, in float64, by plain loops. */
 cpu_prepare prepare_plain_matmul;
 /* Whether OpenBLAS is there and can read this request's a and b. */

@@ -15,22 +15,6 @@ view output_view(const singa_request *request, int slot)
     return (view){*request->outputs[slot], {IN_OUTPUTS, slot, 0}};
 }
 
-int64_t element_count(const singa_operand *layout)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < layout->rank; axis++)
-        count *= layout->shape[axis];
-    return count;
-}
-
-int64_t element_span(const singa_operand *layout)
-{
-    int64_t span = 1;
-    for (int axis = 0; axis < layout->rank; axis++)
-        span += (layout->shape[axis] - 1) * layout->strides[axis];
-    return span;
-}
-
 singa_operand dense_layout(const singa_operand *like, const int *order)
 {
     singa_operand layout = *like;

@@ -3,6 +3,8 @@
 #ifndef SINGA_CUDA_STAGING_H
 #define SINGA_CUDA_STAGING_H
 
+#include "../../shared/operands.h"
+
 #include <singa/plugin.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -69,9 +71,6 @@ static inline bool is_narrow(singa_dtype dtype)
 view input_view(const singa_request *request, int slot);
 view output_view(const singa_request *request, int slot);
 
-int64_t element_count(const singa_operand *layout);
-/* The elements from the first to the last, with the gaps. */
-int64_t element_span(const singa_operand *layout);
 /* The same shape without gaps. `order` lists the axes from the outermost; NULL is row-major. */
 singa_operand dense_layout(const singa_operand *like, const int *order);
 bool same_strides(const singa_operand *a, const singa_operand *b);

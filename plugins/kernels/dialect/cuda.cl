@@ -64,24 +64,13 @@ template <typename To, typename From> INLINE To same_bits(From value)
 
 #define as_int same_bits<int>
 #define as_uint same_bits<uint>
-#define as_long same_bits<long>
 #define as_ulong same_bits<ulong>
 #define as_float same_bits<float>
 #define as_double same_bits<double>
 
-INLINE uint mul_hi(uint a, uint b)
-{
-    return __umulhi(a, b);
-}
-
 INLINE uint clz(uint bits)
 {
     return __clz(bits);
-}
-
-INLINE uint popcount(uint bits)
-{
-    return __popc(bits);
 }
 
 template <typename Number> INLINE Number clamp(Number value, Number low, Number high)
@@ -90,9 +79,6 @@ template <typename Number> INLINE Number clamp(Number value, Number low, Number 
 }
 
 #define atomic_add atomicAdd
-#define atomic_min atomicMin
-#define atomic_max atomicMax
-#define atomic_or atomicOr
 #define atomic_xchg atomicExch
 #define atomic_inc(address) atomicAdd(address, 1)
 
@@ -116,4 +102,3 @@ template <typename Value> INLINE Value value_in_lane(Value value, uint lane)
     memcpy(&value, words, sizeof value);
     return value;
 }
-

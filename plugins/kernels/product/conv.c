@@ -197,16 +197,6 @@ static void thin_out(array *x, int axis, int64_t first, int64_t step)
     x->strides[axis] *= step;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* The pixels of dx whose coordinate is `phase` modulo the stride all meet the same taps, and slide
  * over dy one pixel at a time. Keeps those pixels and taps, so that no product is wasted. */
 static slide keep_phase(const singa_window *window, int side, int64_t phase, array *filter,

@@ -87,7 +87,6 @@ void append_work(work_list *list, void (*run)(const void *), const void *payload
 void free_work(work_list *list);
 /* Into the stream's capture, if it has one. */
 void queue_work(CUstream stream, void (*run)(const void *), const void *payload, size_t bytes);
-void finish_stream(CUstream stream);
 /* Whether a word of its payload points into the range. A holder is STREAM or EXECUTABLE. */
 bool work_mentions(const work *item, const void *start, size_t bytes);
 bool any_work_mentions(object_kind holder, const void *start, size_t bytes);

@@ -69,7 +69,7 @@ static void reach(const void *payload)
     }
 }
 
-void finish_stream(CUstream stream)
+static void finish_stream(CUstream stream)
 {
     check_object(stream, STREAM);
     REQUIRE(!stream->capture);

@@ -1,17 +1,6 @@
 /* Decides which reductions, scans and sorts go to CUB. Calls no library. */
 #include "line.h"
 
-/* Whether the elements fill their span, in whatever order. A reduction asks no more. */
-static bool is_gapless(const singa_operand *layout)
-{
-    int64_t covered = 1;
-    for (int round = 0; round < layout->rank; round++)
-        for (int axis = 0; axis < layout->rank; axis++)
-            if (layout->strides[axis] == covered)
-                covered *= layout->shape[axis];
-    return covered == element_count(layout);
-}
-
 static bool is_one_line(const singa_operand *layout, int axis)
 {
     return layout->shape[axis] == element_count(layout) && layout->strides[axis] == 1;
@@ -22,7 +11,7 @@ static const char *describe_reduce(const singa_request *request, line *described
     const singa_reduce_parameters *parameters = request->parameters;
     singa_dtype dtype = described->call.dtype;
     view y = output_view(request, 0);
-    if (element_count(&y.layout) != 1 || !is_gapless(request->inputs[0]))
+    if (element_count(&y.layout) != 1 || !is_dense(request->inputs[0]))
         return "it reduces only the whole of an array without gaps";
     if (!singa_dtype_is_float(dtype) && dtype != SINGA_INT64)
         return "it reduces only floats and int64";

@@ -60,7 +60,8 @@ int add_whole(graph *made, int32_t value)
                   BY_VALUE, CUDNN_DATA_INT32, {1, 1, 1, 1}, {1, 1, 1, 1}, .value.whole = value});
 }
 
-int add_virtual(graph *made, int like, cudnnDataType_t type)
+/* A tensor that lives only inside a kernel, with the layout of another. */
+static int add_virtual(graph *made, int like, cudnnDataType_t type)
 {
     graph_tensor tensor = {.kind = VIRTUAL, .type = type};
     memcpy(tensor.shape, made->tensors[like].shape, sizeof tensor.shape);

@@ -60,8 +60,6 @@ bool is_indexable(const singa_operand *layout);
 int add_memory(graph *made, view operand, const int order[GRAPH_RANK]);
 int add_real(graph *made, float value);
 int add_whole(graph *made, int32_t value);
-/* A tensor that lives only inside a kernel, with the layout of another. */
-int add_virtual(graph *made, int like, cudnnDataType_t type);
 
 /* Adds a node, which computes in the arithmetic type of the graph's dtype. */
 graph_node *add_node(graph *made, node_kind kind, int a, int b, int output);
