@@ -201,45 +201,50 @@ void describe_window(conform_trial *trial, const singa_window *window);
  * few because a device compiles each one. */
 enum { POINTWISE_CASES = 5 * FUNCTION_COUNT };
 
-void check_copy(conform_trial *trial);
-void check_fill(conform_trial *trial);
-void check_random(conform_trial *trial);
-void check_pointwise(conform_trial *trial);
-void check_reduce(conform_trial *trial);
-void check_arg_reduce(conform_trial *trial);
-void check_scan(conform_trial *trial);
-void check_sort(conform_trial *trial);
-void check_top_k(conform_trial *trial);
-void check_matmul(conform_trial *trial);
-void check_gather(conform_trial *trial);
-void check_scatter(conform_trial *trial);
-void check_conv(conform_trial *trial);
-void check_conv_input_gradient(conform_trial *trial);
-void check_conv_weight_gradient(conform_trial *trial);
-void check_pool(conform_trial *trial);
-void check_pool_gradient(conform_trial *trial);
-void check_batch_norm(conform_trial *trial);
-void check_batch_norm_gradient(conform_trial *trial);
-void check_activation_gradient(conform_trial *trial);
-void check_softmax(conform_trial *trial);
-void check_softmax_gradient(conform_trial *trial);
-void check_cross_entropy(conform_trial *trial);
-void check_cross_entropy_gradient(conform_trial *trial);
-void check_sgd_step(conform_trial *trial);
-void check_adam_step(conform_trial *trial);
-void check_layer_norm(conform_trial *trial);
-void check_layer_norm_gradient(conform_trial *trial);
-void check_attention(conform_trial *trial);
-void check_attention_gradient(conform_trial *trial);
-void check_recurrent(conform_trial *trial);
-void check_recurrent_gradient(conform_trial *trial);
-void check_sparse_matmul(conform_trial *trial);
-void check_mttkrp(conform_trial *trial);
-void check_response_norm(conform_trial *trial);
-void check_response_norm_gradient(conform_trial *trial);
-
 /* Each promise of the Device contract, twice. */
 enum { DEVICE_CHECKS = 15, DEVICE_CASES = 2 * DEVICE_CHECKS };
-void check_device(conform_trial *trial);
+
+/* Each op, its number of cases, and the function that draws one and works out its answer. */
+#define EACH_CHECK(ROW)                                                                            \
+    ROW(CONFORM_DEVICE, DEVICE_CASES, check_device)                                                \
+    ROW(SINGA_OP_COPY, 128, check_copy)                                                            \
+    ROW(SINGA_OP_FILL, 32, check_fill)                                                             \
+    ROW(SINGA_OP_RANDOM, 16, check_random)                                                         \
+    ROW(SINGA_OP_POINTWISE, POINTWISE_CASES, check_pointwise)                                      \
+    ROW(SINGA_OP_REDUCE, 96, check_reduce)                                                         \
+    ROW(SINGA_OP_ARG_REDUCE, 48, check_arg_reduce)                                                 \
+    ROW(SINGA_OP_MATMUL, 128, check_matmul)                                                        \
+    ROW(SINGA_OP_GATHER, 48, check_gather)                                                         \
+    ROW(SINGA_OP_SCATTER, 48, check_scatter)                                                       \
+    ROW(SINGA_OP_SCAN, 64, check_scan)                                                             \
+    ROW(SINGA_OP_SORT, 32, check_sort)                                                             \
+    ROW(SINGA_OP_CONV, 64, check_conv)                                                             \
+    ROW(SINGA_OP_CONV_INPUT_GRADIENT, 64, check_conv_input_gradient)                               \
+    ROW(SINGA_OP_CONV_WEIGHT_GRADIENT, 48, check_conv_weight_gradient)                             \
+    ROW(SINGA_OP_POOL, 48, check_pool)                                                             \
+    ROW(SINGA_OP_POOL_GRADIENT, 48, check_pool_gradient)                                           \
+    ROW(SINGA_OP_BATCH_NORM, 64, check_batch_norm)                                                 \
+    ROW(SINGA_OP_BATCH_NORM_GRADIENT, 48, check_batch_norm_gradient)                               \
+    ROW(SINGA_OP_SOFTMAX, 48, check_softmax)                                                       \
+    ROW(SINGA_OP_SOFTMAX_GRADIENT, 32, check_softmax_gradient)                                     \
+    ROW(SINGA_OP_CROSS_ENTROPY, 48, check_cross_entropy)                                           \
+    ROW(SINGA_OP_CROSS_ENTROPY_GRADIENT, 48, check_cross_entropy_gradient)                         \
+    ROW(SINGA_OP_SGD_STEP, 32, check_sgd_step)                                                     \
+    ROW(SINGA_OP_ADAM_STEP, 32, check_adam_step)                                                   \
+    ROW(SINGA_OP_LAYER_NORM, 32, check_layer_norm)                                                 \
+    ROW(SINGA_OP_LAYER_NORM_GRADIENT, 64, check_layer_norm_gradient)                               \
+    ROW(SINGA_OP_ATTENTION, 48, check_attention)                                                   \
+    ROW(SINGA_OP_ATTENTION_GRADIENT, 48, check_attention_gradient)                                 \
+    ROW(SINGA_OP_RECURRENT, 32, check_recurrent)                                                   \
+    ROW(SINGA_OP_RECURRENT_GRADIENT, 32, check_recurrent_gradient)                                 \
+    ROW(SINGA_OP_SPARSE_MATMUL, 48, check_sparse_matmul)                                           \
+    ROW(SINGA_OP_RESPONSE_NORM, 32, check_response_norm)                                           \
+    ROW(SINGA_OP_RESPONSE_NORM_GRADIENT, 32, check_response_norm_gradient)                         \
+    ROW(SINGA_OP_TOP_K, 32, check_top_k)                                                           \
+    ROW(SINGA_OP_ACTIVATION_GRADIENT, 48, check_activation_gradient)                               \
+    ROW(SINGA_OP_MTTKRP, 96, check_mttkrp)
+
+#define DECLARE_CHECK(op, case_count, check) void check(conform_trial *trial);
+EACH_CHECK(DECLARE_CHECK)
 
 #endif

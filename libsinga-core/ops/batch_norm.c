@@ -23,14 +23,7 @@ static bool expect_batch(const struct call *call, const singa_tensor *x)
     return expect_float(call, x, "the input");
 }
 
-static bool expect_vector(const struct call *call, const singa_tensor *x, int slot,
-                          const char *role)
-{
-    return expect_operand(call, call->inputs[slot], role, singa_dtype_arithmetic(dtype_of(x)),
-                          SINGA_SHAPE(size_of(x, 1)));
-}
-
-static bool expect_vector_outputs(struct call *call, const singa_tensor *x)
+static bool expect_per_channel_outputs(struct call *call, const singa_tensor *x)
 {
     singa_dtype dtype = singa_dtype_arithmetic(dtype_of(x));
     return expect_output(call, 1, dtype, SINGA_SHAPE(size_of(x, 1)), ROW_MAJOR) &&
@@ -45,12 +38,12 @@ static bool check_batch_norm(struct call *call)
         frozen != !!call->inputs[SINGA_INPUT_VARIANCE] ||
         (frozen && (call->outputs[1] || call->outputs[2])))
         return call_fail(call, "the mean and variance are inputs when frozen, and else outputs");
-    return expect_batch(call, x) && expect_vector(call, x, 1, "the weight") &&
-           expect_vector(call, x, SINGA_INPUT_BIAS, "the bias") &&
-           expect_vector(call, x, SINGA_INPUT_MEAN, "the mean") &&
-           expect_vector(call, x, SINGA_INPUT_VARIANCE, "the variance") &&
+    return expect_batch(call, x) && expect_per_channel(call, x, 1, "the weight") &&
+           expect_per_channel(call, x, SINGA_INPUT_BIAS, "the bias") &&
+           expect_per_channel(call, x, SINGA_INPUT_MEAN, "the mean") &&
+           expect_per_channel(call, x, SINGA_INPUT_VARIANCE, "the variance") &&
            expect_output(call, 0, dtype_of(x), shape_of(x), CHANNELS_LAST) &&
-           (frozen || expect_vector_outputs(call, x)) && expect_epilogue(call);
+           (frozen || expect_per_channel_outputs(call, x)) && expect_epilogue(call);
 }
 
 static bool check_gradient(struct call *call)
@@ -60,12 +53,13 @@ static bool check_gradient(struct call *call)
         return call_fail(call, "there is no epilogue, so the activation must be 0");
     return expect_batch(call, x) &&
            expect_operand(call, call->inputs[0], "the gradient", dtype_of(x), shape_of(x)) &&
-           expect_vector(call, x, 2, "the weight") && expect_vector(call, x, 3, "the mean") &&
-           expect_vector(call, x, 4, "the variance") &&
+           expect_per_channel(call, x, 2, "the weight") &&
+           expect_per_channel(call, x, 3, "the mean") &&
+           expect_per_channel(call, x, 4, "the variance") &&
            expect_operand(call, call->inputs[SINGA_INPUT_GRADIENT_GATE], "the gate", dtype_of(x),
                           shape_of(x)) &&
            expect_output(call, 0, dtype_of(x), shape_of(x), CHANNELS_LAST) &&
-           expect_vector_outputs(call, x);
+           expect_per_channel_outputs(call, x);
 }
 
 static singa_axes batch_axes(const singa_tensor *x)

@@ -95,3 +95,9 @@ bool expect_output_like(struct call *call, int slot, singa_dtype dtype, const st
     struct view layout = view_like(dtype, model);
     return provide_output(call, slot, &layout);
 }
+
+bool expect_per_channel(const struct call *call, const singa_tensor *x, int slot, const char *role)
+{
+    return expect_operand(call, call->inputs[slot], role, singa_dtype_arithmetic(dtype_of(x)),
+                          SINGA_SHAPE(size_of(x, 1)));
+}

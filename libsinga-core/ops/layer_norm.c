@@ -8,20 +8,13 @@ static bool expect_rows(const struct call *call, const singa_tensor *x)
            (epsilon >= 0 || call_fail(call, "epsilon is %g, but must not be negative", epsilon));
 }
 
-static bool expect_vector(const struct call *call, const singa_tensor *x, int slot,
-                          const char *role)
-{
-    return expect_operand(call, call->inputs[slot], role, singa_dtype_arithmetic(dtype_of(x)),
-                          SINGA_SHAPE(size_of(x, 1)));
-}
-
 static bool check_layer_norm(struct call *call)
 {
     const singa_tensor *x = call->inputs[0];
     if (call->parameters.activation)
         return call_fail(call, "there is no epilogue, so the activation must be 0");
-    return expect_rows(call, x) && expect_vector(call, x, 1, "the weight") &&
-           expect_vector(call, x, 2, "the bias") &&
+    return expect_rows(call, x) && expect_per_channel(call, x, 1, "the weight") &&
+           expect_per_channel(call, x, 2, "the bias") &&
            expect_output(call, 0, dtype_of(x), shape_of(x), ROW_MAJOR);
 }
 
@@ -31,7 +24,7 @@ static bool check_gradient(struct call *call)
     singa_dtype vector_dtype = singa_dtype_arithmetic(dtype_of(x));
     return expect_rows(call, x) &&
            expect_operand(call, call->inputs[0], "the gradient", dtype_of(x), shape_of(x)) &&
-           expect_vector(call, x, 2, "the weight") &&
+           expect_per_channel(call, x, 2, "the weight") &&
            expect_output(call, 0, dtype_of(x), shape_of(x), ROW_MAJOR) &&
            expect_output(call, 1, vector_dtype, SINGA_SHAPE(size_of(x, 1)), ROW_MAJOR) &&
            expect_output(call, 2, vector_dtype, SINGA_SHAPE(size_of(x, 1)), ROW_MAJOR) &&

@@ -93,15 +93,6 @@ struct op_definition {
 /* NULL for an unknown number. */
 const struct op_definition *op_definition_of(singa_op op);
 
-extern const struct op_definition op_copy, op_fill, op_random, op_pointwise, op_reduce,
-    op_arg_reduce, op_matmul, op_gather, op_scatter, op_scan, op_sort, op_conv,
-    op_conv_input_gradient, op_conv_weight_gradient, op_pool, op_pool_gradient, op_batch_norm,
-    op_batch_norm_gradient, op_softmax, op_softmax_gradient, op_cross_entropy,
-    op_cross_entropy_gradient, op_sgd_step, op_adam_step, op_layer_norm, op_layer_norm_gradient,
-    op_attention, op_attention_gradient, op_recurrent, op_recurrent_gradient, op_sparse_matmul,
-    op_response_norm, op_response_norm_gradient, op_top_k, op_activation_gradient, op_mttkrp,
-    op_concat, op_map, op_reshape, op_permute, op_slice, op_expand;
-
 /* ---- dispatch/ ---- */
 
 /* Finds a way to compute a checked call, and runs or records it. */
@@ -131,6 +122,8 @@ bool expect_rank(const struct call *call, const singa_tensor *tensor, const char
 bool expect_float(const struct call *call, const singa_tensor *tensor, const char *role);
 bool expect_operand(const struct call *call, const singa_tensor *tensor, const char *role,
                     singa_dtype dtype, singa_shape shape);
+/* That input has one value, in the arithmetic dtype, for each place on axis 1 of x. */
+bool expect_per_channel(const struct call *call, const singa_tensor *x, int slot, const char *role);
 bool expect_axis(const struct call *call, const singa_tensor *tensor, int axis);
 
 /* The arrangement of an output that has to be created. */

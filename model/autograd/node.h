@@ -79,12 +79,6 @@ struct rule {
 /* rules.c: NULL if the call, as it was made, has no gradient. */
 const struct rule *rule_for(const singa_call *call);
 
-extern const struct rule rule_map, rule_copy, rule_reshape, rule_permute, rule_slice, rule_expand,
-    rule_reduce, rule_scan, rule_sort, rule_gather, rule_scatter, rule_matmul, rule_conv,
-    rule_conv_input_gradient, rule_pool, rule_batch_norm, rule_softmax, rule_cross_entropy,
-    rule_concat, rule_layer_norm, rule_attention, rule_recurrent, rule_sparse_matmul,
-    rule_response_norm;
-
 uint64_t needs_inputs_and_result(const singa_call *call, int input);
 
 /* node.c */

@@ -1,36 +1,43 @@
 /* The gradient rules, by op. */
 #include "node.h"
 
+/* A new rule goes in this list, with whether its op has an epilogue. */
+#define EACH_RULE(RULE)                                                                            \
+    RULE(SINGA_OP_MAP, rule_map, false)                                                            \
+    RULE(SINGA_OP_COPY, rule_copy, false)                                                          \
+    RULE(SINGA_OP_RESHAPE, rule_reshape, false)                                                    \
+    RULE(SINGA_OP_PERMUTE, rule_permute, false)                                                    \
+    RULE(SINGA_OP_SLICE, rule_slice, false)                                                        \
+    RULE(SINGA_OP_EXPAND, rule_expand, false)                                                      \
+    RULE(SINGA_OP_CONCAT, rule_concat, false)                                                      \
+    RULE(SINGA_OP_REDUCE, rule_reduce, false)                                                      \
+    RULE(SINGA_OP_SCAN, rule_scan, false)                                                          \
+    RULE(SINGA_OP_SORT, rule_sort, false)                                                          \
+    RULE(SINGA_OP_GATHER, rule_gather, false)                                                      \
+    RULE(SINGA_OP_SCATTER, rule_scatter, false)                                                    \
+    RULE(SINGA_OP_MATMUL, rule_matmul, true)                                                       \
+    RULE(SINGA_OP_CONV, rule_conv, true)                                                           \
+    RULE(SINGA_OP_CONV_INPUT_GRADIENT, rule_conv_input_gradient, true)                             \
+    RULE(SINGA_OP_POOL, rule_pool, false)                                                          \
+    RULE(SINGA_OP_BATCH_NORM, rule_batch_norm, true)                                               \
+    RULE(SINGA_OP_LAYER_NORM, rule_layer_norm, false)                                              \
+    RULE(SINGA_OP_RESPONSE_NORM, rule_response_norm, false)                                        \
+    RULE(SINGA_OP_ATTENTION, rule_attention, false)                                                \
+    RULE(SINGA_OP_RECURRENT, rule_recurrent, false)                                                \
+    RULE(SINGA_OP_SPARSE_MATMUL, rule_sparse_matmul, false)                                        \
+    RULE(SINGA_OP_SOFTMAX, rule_softmax, false)                                                    \
+    RULE(SINGA_OP_CROSS_ENTROPY, rule_cross_entropy, false)
+
+#define DECLARATION(op, name, has_epilogue) extern const struct rule name;
+#define ROW(op, name, has_epilogue) {op, has_epilogue, &(name)},
+
+EACH_RULE(DECLARATION)
+
 static const struct {
     singa_op op;
     bool has_epilogue;
     const struct rule *rule;
-} rules[] = {
-    {SINGA_OP_MAP, false, &rule_map},
-    {SINGA_OP_COPY, false, &rule_copy},
-    {SINGA_OP_RESHAPE, false, &rule_reshape},
-    {SINGA_OP_PERMUTE, false, &rule_permute},
-    {SINGA_OP_SLICE, false, &rule_slice},
-    {SINGA_OP_EXPAND, false, &rule_expand},
-    {SINGA_OP_CONCAT, false, &rule_concat},
-    {SINGA_OP_REDUCE, false, &rule_reduce},
-    {SINGA_OP_SCAN, false, &rule_scan},
-    {SINGA_OP_SORT, false, &rule_sort},
-    {SINGA_OP_GATHER, false, &rule_gather},
-    {SINGA_OP_SCATTER, false, &rule_scatter},
-    {SINGA_OP_MATMUL, true, &rule_matmul},
-    {SINGA_OP_CONV, true, &rule_conv},
-    {SINGA_OP_CONV_INPUT_GRADIENT, true, &rule_conv_input_gradient},
-    {SINGA_OP_POOL, false, &rule_pool},
-    {SINGA_OP_BATCH_NORM, true, &rule_batch_norm},
-    {SINGA_OP_LAYER_NORM, false, &rule_layer_norm},
-    {SINGA_OP_RESPONSE_NORM, false, &rule_response_norm},
-    {SINGA_OP_ATTENTION, false, &rule_attention},
-    {SINGA_OP_RECURRENT, false, &rule_recurrent},
-    {SINGA_OP_SPARSE_MATMUL, false, &rule_sparse_matmul},
-    {SINGA_OP_SOFTMAX, false, &rule_softmax},
-    {SINGA_OP_CROSS_ENTROPY, false, &rule_cross_entropy},
-};
+} rules[] = {EACH_RULE(ROW)};
 
 /* Rules know the bias alone. The rest of an epilogue is fusion's, which comes after autograd. */
 static bool is_fused(const singa_call *call)
