@@ -410,7 +410,8 @@ const singa_entry *archive_loadable_entry(singa_scope *scope, singa_archive *arc
     return member ? &member->entry : NULL;
 }
 
-host_array archive_read(singa_scope *scope, singa_archive *archive, const char *name)
+/* singa_archive_load, into host memory. */
+static host_array archive_read(singa_scope *scope, singa_archive *archive, const char *name)
 {
     const archive_member *member = choose_loadable(scope, archive, name);
     if (!member)

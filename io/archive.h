@@ -61,10 +61,7 @@ void archive_data_follows(singa_scope *scope, archive_member *member, const byte
 /* Whether the file begins as this format does. */
 bool archive_file_is(const char *path, const archive_format *format);
 
-/* singa_archive_load, into host memory. */
-host_array archive_read(singa_scope *scope, singa_archive *archive, const char *name);
-
-/* The entry that archive_read would read, or NULL after the error that it would give. */
+/* The entry that singa_archive_load would read, or NULL after the error that it would give. */
 const singa_entry *archive_loadable_entry(singa_scope *scope, singa_archive *archive,
                                           const char *name);
 /* Reads an entry that has a first axis in pieces along it, so that it need not fit in memory. The

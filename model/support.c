@@ -31,6 +31,20 @@ void *allocate(singa_scope *scope, size_t count, size_t size)
     return memory;
 }
 
+void *grow_array(singa_scope *scope, void *array, size_t count, size_t *capacity, size_t size)
+{
+    enum { FIRST_CAPACITY = 16 };
+    if (count < *capacity)
+        return array;
+    size_t larger = 2 * *capacity + FIRST_CAPACITY;
+    void *moved = reallocarray(array, larger, size);
+    if (moved)
+        *capacity = larger;
+    else
+        out_of_memory(scope);
+    return moved;
+}
+
 bool same_shape(singa_shape first, singa_shape second)
 {
     return first.rank == second.rank &&

@@ -18,6 +18,9 @@ bool present(singa_scope *scope, const void *argument, const char *what);
 singa_status out_of_memory(singa_scope *scope);
 /* Zeroed memory for free(), or NULL after an error. */
 void *allocate(singa_scope *scope, size_t count, size_t size);
+/* An array of `count` items, moved if that is needed to make room for one more. When memory runs
+ * out it returns NULL, and the array stays as it was. */
+void *grow_array(singa_scope *scope, void *array, size_t count, size_t *capacity, size_t size);
 
 bool same_shape(singa_shape first, singa_shape second);
 /* Whether these are integers with one value for each row of `output`. */

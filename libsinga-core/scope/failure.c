@@ -31,7 +31,7 @@ void failure_append(struct failure *failure, const char *format, ...)
     va_end(arguments);
 }
 
-void failure_clear(struct failure *failure)
+static void failure_clear(struct failure *failure)
 {
     failure->status = SINGA_OK;
     failure->message[0] = '\0';

@@ -37,7 +37,6 @@ static inline bool failure_out_of_memory(struct failure *failure)
 }
 
 void failure_append(struct failure *failure, const char *format, ...) SINGA_PRINTF(2);
-void failure_clear(struct failure *failure);
 
 /* Makes room for element `count` of an array that holds `*capacity`. Returns the array, which may
  * have moved, or NULL with the old one intact. */

@@ -16,16 +16,11 @@ static bool queue_push(singa_scope *scope, struct queue *queue, struct node *nod
 {
     if (node->queued)
         return true;
-    if (queue->count == queue->capacity) {
-        size_t capacity = 2 * queue->capacity + 64;
-        struct node **nodes = realloc(queue->nodes, capacity * sizeof *nodes);
-        if (!nodes) {
-            out_of_memory(scope);
-            return false;
-        }
-        queue->nodes = nodes;
-        queue->capacity = capacity;
-    }
+    struct node **nodes =
+        grow_array(scope, queue->nodes, queue->count, &queue->capacity, sizeof *nodes);
+    if (!nodes)
+        return false;
+    queue->nodes = nodes;
     size_t place = queue->count++;
     for (; place > 0 && queue->nodes[(place - 1) / 2]->sequence < node->sequence;
          place = (place - 1) / 2)

@@ -230,7 +230,8 @@ static void build_nodes(const struct place *place, Onnx__Node *const *messages, 
 
 /* ---- Graphs ---- */
 
-bool onnx_check_type(struct builder *builder, int64_t type)
+/* Whether we have the type. If not, that is a problem. */
+static bool onnx_check_type(struct builder *builder, int64_t type)
 {
     singa_dtype dtype;
     bool is_known = onnx_to_dtype(type, &dtype);

@@ -32,8 +32,6 @@ struct place {
 };
 
 struct onnx_graph *onnx_build_subgraph(const struct place *outer, const Onnx__Graph *message);
-/* Whether we have the type. If not, that is a problem. */
-bool onnx_check_type(struct builder *builder, int64_t type);
 /* Gives the value the message's tensor, unless its type is a problem. */
 void onnx_build_constant(struct builder *builder, struct onnx_value *value, Onnx__Tensor *message);
 

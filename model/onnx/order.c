@@ -25,16 +25,11 @@ static void add_read(struct reads *reads, struct onnx_value *value)
 {
     if (!value || failed(reads->scope))
         return;
-    if (reads->count == reads->capacity) {
-        size_t capacity = 2 * reads->capacity + 16;
-        void *values = reallocarray((void *)reads->values, capacity, sizeof value);
-        if (!values) {
-            out_of_memory(reads->scope);
-            return;
-        }
-        reads->values = (struct onnx_value **)values;
-        reads->capacity = capacity;
-    }
+    struct onnx_value **values =
+        grow_array(reads->scope, reads->values, reads->count, &reads->capacity, sizeof value);
+    if (!values)
+        return;
+    reads->values = values;
     reads->values[reads->count++] = value;
 }
 

@@ -6,21 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 64 };
-
 static bool make_room(singa_scope *scope, struct inventory *inventory)
 {
-    if (inventory->count < inventory->capacity)
-        return true;
-    size_t capacity = inventory->capacity ? 2 * inventory->capacity : FIRST_CAPACITY;
-    singa_named_tensor *items = realloc(inventory->items, capacity * sizeof *items);
-    if (!items) {
-        out_of_memory(scope);
-        return false;
-    }
-    inventory->items = items;
-    inventory->capacity = capacity;
-    return true;
+    singa_named_tensor *items =
+        grow_array(scope, inventory->items, inventory->count, &inventory->capacity, sizeof *items);
+    if (items)
+        inventory->items = items;
+    return items != NULL;
 }
 
 void inventory_add(singa_scope *scope, struct inventory *inventory, singa_tensor *tensor,
