@@ -1,7 +1,8 @@
-/* The clock and the memory gauge of the benchmarks' programs. */
+/* What the benchmarks' programs share: the clock, the memory gauge, medians and giving up. */
 #ifndef SINGA_BENCH_GAUGES_H
 #define SINGA_BENCH_GAUGES_H
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,27 @@ static inline long peak_kibibytes(void)
     if (status)
         fclose(status);
     return peak;
+}
+
+static inline void require(bool holds, const char *otherwise)
+{
+    if (!holds) {
+        fprintf(stderr, "bench: %s\n", otherwise);
+        exit(1);
+    }
+}
+
+static inline int compare_reals(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+/* Sorts the values. */
+static inline double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_reals);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
 #endif

@@ -46,26 +46,6 @@ typedef struct figures {
     double over_peer;
 } figures;
 
-static void require(bool holds, const char *otherwise)
-{
-    if (!holds) {
-        fprintf(stderr, "bench: %s\n", otherwise);
-        exit(1);
-    }
-}
-
-static int compare_reals(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
-static double median(double values[ROUNDS])
-{
-    qsort(values, ROUNDS, sizeof *values, compare_reals);
-    return values[ROUNDS / 2];
-}
-
 /* Whole numbers, whose sums are exact in any order. Once its address is taken, no packed copy of it
  * is kept, as in training. */
 static singa_tensor *make_factor(singa_scope *scope, int rows, int columns, bool transposed,
@@ -84,13 +64,13 @@ static double time_peer(const product *p, const float *const factors[2], float *
     double start = 0;
     for (int call = -1; call < calls; call++) {
         if (call == 0)
-            start = now();
+            start = seconds_now();
         cblas_sgemm(CblasRowMajor, p->transposed[0] ? CblasTrans : CblasNoTrans,
                     p->transposed[1] ? CblasTrans : CblasNoTrans, p->rows, p->columns, p->depth, 1,
                     factors[0], p->transposed[0] ? p->rows : p->depth, factors[1],
                     p->transposed[1] ? p->depth : p->columns, 0, y, p->columns);
     }
-    return now() - start;
+    return seconds_now() - start;
 #else
     (void)p;
     (void)factors;
@@ -103,10 +83,10 @@ static double time_peer(const product *p, const float *const factors[2], float *
 static double time_ours(singa_scope *scope, singa_plan *plan, int calls)
 {
     singa_replay(scope, plan);
-    double start = now();
+    double start = seconds_now();
     for (int call = 0; call < calls; call++)
         singa_replay(scope, plan);
-    return now() - start;
+    return seconds_now() - start;
 }
 
 static figures measure(singa_scope *scope, instruction_set set, product p)
@@ -137,7 +117,7 @@ static figures measure(singa_scope *scope, instruction_set set, product p)
     singa_plan_destroy(plan);
     singa_release(ours);
     singa_scope_reset(scope);
-    return (figures){median(of_peak), median(over_peer)};
+    return (figures){median(of_peak, ROUNDS), median(over_peer, ROUNDS)};
 }
 
 static void print_layer(singa_scope *scope, instruction_set set, layer one)

@@ -30,11 +30,11 @@ static int thread_count(void)
 static double bytes_a_second(char *destination, const char *source, int threads)
 {
     size_t share = COPY_BYTES / (size_t)threads;
-    double start = now();
+    double start = seconds_now();
 #pragma omp parallel for
     for (int thread = 0; thread < threads; thread++)
         memcpy(destination + thread * share, source + thread * share, share);
-    return 2.0 * (double)share * threads / (now() - start);
+    return 2.0 * (double)share * threads / (seconds_now() - start);
 }
 
 static double larger(double a, double b)

@@ -2,21 +2,14 @@
 #ifndef SINGA_BENCH_MEASURE_H
 #define SINGA_BENCH_MEASURE_H
 
+#include "gauges.h"
+
 #include <singa/prim.h>
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { DEFAULT_ROUNDS = 7, FEWEST_ROUNDS = 5, MOST_ROUNDS = 99 };
-
-static inline void require(bool holds, const char *otherwise)
-{
-    if (!holds) {
-        fprintf(stderr, "bench: %s\n", otherwise);
-        exit(1);
-    }
-}
 
 static inline void require_done(singa_prim_status status)
 {
@@ -46,23 +39,8 @@ static inline cl_mem make_buffer(const singa_prim_environment *environment, size
 
 static inline double seconds_when_idle(cl_command_queue queue)
 {
-    struct timespec now;
     require_success(clFinish(queue));
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-static inline int compare_reals(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
-/* Sorts the values. */
-static inline double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare_reals);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+    return seconds_now();
 }
 
 #endif

@@ -2,11 +2,12 @@
  *     onnx_timer MODEL TENSORS.npz BACKEND THREADS
  * The tensors are the inputs, by name, and "expected" for the first output. It reports once it is
  * warm, and then times as many runs as each line of its input asks for. */
+#include "gauges.h"
+
 #include <singa/singa.h>
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* The second run packs the weights for good. */
 enum { MOST_INPUTS = 8, MOST_RUNS = 1000, WARM_UP_RUNS = 3 };
@@ -26,14 +27,6 @@ typedef struct session {
     size_t input_count;
     port output;
 } session;
-
-static void require(bool holds, const char *otherwise)
-{
-    if (!holds) {
-        fprintf(stderr, "onnx_timer: %s\n", otherwise);
-        exit(1);
-    }
-}
 
 static void require_sound(const singa_scope *scope)
 {
@@ -103,29 +96,15 @@ static void run(const session *self, bool eagerly)
     require_sound(scope);
 }
 
-static double milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 static double median_time(const session *self, long runs, bool eagerly)
 {
     double times[MOST_RUNS];
     for (long index = 0; index < runs; index++) {
-        double start = milliseconds_now();
+        double start = seconds_now();
         run(self, eagerly);
-        times[index] = milliseconds_now() - start;
+        times[index] = 1e3 * (seconds_now() - start);
     }
-    qsort(times, runs, sizeof *times, compare_times);
-    return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+    return median(times, runs);
 }
 
 static void report(const session *self, singa_tensor *expected, long runs)

@@ -2,7 +2,7 @@
 #ifndef SINGA_BENCH_PEAK_H
 #define SINGA_BENCH_PEAK_H
 
-#include <time.h>
+#include "gauges.h"
 
 /* Independent sums: enough to fill every pipeline, and all in registers. */
 #ifdef __aarch64__
@@ -64,21 +64,14 @@ static inline instruction_set widest_instruction_set(int lanes)
     return (instruction_set){"baseline", baseline_chains};
 }
 
-static inline double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static inline double flops_a_second(instruction_set set, int threads, int steps)
 {
     double flops = 0;
-    double start = now();
+    double start = seconds_now();
 #pragma omp parallel for num_threads(threads) reduction(+ : flops)
     for (int thread = 0; thread < threads; thread++)
         flops += set.chains(steps);
-    return flops / (now() - start);
+    return flops / (seconds_now() - start);
 }
 
 #endif

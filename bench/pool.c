@@ -23,7 +23,7 @@ static double lap(void)
     return last - earlier;
 }
 
-static void require(bool holds, const char *otherwise)
+static void require_ok(bool holds, const char *otherwise)
 {
     if (holds && singa_scope_status(scope) == SINGA_OK)
         return;
@@ -34,9 +34,9 @@ static void require(bool holds, const char *otherwise)
 
 static void *touched_memory(size_t bytes)
 {
-    require(bytes > 0, "there is nothing to copy");
+    require_ok(bytes > 0, "there is nothing to copy");
     void *memory = malloc(bytes);
-    require(memory, "out of memory");
+    require_ok(memory, "out of memory");
     return memset(memory, 1, bytes);
 }
 
@@ -54,7 +54,7 @@ static void time_opening(char **arguments)
     singa_tensor *tensor = singa_pool_tensor(scope, singa_pool_get(scope, pool, arguments[1], 0));
     const volatile uint8_t *data = singa_tensor_data(scope, tensor);
     double opening = lap();
-    require(data, "the object is empty");
+    require_ok(data, "the object is empty");
     size_t bytes = singa_tensor_count(tensor) * singa_dtype_size(singa_tensor_dtype(tensor));
     for (size_t offset = 0; offset < bytes; offset += PAGE_BYTES)
         (void)data[offset];
@@ -65,11 +65,11 @@ static void time_opening(char **arguments)
     int file = open(arguments[2], O_RDONLY | O_CLOEXEC);
     for (size_t done = 0; done < bytes;) {
         ssize_t count = read(file, copy + done, bytes - done);
-        require(count > 0, "cannot read the file");
+        require_ok(count > 0, "cannot read the file");
         done += count;
     }
     double reading = lap();
-    require(memcmp(copy, (const void *)data, bytes) == 0, "the file and the object differ");
+    require_ok(memcmp(copy, (const void *)data, bytes) == 0, "the file and the object differ");
     printf("{\"opening\": %g, \"touching\": %g, \"reading\": %g}\n", opening, touching, reading);
     close(file);
     free(copy);
@@ -92,7 +92,7 @@ static void time_epoch(char **arguments)
         singa_loader_next(scope, loader);
     double epoch = lap();
     singa_loader_destroy(loader);
-    require(true, "");
+    require_ok(true, "");
     printf("{\"epoch\": %g}\n", epoch);
     fflush(stdout);
     while (getchar() != EOF)
@@ -143,7 +143,7 @@ static void time_checkpoints(char **arguments)
         lap();
         memcpy(to, from, bytes);
         double copy = lap();
-        require(memcmp(to, from, bytes) == 0, "the copy differs");
+        require_ok(memcmp(to, from, bytes) == 0, "the copy differs");
         singa_train_step(scope, trainer, samples, labels);
         lap();
         singa_checkpoint_snapshot(scope, path, &checkpoint);
@@ -154,7 +154,7 @@ static void time_checkpoints(char **arguments)
         double background = lap();
         singa_save_checkpoint(scope, path, &checkpoint);
         double save = lap();
-        require(true, "");
+        require_ok(true, "");
         printf("{\"bytes\": %zu, \"copy\": %g, \"stall\": %g, \"background\": %g, \"save\": %g}\n",
                bytes, copy, stall, background, save);
     }

@@ -1,7 +1,8 @@
 /* Files built byte by byte from the formats' specifications, with no help from the library. */
 #include "files.h"
 
-#include <ftw.h>
+#include "../support/tap.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -190,17 +191,9 @@ blob zip_file(const zip_item *items, int flags)
 
 static char *scratch;
 
-static int remove_path(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 static void remove_scratch(void)
 {
-    nftw(scratch, remove_path, 8, FTW_DEPTH | FTW_PHYS);
+    tap_remove_tree(scratch);
 }
 
 void enter_scratch_folder(void)

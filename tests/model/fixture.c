@@ -1,7 +1,6 @@
 /* What the model tests share. */
 #include "fixture.h"
 
-#include <ftw.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,17 +43,9 @@ void run_in_scope(const char *name, void (*test)(void))
 
 static char *folder;
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status;
-    (void)kind;
-    (void)walk;
-    return remove(path);
-}
-
 static void remove_folder(void)
 {
-    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    tap_remove_tree(folder);
 }
 
 const char *scratch_path(const char *name)

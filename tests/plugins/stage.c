@@ -2,7 +2,6 @@
 #include "stage.h"
 
 #include <dlfcn.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -50,14 +49,6 @@ static int run_child(void)
     return tap_is_failing();
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 static void run_in_child(void)
 {
     char pattern[] = "/tmp/singa-test-XXXXXX";
@@ -74,7 +65,7 @@ static void run_in_child(void)
     require(child > 0 && waitpid(child, &status, 0) == child, "fork");
     CHECK_THAT(status == 0, "the test's process %s",
                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "failed");
-    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    tap_remove_tree(folder);
 }
 
 void run_alone(const char *name, void (*test)(void))

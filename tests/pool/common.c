@@ -4,7 +4,6 @@
 #include "common.h"
 
 #include <dirent.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -34,19 +33,6 @@ short_text text_of(const char *format, ...)
     return result;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
-void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
 int count_files(const char *folder)
 {
     DIR *listing = opendir(folder);
@@ -63,7 +49,7 @@ singa_pool *fresh_pool(int64_t byte_size, int64_t cache_quota)
 {
     CHECK_OK(scope);
     singa_scope_reset(scope);
-    remove_tree("pool");
+    tap_remove_tree("pool");
     singa_pool_create_options options = SINGA_POOL_CREATE_DEFAULTS;
     options.byte_size = byte_size;
     options.cache_quota = cache_quota;

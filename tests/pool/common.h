@@ -23,7 +23,6 @@ typedef struct short_text {
 } short_text;
 short_text text_of(const char *format, ...) SINGA_PRINTF(1);
 
-void remove_tree(const char *path);
 int count_files(const char *folder);
 
 /* Replaces the folder "pool". */

@@ -41,11 +41,11 @@ static void a_copy_that_shares_a_tier_is_refused(void)
         CHECK_EQUAL(stored_version(pool, "newer"), 1);
         singa_pool_close(pool);
 
-        remove_tree("moved");
+        tap_remove_tree("moved");
         singa_pool_close(singa_pool_open(scope, "copy"));
         CHECK_OK(scope);
-        remove_tree("copy");
-        remove_tree("elsewhere");
+        tap_remove_tree("copy");
+        tap_remove_tree("elsewhere");
     }
 }
 

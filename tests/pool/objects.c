@@ -214,7 +214,7 @@ static void files_are_private_unless_a_mode_is_given(void)
         if (is_shared)
             options.mode = 0660;
         expected_mode = is_shared ? 0660 : 0600;
-        remove_tree("pool");
+        tap_remove_tree("pool");
         singa_pool *pool = singa_pool_create(scope, "pool", &options);
         commit_object(pool, "x", 1, 2 * PAGE, 0);
         singa_pool_close(pool);

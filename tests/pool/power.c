@@ -88,7 +88,7 @@ static void open_copies(const contents *before, const contents *after)
                 text_of("%s", has_failed ? singa_scope_error(scope)
                                          : "it is neither the old set nor the new");
         singa_scope_clear_error(scope);
-        remove_tree(copy.text);
+        tap_remove_tree(copy.text);
         run.copies++;
     }
 }
@@ -132,7 +132,7 @@ static void move_one(singa_pool *pool, const contents *model, bool by_heat)
 
 static singa_pool *start_pool(void)
 {
-    remove_tree("medium");
+    tap_remove_tree("medium");
     mkdir("medium", 0700);
     medium_start("medium", observe);
     singa_pool_create_options options = SINGA_POOL_CREATE_DEFAULTS;

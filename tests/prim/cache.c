@@ -3,7 +3,6 @@
 #include "../support/tap.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <limits.h>
 #include <pthread.h>
@@ -195,14 +194,6 @@ static void never_misses_while_an_entry_is_replaced(void)
     CHECK_EQUAL(misses, 0);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 int main(void)
 {
     if (!mkdtemp(root))
@@ -215,6 +206,6 @@ int main(void)
     RUN(can_be_turned_off);
     RUN(drops_the_least_recently_used_past_its_bound);
     RUN(never_misses_while_an_entry_is_replaced);
-    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    tap_remove_tree(root);
     return tap_finish();
 }

@@ -1,6 +1,7 @@
 /* A small TAP producer. */
 #include "tap.h"
 
+#include <ftw.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
@@ -134,4 +135,18 @@ int64_t tap_random_between(int64_t low, int64_t high)
 double tap_random_real(double low, double high)
 {
     return low + (high - low) * ldexp((double)(tap_random() >> 11), -53);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+void tap_remove_tree(const char *path)
+{
+    enum { MOST_OPEN_FOLDERS = 8 };
+    nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

@@ -43,6 +43,9 @@ bool tap_contains(const char *file, int line, const char *text, const char *part
     (CHECK_EQUAL(singa_scope_status(scope), status),                                               \
      CHECK_CONTAINS(singa_scope_error(scope), part), singa_scope_clear_error(scope))
 
+/* Removes a folder with all that it holds, as far as it can. */
+void tap_remove_tree(const char *path);
+
 /* Seeded afresh for each test, from its name and TAP_SEED. The ranges include both ends. */
 uint64_t tap_random(void);
 int64_t tap_random_between(int64_t low, int64_t high);
