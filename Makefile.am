@@ -31,9 +31,9 @@ EXTRA_DIST = LICENSE bootstrap docs
 EXTRA_PROGRAMS =
 TESTS =
 
-EXTRA_DIST += tools/compile.sh
+EXTRA_DIST += build-aux/compile.sh
 if ONLY_SHARED
-%.lo: LIBTOOL = $(SHELL) $(srcdir)/tools/compile.sh
+%.lo: LIBTOOL = $(SHELL) $(srcdir)/build-aux/compile.sh
 endif
 
 %.pb-c.c %.pb-c.h: %.proto
