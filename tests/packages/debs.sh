@@ -11,8 +11,7 @@ lintian_finds_nothing() {
 }
 
 packages_have_the_projects_version() {
-    version=$("$TOP_BUILDDIR/cli/singa" --version)
-    [ "singa $(dpkg-deb --field "$packages"/singa_*.deb Version)" = "$version" ]
+    [ "singa-$(dpkg-deb --field "$packages"/singa_*.deb Version)" = "$RELEASE" ]
 }
 
 apt_finds_the_packages() {

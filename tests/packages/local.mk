@@ -4,6 +4,6 @@ EXTRA_DIST += $(PACKAGE_TESTS) tests/packages/root.sh
 CLEANFILES += $(PACKAGE_TESTS:.sh=.log) $(PACKAGE_TESTS:.sh=.trs)
 
 .PHONY: check-packages
-check-packages: all deb
-	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(PACKAGE_TESTS)' check_PROGRAMS= \
-		check_LTLIBRARIES= check_DATA=
+check-packages: deb
+	RELEASE=$(distdir) $(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(PACKAGE_TESTS)' \
+		check_PROGRAMS= check_LTLIBRARIES= check_DATA=

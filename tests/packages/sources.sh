@@ -6,8 +6,7 @@
 # shellcheck source=tests/packages/root.sh
 . "$TOP_SRCDIR/tests/packages/root.sh"
 
-version=$("$TOP_BUILDDIR/cli/singa" --version)
-release=singa-${version#singa }
+release=${RELEASE:?make check-packages sets it}
 singa=/opt/moved/bin/singa
 needed=(gcc libc6-dev make pkgconf libdlpack-dev zlib1g-dev libzip-dev libjansson-dev)
 read -ra configure_flags <<<"${CONFIGURE_FLAGS-}"
