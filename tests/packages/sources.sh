@@ -9,6 +9,7 @@
 release=${RELEASE:?make check-packages sets it}
 singa=/opt/moved/bin/singa
 needed=(gcc libc6-dev make pkgconf libdlpack-dev zlib1g-dev libzip-dev libjansson-dev)
+variables+=(CONFIG_SHELL=/bin/sh) # libtool starts once for each object
 read -ra configure_flags <<<"${CONFIGURE_FLAGS-}"
 if [ -n "${CCACHE_DIR-}" ]; then
     needed+=(ccache)
@@ -41,7 +42,7 @@ trains_before_and_after_a_move() {
 the_tarball_has_every_tracked_file() {
     need_checkout
     tar -tzf "$TOP_BUILDDIR/$release.tar.gz" | cut -d / -f 2- | sort >shipped
-    git -C "$TOP_SRCDIR" ls-files ':!.*' | sort >tracked
+    git -C "$TOP_SRCDIR" ls-files ':!.*' ':!*/.*' | sort >tracked
     comm -23 tracked shipped | none .
 }
 
@@ -70,7 +71,7 @@ makes_inputs_for_the_absent_features() {
     printf 'x,caf\xc3\xa9\n1,a\n2,b\n' >accents.csv
     inside $singa convert numbers.csv numbers.npy
     inside $singa train mlp --data accents.csv --label 2 --steps 0 --out run
-    echo 'never read' >model.onnx
+    printf '\x08\x07' >model.onnx # its version, and no more
 }
 
 # asks_for PACKAGE ARGUMENT...: the command fails, and names the package.
