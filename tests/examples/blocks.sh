@@ -26,8 +26,7 @@ awk -v folder="$blocks" '
 
 # Fragments leave results unused, and their variables may hide those of the context.
 compile() {
-    # shellcheck disable=SC2086 # a command and a list of flags
-    $BUILD_CC $BUILD_FLAGS -std=gnu11 -Wall -Wextra -Werror -Wno-unused -Wno-unused-parameter \
+    $BUILD_CC -std=gnu11 -Wall -Wextra -Werror -Wno-unused -Wno-unused-parameter \
         -I"$TOP_SRCDIR"/{libsinga-core,io,model,plugins/opencl/prim}/include \
         -I"$TOP_SRCDIR/plugins/kernels" "$@"
 }
@@ -87,7 +86,8 @@ has_pool() {
 
 # Those that a block of text follows.
 programs_print_what_their_pages_show() {
-    local links=()
+    local links
+    read -ra links <<<"$BUILD_FLAGS"
     for library in model/model io/io libsinga-core/core; do
         folder=$TOP_BUILDDIR/${library%/*}/.libs
         links+=(-L"$folder" "-Wl,-rpath,$folder" -lsinga-"${library#*/}")
