@@ -59,6 +59,10 @@ static void seed(singa_scope *scope, void (*add)(blob input))
     blob test = joined(joined(BYTES("x_test.npy"), floats), joined(BYTES("y_test.npy"), labels));
     add(led_by(ZIPPED | AS_STATES, pair));
     add(led_by(ZIPPED | AS_DATASET, joined(pair, test)));
+    blob targets = joined(BYTES("y.npy"), npy_file("<i4", "(2, 1)", ARRAY(int32_t, 0, 1)));
+    blob samples[] = {npy_file("|u1", "(2, 3, 4)", data), npy_file("<i4", "(2, 3)", data)};
+    for (size_t index = 0; index < COUNT_OF(samples); index++)
+        add(led_by(ZIPPED | AS_DATASET, joined(joined(BYTES("x.npy"), samples[index]), targets)));
 }
 
 /* clang-format off */

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <zlib.h>
 
-enum { MENDED = 1, GREY = 2, TRANSFORM_SHIFT = 2 };
+enum { MENDED = 1, GREY = 2, TRANSFORM_SHIFT = 2, IN_TRAINING = 32 };
 
-/* The first takes the image whole. The others decode a part, or at a smaller scale. */
+/* The first takes the image whole. The others decode a part, or resize it. */
 static const char *const transforms[] = {NULL, "center-crop:3x5", "resize:2x2",
                                          "resize:6,bicubic center-crop:4"};
 
@@ -29,6 +29,18 @@ static void mend_png(blob file)
     }
 }
 
+/* Only training decodes a large JPEG at a smaller scale. */
+static bool train_on(singa_scope *own_scope, blob file)
+{
+    fuzz_file("images/cat/1.jpg", file);
+    fuzz_file("images/dog/2.jpg", file);
+    singa_dataset_options options = dataset_options(0);
+    options.memory_limit = 1;
+    options.transform = "resize:2x2";
+    options.training_transform = "random-resized-crop:2";
+    return read_dataset(own_scope, fuzz_path("images"), options);
+}
+
 static bool run(singa_scope *own_scope, blob input)
 {
     int form = fuzz_take_byte(&input);
@@ -37,6 +49,8 @@ static bool run(singa_scope *own_scope, blob input)
     const char *format = singa_image_format(input.data, input.size);
     if (form & MENDED && format && strcmp(format, "PNG") == 0)
         mend_png(input);
+    if (form & IN_TRAINING)
+        return train_on(own_scope, input);
     singa_dataset_options options = SINGA_DATASET_DEFAULTS;
     options.channels = form & GREY ? 1 : 0;
     options.transform = transforms[(form >> TRANSFORM_SHIFT) % COUNT_OF(transforms)];
@@ -73,6 +87,8 @@ static void seed(singa_scope *own_scope, void (*add)(blob input))
     };
     for (size_t index = 0; index < COUNT_OF(files); index++)
         add(led_by(MENDED | index << TRANSFORM_SHIFT, files[index]));
+    planes wide = {NULL, zero_blob(3 * 40 * 520).data, 3, 40, 520};
+    add(led_by(IN_TRAINING, jpeg_with_exif(jpeg_file(wide, JPEG_ARITHMETIC), exif_data(7, true))));
 }
 
 static const char *const words[] = {"tRNS",     "eXIf",     "IDAT",     "\xff\xd9", "\xff\xda",

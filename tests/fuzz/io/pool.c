@@ -21,6 +21,12 @@ typedef struct preamble {
     uint64_t block_id;
 } preamble;
 
+/* Of an extent, a name or the totals. The free list's keys are small numbers. */
+static bool is_record_key(uint8_t first)
+{
+    return first == 'e' || first == 'n' || first == 't';
+}
+
 static void seal_page(uint8_t *page, uint64_t identity)
 {
     page_header header;
@@ -37,7 +43,7 @@ static void seal_page(uint8_t *page, uint64_t identity)
         memcpy(&node, page + start, sizeof node);
         uint8_t *key = page + start + sizeof node;
         if (start + sizeof node + node.key_bytes + node.size > SMALLEST_PAGE ||
-            node.key_bytes == 0 || node.size < sizeof seal || !memchr("ent", key[0], 3))
+            node.key_bytes == 0 || node.size < sizeof seal || !is_record_key(key[0]))
             return;
         uint8_t *value = key + node.key_bytes;
         seal = XXH3_64bits_withSeed(value, node.size - sizeof seal,

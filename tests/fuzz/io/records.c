@@ -37,15 +37,26 @@ static ptrdiff_t trickle(void *user, void *data, size_t bytes)
     return (ptrdiff_t)bytes;
 }
 
+static void append_one(singa_scope *scope, const char *path, int64_t count)
+{
+    singa_writer *writer = singa_writer_begin(scope, path, SINGA_RECORDS_FILE, true);
+    singa_writer_put(scope, writer, (singa_record){"key", 3, "value", 5});
+    singa_writer_end(scope, writer);
+    singa_reader *reader = singa_reader_open(scope, path, SINGA_RECORDS_FILE);
+    FUZZ_REQUIRE(reader && read_records(scope, reader, false) == count + 1);
+}
+
 static bool read_file_and_stream(singa_scope *scope, blob file)
 {
-    singa_reader *reader =
-        singa_reader_open(scope, fuzz_file("records", file), SINGA_RECORDS_BY_CONTENT);
-    bool is_database = reader && singa_reader_format(reader) == SINGA_RECORDS_LMDB;
+    const char *path = fuzz_file("records", file);
+    singa_reader *reader = singa_reader_open(scope, path, SINGA_RECORDS_BY_CONTENT);
+    singa_record_format format = reader ? singa_reader_format(reader) : SINGA_RECORDS_BY_CONTENT;
     int64_t count = read_records(scope, reader, false);
     singa_channel channel = {.read = trickle, .user = &file};
     reader = singa_reader_attach(scope, "stream", SINGA_RECORDS_BY_CONTENT, channel);
-    FUZZ_REQUIRE(read_records(scope, reader, true) == count || is_database);
+    FUZZ_REQUIRE(read_records(scope, reader, true) == count || format == SINGA_RECORDS_LMDB);
+    if (count >= 0 && format == SINGA_RECORDS_FILE)
+        append_one(scope, path, count);
     return count >= 0;
 }
 

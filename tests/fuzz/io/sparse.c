@@ -63,6 +63,10 @@ static void seed(singa_scope *scope, void (*add)(blob input))
     add(led_by(MARKET, BYTES("%%MatrixMarket matrix coordinate real symmetric\n% note\n"
                              "3 3 2\n1 1 0.5\n3 2 4\n")));
     add(led_by(MARKET, BYTES("%%MatrixMarket matrix array integer general\n2 2\n1\n0\n3\n4\n")));
+    add(led_by(MARKET, BYTES("%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n3\n")));
+    add(led_by(MARKET, BYTES("%%MatrixMarket matrix coordinate real skew-symmetric\n"
+                             "2 2 1\n2 1 4\n")));
+    add(led_by(MARKET, BYTES("%%MatrixMarket vector coordinate pattern general\n9 1\n2\n")));
     blob ratings = BYTES("user,item,rating\nann,\"a, b\",4.5\nbob,7,3\nann,7,1\n");
     add(led_by(TABLE, ratings));
     add(led_by(GIVEN_COLUMNS, joined(joined(BYTES("item,user"), BYTES("rating")), ratings)));

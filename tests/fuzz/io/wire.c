@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-enum { RECEIVE, BARRIER, BROADCAST, ALL_REDUCE, ALL_GATHER, CALL_COUNT };
+enum { RECEIVE, BARRIER, BROADCAST, ALL_REDUCE, ALL_GATHER, RECEIVE_NAME, CALL_COUNT };
 enum { PIECE_BYTES = 16, RECEIVE_LIMIT = 1 << 20, MPI_FAILURE = 1 };
 
 static blob incoming;
@@ -62,6 +63,8 @@ static void make_call(singa_scope *scope, singa_comm *comm, int call)
         singa_comm_all_reduce(scope, comm, pair, SINGA_REDUCE_MAX, NULL);
     else if (call == ALL_GATHER)
         singa_comm_all_gather(scope, comm, all, pair, NULL);
+    else if (call == RECEIVE_NAME)
+        singa_comm_receive_name(scope, comm, NULL, &message, 1);
     else if (singa_comm_receive(scope, comm, &message, 1, NULL) == SINGA_OK)
         FUZZ_REQUIRE(fuzz_values(scope, message.tensor).size <= RECEIVE_LIMIT &&
                      memchr(message.metadata, 0, sizeof message.metadata));
@@ -97,12 +100,24 @@ static blob call_of(collective_kind kind, int root, int64_t count)
     return blob_of(&call, sizeof call);
 }
 
+static blob message_of(blob data)
+{
+    wire_header header = {WIRE_VERSION, 2, SINGA_UINT8, 2, {1, (int64_t)data.size}, "note"};
+    blob message = blob_of(&header, offsetof(wire_header, metadata) + sizeof "note");
+    for (size_t start = 0; start < data.size; start += PIECE_BYTES)
+        message = joined(message, blob_of(data.data + start, MIN(PIECE_BYTES, data.size - start)));
+    return message;
+}
+
 static void seed(singa_scope *scope, void (*add)(blob input))
 {
     (void)scope;
-    wire_header header = {WIRE_VERSION, 2, SINGA_INT32, 2, {2, 3}, "note"};
-    blob start = blob_of(&header, offsetof(wire_header, metadata) + sizeof "note");
-    add(led_by(RECEIVE, joined(start, joined(BYTES("0123456789abcdef"), BYTES("01234567")))));
+    blob message = message_of(BYTES("more than one piece"));
+    add(led_by(RECEIVE, message));
+    /* Its version, that there is an object, and then the checksum, dtype and shape. */
+    int64_t announcement[5 + SINGA_MAX_RANK] = {1, true};
+    add(led_by(RECEIVE_NAME,
+               joined(message_of(blob_of(announcement, sizeof announcement)), message)));
     add(led_by(BARRIER, call_of(KIND_BARRIER, 0, 0)));
     blob halves = joined(ARRAY(float, 1), ARRAY(float, 2));
     add(led_by(BROADCAST, joined(call_of(KIND_BROADCAST, 1, 2), halves)));
