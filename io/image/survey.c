@@ -3,6 +3,7 @@
 #include "survey.h"
 
 #include "codec.h"
+#include "thread.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -49,7 +50,7 @@ void try_each(singa_scope *scope, image_task *task, void *user, int64_t count, b
     pthread_t helpers[MOST_HELPERS];
     int started = 0;
     while (started < MIN(singa_scope_threads(scope) - 1, MOST_HELPERS) &&
-           pthread_create(&helpers[started], NULL, take_part, &work) == 0)
+           start_background_thread(&helpers[started], take_part, &work) == 0)
         started++;
     take_part(&work);
     while (started > 0)

@@ -49,8 +49,9 @@ includes_only() {
     printf '%s\n' /config.h /onnx/onnx.pb-c.h /records/messages.pb-c.h >own # the build makes these
     sources "$folder" >>own
     # Jansson's values cannot pass through a public header, so both libraries link their reader.
+    # How they start a thread is no matter for an export either.
     if [ "$folder" = model ]; then
-        echo /io/json/text.h >>own
+        printf '%s\n' /io/json/text.h /io/thread.h >>own
     fi
     sed -n 's/^\(.*\):# *include "\(.*\)".*/\2 \1/p' includes | sort -u -k 1,1 >quoted
     while read -r header file; do

@@ -1,5 +1,6 @@
 /* Threads and large arrays, for the work on the host that a layout takes. */
 #include "host.h"
+#include "io/thread.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -43,7 +44,7 @@ void for_each_share(const singa_scope *scope, int64_t count,
         struct helper *helper = &helpers[number];
         struct share share = {number, count * number / shares, count * (number + 1) / shares};
         *helper = (struct helper){task, context, .share = share};
-        helper->started = number > 0 && pthread_create(&helper->thread, NULL, help, helper) == 0;
+        helper->started = number > 0 && start_background_thread(&helper->thread, help, helper) == 0;
     }
     for (int number = 0; number < shares; number++) {
         if (helpers[number].started)

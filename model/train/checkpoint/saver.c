@@ -2,9 +2,9 @@
  * waits for the disk. */
 #include "saver.h"
 #include "clock.h"
+#include "io/thread.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -180,15 +180,9 @@ singa_status singa_saver_wait(singa_scope *scope, singa_saver *saver)
 
 /* ---- Life ---- */
 
-/* Signals stay with the program's own threads. */
 static void start_thread(singa_scope *scope, singa_saver *saver)
 {
-    sigset_t all;
-    sigset_t earlier;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
-    int error = pthread_create(&saver->thread, NULL, write_snapshots, saver);
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    int error = start_background_thread(&saver->thread, write_snapshots, saver);
     if (error)
         singa_fail(scope, SINGA_ERROR_MEMORY, "cannot start a thread for checkpoints: %s",
                    strerror(error));
