@@ -21,7 +21,8 @@ TEST_LINK_FLAGS = -no-install
 AM_LDFLAGS = $(TEST_LINK_FLAGS)
 
 check_LTLIBRARIES += tests/support/libtap.la
-tests_support_libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h
+tests_support_libtap_la_SOURCES = tests/support/tap.c tests/support/tap.h \
+	tests/support/warnings.c tests/support/warnings.h
 tests_support_libtap_la_LIBADD = -lm
 EXTRA_DIST += tests/support/tap.sh
 

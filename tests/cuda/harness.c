@@ -1,21 +1,10 @@
 /* The environment of the tests, and the warnings that they cause. */
 #include "harness.h"
+#include "../support/warnings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { WARNING_BYTES = 4096 };
-
-static char warnings[WARNING_BYTES];
-
-static void keep_warning(void *user, singa_log_level level, const char *message)
-{
-    (void)user;
-    size_t length = strlen(warnings);
-    if (level == SINGA_LOG_WARNING)
-        snprintf(warnings + length, sizeof warnings - length, "%s\n", message);
-}
 
 void start_harness(void)
 {
@@ -26,7 +15,7 @@ void start_harness(void)
 
 const char *take_warnings(void)
 {
-    static char taken[WARNING_BYTES];
+    static char taken[sizeof warnings];
     memcpy(taken, warnings, sizeof taken);
     warnings[0] = '\0';
     return taken;

@@ -1,6 +1,7 @@
 /* Data sets on a pool serve the very samples that they serve without one. */
 #include "config.h"
 
+#include "../support/warnings.h"
 #include "writers.h"
 
 #include <fcntl.h>
@@ -16,15 +17,6 @@ enum { MOST_FILES = 64, EPOCHS = 3, KIB = 1024 };
 
 static singa_dataset_options options;
 static singa_pool *pool;
-static char warnings[4096];
-
-static void keep_warning(void *user, singa_log_level level, const char *message)
-{
-    (void)user;
-    size_t used = strlen(warnings);
-    if (level == SINGA_LOG_WARNING)
-        snprintf(warnings + used, sizeof warnings - used, "%s\n", message);
-}
 
 static bool begin(int64_t byte_size, int64_t quota)
 {

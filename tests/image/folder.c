@@ -1,6 +1,7 @@
 /* Folders of images as data sets: their layouts, their defaults, and what the loader serves. */
 #include "config.h"
 
+#include "../support/warnings.h"
 #include "writers.h"
 
 #include <stdio.h>
@@ -13,15 +14,6 @@ static singa_dataset_options options;
 static singa_loader_options loading;
 static singa_dataset *dataset;
 static singa_loader *loader;
-static char warnings[4096];
-
-static void keep_warning(void *user, singa_log_level level, const char *message)
-{
-    (void)user;
-    size_t used = strlen(warnings);
-    if (level == SINGA_LOG_WARNING)
-        snprintf(warnings + used, sizeof warnings - used, "%s\n", message);
-}
 
 static void close_data(void)
 {

@@ -126,10 +126,10 @@ SINGA_API UNCHECKED void free(void *memory)
 
 /* The leak checker excuses the loader's thread-local blocks by their stacks, and its quick unwinder
  * stops at the functions above. */
-/* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer chose the name. */
+/* NOLINTBEGIN(*-reserved-identifier): the sanitizer chose the name. */
 SINGA_API const char *__asan_default_options(void);
 SINGA_API UNCHECKED const char *__asan_default_options(void)
 {
     return "fast_unwind_on_malloc=0";
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */

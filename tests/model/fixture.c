@@ -7,17 +7,8 @@
 #include <string.h>
 
 singa_scope *scope;
-char warnings[4096];
 
 static void (*current_test)(void);
-
-static void keep_warning(void *user, singa_log_level level, const char *message)
-{
-    (void)user;
-    size_t length = strlen(warnings);
-    if (level == SINGA_LOG_WARNING)
-        snprintf(warnings + length, sizeof warnings - length, "%s\n", message);
-}
 
 static void run_current(void)
 {

@@ -4,6 +4,7 @@
 #define SINGA_TESTS_MODEL_FIXTURE_H
 
 #include "../support/tap.h"
+#include "../support/warnings.h"
 
 #include <singa/extend.h>
 #include <singa/singa.h>
@@ -14,9 +15,6 @@
 extern singa_scope *scope;
 #define TEST(test) run_in_scope(#test, test)
 void run_in_scope(const char *name, void (*test)(void));
-
-/* The warnings logged during this test. */
-extern char warnings[4096];
 
 /* A path in a folder that is removed at exit; valid until the next call. */
 const char *scratch_path(const char *name);

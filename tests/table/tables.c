@@ -8,18 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { WARNING_BYTES = 8192, LINE_BYTES = 256 };
+enum { LINE_BYTES = 256 };
 
 singa_scope *scope;
-char warnings[WARNING_BYTES];
-
-static void keep_warning(void *user, singa_log_level level, const char *message)
-{
-    (void)user;
-    size_t used = strlen(warnings);
-    if (level == SINGA_LOG_WARNING)
-        snprintf(warnings + used, sizeof warnings - used, "%s\n", message);
-}
 
 blob text_blob(const char *text)
 {

@@ -4,13 +4,12 @@
 
 #include "../io/files.h"
 #include "../support/tap.h"
+#include "../support/warnings.h"
 
 #include <singa/csv.h>
 #include <singa/data.h>
 
 extern singa_scope *scope;
-/* Those of the last open, one a line. */
-extern char warnings[];
 
 /* It lasts until the program ends. After an error it has no rows. */
 typedef struct served {
