@@ -7,7 +7,6 @@ EXTRA_PROGRAMS += bench/cpd_tensor bench/usage
 bench_cpd_tensor_SOURCES = bench/cpd_tensor.c
 bench_cpd_tensor_LDADD = -lm
 bench_usage_SOURCES = bench/usage.c
-CLEANFILES += bench/cpd_tensor$(EXEEXT) bench/usage$(EXEEXT)
 EXTRA_DIST += bench/cpd.py
 
 .PHONY: bench-cpd

@@ -4,7 +4,6 @@ CSV_BENCH_FLAGS =
 EXTRA_PROGRAMS += bench/csv
 bench_csv_SOURCES = bench/csv.c
 bench_csv_LDADD = io/libsinga-io.la libsinga-core/libsinga-core.la
-CLEANFILES += bench/csv$(EXEEXT)
 EXTRA_DIST += bench/csv_peer.py
 
 .PHONY: bench-csv

@@ -4,7 +4,6 @@ IMAGES_BENCH_FLAGS =
 EXTRA_PROGRAMS += bench/images
 bench_images_SOURCES = bench/images.c
 bench_images_LDADD = io/libsinga-io.la libsinga-core/libsinga-core.la
-CLEANFILES += bench/images$(EXEEXT)
 EXTRA_DIST += bench/images.py
 
 .PHONY: bench-images

@@ -6,7 +6,6 @@ bench_linear_SOURCES = bench/linear.c bench/peak.h
 bench_linear_CPPFLAGS = $(CORE_INCLUDES) $(OPENBLAS_CFLAGS)
 bench_linear_CFLAGS = $(bench_machine_CFLAGS)
 bench_linear_LDADD = libsinga-core/libsinga-core.la $(OPENBLAS_LIBS) -lm
-CLEANFILES += bench/linear$(EXEEXT)
 
 .PHONY: bench-linear
 bench-linear: all bench/linear$(EXEEXT)

@@ -6,7 +6,6 @@ EXTRA_PROGRAMS += bench/machine
 bench_machine_SOURCES = bench/machine.c bench/peak.h
 # ISO C mode forbids fusing a multiply with an add unless asked.
 bench_machine_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -ffp-contract=fast
-CLEANFILES += bench/machine$(EXEEXT)
 EXTRA_DIST += bench/gauges.h bench/compare.py bench/models.py bench/peer.py bench/widths.py \
 	bench/workloads.py pyproject.toml
 

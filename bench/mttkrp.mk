@@ -4,7 +4,6 @@ MTTKRP_BENCH_FLAGS =
 EXTRA_PROGRAMS += bench/mttkrp
 bench_mttkrp_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/model
 bench_mttkrp_LDADD = $(FIBRES_LIBS)
-CLEANFILES += bench/mttkrp$(EXEEXT)
 
 .PHONY: bench-mttkrp
 bench-mttkrp: all bench/mttkrp$(EXEEXT)

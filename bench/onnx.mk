@@ -3,7 +3,6 @@ ONNX_BENCH_FLAGS =
 
 EXTRA_PROGRAMS += bench/onnx_timer
 bench_onnx_timer_LDADD = model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la
-CLEANFILES += bench/onnx_timer$(EXEEXT)
 EXTRA_DIST += bench/onnx_compare.py
 
 .PHONY: bench-onnx

@@ -5,7 +5,6 @@ POOL_BENCH_FLAGS =
 EXTRA_PROGRAMS += bench/pool
 bench_pool_SOURCES = bench/pool.c
 bench_pool_LDADD = model/libsinga-model.la io/libsinga-io.la libsinga-core/libsinga-core.la
-CLEANFILES += bench/pool$(EXEEXT)
 EXTRA_DIST += bench/photographs.py bench/pool.py
 
 .PHONY: bench-pool

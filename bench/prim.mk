@@ -7,7 +7,6 @@ EXTRA_PROGRAMS += bench/prim
 bench_prim_SOURCES = bench/measure.h bench/prim.c bench/prim_peer.cpp bench/prim_peer.h
 bench_prim_CPPFLAGS = $(PRIM_INCLUDES)
 bench_prim_LDADD = plugins/opencl/prim/libsinga-prim.la $(OPENCL_LIBS)
-CLEANFILES += bench/prim$(EXEEXT)
 
 bench-prim:
 	@if echo '#include <boost/compute/version.hpp>' | \

@@ -8,7 +8,6 @@ bench_product_SOURCES = bench/measure.h bench/product.c
 bench_product_CPPFLAGS = $(CORE_INCLUDES) $(PRIM_INCLUDES)
 bench_product_LDADD = libsinga-core/libsinga-core.la plugins/opencl/prim/libsinga-prim.la \
 	-lclblast $(OPENCL_LIBS)
-CLEANFILES += bench/product$(EXEEXT)
 
 bench-product: all
 	@if echo '#include <clblast_c.h>' | \

@@ -5,7 +5,6 @@ EXTRA_PROGRAMS += bench/ideal_team.so
 bench_ideal_team_so_SOURCES = bench/ideal_team.c
 bench_ideal_team_so_CFLAGS = $(AM_CFLAGS) -fPIC
 bench_ideal_team_so_LDFLAGS = -Xcompiler -shared
-CLEANFILES += bench/ideal_team.so$(EXEEXT)
 EXTRA_DIST += bench/threads.py
 
 .PHONY: bench-threads
