@@ -34,6 +34,7 @@ libsinga_core_libsinga_core_la_SOURCES = \
 	libsinga-core/compose/statistics.c \
 	libsinga-core/compose/to_string.c \
 	libsinga-core/device/allocator.c \
+	libsinga-core/device/cgroup.c \
 	libsinga-core/device/device.c \
 	libsinga-core/device/device.h \
 	libsinga-core/device/elf_check.c \

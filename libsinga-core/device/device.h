@@ -89,6 +89,9 @@ void allocator_trim(struct device *device);
 /* threads.c. Returns 0 after a failure. */
 int choose_thread_count(struct failure *failure);
 
+/* cgroup.c. `root` is the folder that holds proc/ and sys/, with a slash at its end. */
+long limit_by_cgroups(const char *root, long cores);
+
 /* neighbours.c. A process that no launcher started is rank 0 of 1. */
 struct neighbours {
     int rank;

@@ -1,11 +1,8 @@
 /* How many host threads a device gets. */
 #include "device/device.h"
 
-#include <limits.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* A thread library ends the process when it cannot start the threads asked of it. */
@@ -18,59 +15,6 @@ void singa_set_threads(int threads)
     requested_threads = threads;
 }
 
-/* Reads up to two numbers from the start of a file. The missing ones stay 0, as does "max". */
-static void read_numbers(const char *folder, const char *name, long numbers[2])
-{
-    char path[2 * PATH_MAX];
-    char line[64] = "";
-    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (file) {
-        if (!fgets(line, sizeof line, file))
-            line[0] = '\0';
-        fclose(file);
-    }
-    char *rest;
-    numbers[0] = strtol(line, &rest, 10);
-    numbers[1] = strtol(rest, NULL, 10);
-}
-
-static long limit_by_quota(long cores, long quota, long period)
-{
-    if (quota <= 0 || period <= 0)
-        return cores;
-    long allowed = (quota + period - 1) / period;
-    return allowed < cores ? allowed : cores;
-}
-
-static long limit_by_cgroups(long cores)
-{
-    long quota[2];
-    long period[2];
-    read_numbers("/cpu", "cpu.cfs_quota_us", quota); /* version 1 */
-    read_numbers("/cpu", "cpu.cfs_period_us", period);
-    cores = limit_by_quota(cores, quota[0], period[0]);
-
-    /* In version 2 the process has one group, and the quota of each ancestor binds too. */
-    char line[PATH_MAX] = "";
-    FILE *file = fopen("/proc/self/cgroup", "re");
-    bool found = false;
-    while (file && !found && fgets(line, sizeof line, file))
-        found = strncmp(line, "0::/", 4) == 0;
-    if (file)
-        fclose(file);
-    if (!found)
-        return cores;
-    char *group = line + strlen("0::");
-    char *end = group + strcspn(group, "\n");
-    do {
-        *end = '\0';
-        read_numbers(group, "cpu.max", quota);
-        cores = limit_by_quota(cores, quota[0], quota[1]);
-    } while ((end = strrchr(group, '/')));
-    return cores;
-}
-
 /* A launcher may have bound this rank to cores that are its own, or that it shares. So what the
  * ranks divide is the launcher's own cores. */
 static long limit_by_neighbours(long cores)
@@ -80,7 +24,7 @@ static long limit_by_neighbours(long cores)
         return cores;
     cpu_set_t mask;
     long all = sched_getaffinity(getppid(), sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : cores;
-    long share = limit_by_cgroups(all > cores ? all : cores) / ranks;
+    long share = limit_by_cgroups("/", all > cores ? all : cores) / ranks;
     if (share < 1)
         return 1;
     return share < cores ? share : cores;
@@ -91,7 +35,7 @@ static int available_cores(void)
     cpu_set_t mask;
     long cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
                                                                : sysconf(_SC_NPROCESSORS_ONLN);
-    cores = limit_by_cgroups(cores < 1 ? 1 : cores);
+    cores = limit_by_cgroups("/", cores < 1 ? 1 : cores);
     cores = limit_by_neighbours(cores);
     return cores > MOST_THREADS ? MOST_THREADS : (int)cores;
 }
