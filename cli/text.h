@@ -6,7 +6,7 @@
 
 #include <stdarg.h>
 
-#define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Returns its argument, or ends the program if that is NULL because memory ran out. */
 void *must(void *allocated) __attribute__((returns_nonnull));

@@ -4,7 +4,7 @@
 
 #include <singa/extend.h>
 
-#define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 typedef struct host_array {
     singa_dtype dtype;

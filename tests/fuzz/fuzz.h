@@ -11,6 +11,9 @@ typedef struct fuzz_target {
     bool (*run)(singa_scope *scope, blob input);
     /* Gives `add` a few small inputs that `run` accepts. */
     void (*seed)(singa_scope *scope, void (*add)(blob input));
+    /* May change an input in place, to at most `room` bytes, in a way that keeps its structure.
+     * Returns the new size, or 0 to leave it to libFuzzer. Or NULL. */
+    size_t (*mutate)(blob input, size_t room, unsigned seed);
     const char *const *words; /* for the fuzzer to splice in, ending with NULL; or NULL */
     const char *backend;      /* of the scope; NULL for "none" */
     const char *absent;       /* why this build lacks the parser, or NULL */

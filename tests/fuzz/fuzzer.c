@@ -17,6 +17,8 @@ enum { USUAL_LONGEST = 4096 };
 
 int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 static const fuzz_target *target;
 static const char *folder;
@@ -70,6 +72,9 @@ static void prepare(void)
     fclose(file);
     file = create("flags");
     fprintf(file, "-max_len=%zu\n", target->longest ? target->longest : USUAL_LONGEST);
+    /* The program's custom mutator would otherwise stop inputs from starting short. */
+    if (!target->mutate)
+        fputs("-len_control=100\n", file);
     fclose(file);
 }
 
@@ -123,4 +128,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_run(target, (blob){(uint8_t *)data, size});
     set_timer(hang_timer, 0);
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    size_t mutated = target->mutate ? target->mutate((blob){data, size}, room, seed) : 0;
+    return mutated ? mutated : LLVMFuzzerMutate(data, size, room);
 }

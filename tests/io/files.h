@@ -4,7 +4,7 @@
 
 #include <singa/core.h>
 
-#define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The memory lasts until the program ends, or unwinds it. */
 typedef struct blob {

@@ -9,7 +9,7 @@
 #include <singa/extend.h>
 #include <singa/singa.h>
 
-#define COUNT_OF(table) (sizeof(table) / sizeof((table)[0]))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Every test gets a fresh scope, and must end with no error and no tensor left alive. */
 extern singa_scope *scope;
