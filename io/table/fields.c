@@ -243,7 +243,9 @@ static bool split_row(singa_scope *scope, csv_reader *reader, csv_row *row)
         .first_untidy = INT64_MAX,
     };
     split_cells(scope, &split, &reader->cells);
-    bool is_whole = split.has_ended || split.at + (*split.at == '\r') < split.end;
+    /* After an error, `at` may lie before the text. */
+    bool is_whole =
+        !failed(scope) && (split.has_ended || split.at + (*split.at == '\r') < split.end);
     if (!is_whole && reader->length - reader->position > 2 * (size_t)MAX_ROW_BYTES)
         singa_fail(scope, SINGA_ERROR_FORMAT, "a row may have %d MiB at most", MAX_ROW_BYTES >> 20);
     if (failed(scope)) {

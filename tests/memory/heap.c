@@ -2,11 +2,12 @@
 #include "heap.h"
 
 #include <errno.h>
-#include <execinfo.h>
 #include <malloc.h>
 #include <singa/types.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
+#include <unwind.h>
 
 #ifdef __has_feature
 #if __has_feature(address_sanitizer)
@@ -17,9 +18,12 @@
 #define REAL(name) __asm__("__interceptor_" #name)
 size_t sanitizers_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
 #define IN_USE (long)sanitizers_bytes() /* its strdup and the like do not come through here */
+/* It allocates in each thread that starts, and aborts if it cannot. */
+#define IS_SPARED (gettid() != getpid())
 #else
 #define REAL(name) __asm__("__libc_" #name)
 #define IN_USE blocks
+#define IS_SPARED false
 #endif
 
 void *real_malloc(size_t size) REAL(malloc);
@@ -56,19 +60,24 @@ void heap_fail(long first, long end)
 
 void heap_keep_stack(struct heap_stack *stack)
 {
-    /* The first backtrace loads the unwinder, which allocates. */
-    backtrace(stack->frames, 1);
     kept_stack = stack;
+}
+
+/* For the unwinder itself, since backtrace() allocates. */
+static _Unwind_Reason_Code keep_frame(struct _Unwind_Context *frame, void *user)
+{
+    struct heap_stack *stack = user;
+    stack->frames[stack->depth++] = (void *)_Unwind_GetIP(frame);
+    return stack->depth < HEAP_STACK_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 UNCHECKED static bool granted(void)
 {
     long number = calls++;
-    if (number >= end_of_failing || number < first_failing)
+    if (number >= end_of_failing || number < first_failing || IS_SPARED)
         return true;
     if (number == first_failing && kept_stack)
-        kept_stack->depth =
-            backtrace(kept_stack->frames, sizeof kept_stack->frames / sizeof(void *));
+        _Unwind_Backtrace(keep_frame, kept_stack);
     errno = ENOMEM;
     return false;
 }

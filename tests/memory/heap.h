@@ -14,9 +14,10 @@ long heap_in_use(void);
 void heap_fail(long first, long end);
 
 /* Where the stack of the first failed call goes. */
+enum { HEAP_STACK_FRAMES = 16 };
 struct heap_stack {
     int depth;
-    void *frames[16];
+    void *frames[HEAP_STACK_FRAMES];
 };
 void heap_keep_stack(struct heap_stack *stack);
 
