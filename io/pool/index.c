@@ -83,6 +83,12 @@ static size_t unpack(const uint8_t *bytes, size_t available, record *entry)
     return is_sound ? name_start + length + 1 : 0;
 }
 
+uint64_t record_digest(const record *entry)
+{
+    uint8_t packed[MAX_PACKED_BYTES];
+    return XXH3_64bits(packed, pack(entry, packed));
+}
+
 bool list_append(singa_scope *scope, void *list, const record *entry)
 {
     record_list *records = list;
@@ -187,9 +193,17 @@ static bool fetch(singa_scope *scope, transaction *work, index_key key, MDB_val 
     return code == 0 && unseal(scope, work, place, value);
 }
 
-static bool read_record(singa_scope *scope, const transaction *work, MDB_val value, record *entry)
+static bool belongs_under(const record *entry, MDB_val key)
 {
-    bool is_sound = unpack(value.mv_data, value.mv_size, entry) > 0;
+    bool is_extent = *(const uint8_t *)key.mv_data == EXTENT_KEY;
+    index_key own = is_extent ? extent_key(entry->offset) : name_key(entry->object.name);
+    return own.size == key.mv_size && memcmp(own.bytes, key.mv_data, own.size) == 0;
+}
+
+static bool read_record(singa_scope *scope, const transaction *work, MDB_val key, MDB_val value,
+                        record *entry)
+{
+    bool is_sound = unpack(value.mv_data, value.mv_size, entry) > 0 && belongs_under(entry, key);
     if (is_sound && lies_in(entry, SINGA_POOL_BYTE_TIER))
         is_sound = entry->offset >= FIRST_OFFSET && entry->offset % GRAIN == 0 &&
                    entry->offset <= byte_tier_end(work->pool) - entry->object.bytes;
@@ -202,8 +216,10 @@ static bool read_record(singa_scope *scope, const transaction *work, MDB_val val
 
 bool index_find(singa_scope *scope, transaction *work, const char *name, record *found)
 {
+    index_key key = name_key(name);
     MDB_val value;
-    return fetch(scope, work, name_key(name), &value) && read_record(scope, work, value, found);
+    return fetch(scope, work, key, &value) &&
+           read_record(scope, work, (MDB_val){key.size, key.bytes}, value, found);
 }
 
 void index_add(singa_scope *scope, transaction *work, const record *entry)
@@ -255,7 +271,7 @@ static void visit_keys(singa_scope *scope, transaction *work, index_key first, s
     }
     record entry;
     while (code == 0 && key.mv_size >= shared && memcmp(key.mv_data, first.bytes, shared) == 0 &&
-           unseal(scope, work, key, &value) && read_record(scope, work, value, &entry) &&
+           unseal(scope, work, key, &value) && read_record(scope, work, key, value, &entry) &&
            visit(scope, user, &entry))
         code = mdb_cursor_get(cursor, &key, &value, MDB_NEXT);
     if (code != 0 && code != MDB_NOTFOUND)

@@ -51,6 +51,7 @@ bool index_find(singa_scope *scope, transaction *work, const char *name, record 
 void index_add(singa_scope *scope, transaction *work, const record *entry);
 void index_delete(singa_scope *scope, transaction *work, const char *name);
 
+uint64_t record_digest(const record *entry);
 void totals_count(index_totals *totals, const record *entry, int sign);
 
 /* A visitor returns whether to go on. Extents come in order, from the last before `offset`. */

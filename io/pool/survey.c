@@ -13,7 +13,7 @@ typedef struct survey {
     index_totals totals;
     byte_buffer block_ids;
     size_t block_count;
-    uint64_t unmatched; /* the ids of the byte tier by name, less the same by offset */
+    uint64_t unmatched; /* the digests of the byte tier by name, less the same by offset */
     int64_t end;        /* of the last extent */
     bool overlaps;
 } survey;
@@ -23,7 +23,7 @@ static bool count_name(singa_scope *scope, void *user, const record *entry)
     survey *state = user;
     totals_count(&state->totals, entry, 1);
     if (lies_in(entry, SINGA_POOL_BYTE_TIER))
-        state->unmatched += entry->id;
+        state->unmatched += record_digest(entry);
     if (!lies_in(entry, SINGA_POOL_BLOCK_TIER))
         return true;
     uint64_t *ids =
@@ -37,7 +37,7 @@ static bool count_extent(singa_scope *scope, void *user, const record *entry)
 {
     (void)scope;
     survey *state = user;
-    state->unmatched -= entry->id;
+    state->unmatched -= record_digest(entry);
     state->overlaps |= entry->offset < state->end;
     state->end = entry->offset + footprint(entry->object.bytes);
     return true;

@@ -18,7 +18,7 @@ TESTS += tests/fuzz/replay
 tests_fuzz_replay_LDADD = tests/fuzz/libtargets.la
 tests_fuzz_replay_LDFLAGS = $(FUZZ_LINK_FLAGS)
 
-EXTRA_DIST += tests/fuzz/fuzzer.c tests/fuzz/run.sh
+EXTRA_DIST += tests/fuzz/findings tests/fuzz/fuzzer.c tests/fuzz/run.sh
 
 # Only the build in fuzz/ has the compiler for this.
 tests/fuzz/fuzzer: tests/fuzz/fuzzer.c tests/fuzz/libtargets.la

@@ -6,6 +6,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_SEEDS = 256, DAMAGED_COPIES = 40 };
 
@@ -40,9 +41,11 @@ static void replay_findings(void)
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
     for (size_t index = 0; index < found.gl_pathc; index++) {
-        tap_note("%s", found.gl_pathv[index]);
+        const char *path = found.gl_pathv[index];
+        tap_note("%s", path);
         fflush(stdout);
-        fuzz_run(target, read_file(found.gl_pathv[index]));
+        bool accepted = fuzz_run(target, read_file(path));
+        CHECK_THAT(!accepted || !strstr(basename(path), ".refused"), "it is accepted");
     }
     globfree(&found);
 }
