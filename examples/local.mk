@@ -28,7 +28,6 @@ examples/tutorial.c: docs/tutorial.md
 
 check_PROGRAMS += tests/examples/read_net
 tests_examples_read_net_LDADD = $(EXAMPLE_LINKS)
-tests_examples_read_net_LDFLAGS = $(TEST_LINK_FLAGS)
 
 EXAMPLE_TESTS = tests/examples/blocks.sh tests/examples/docs.sh tests/examples/examples.sh \
 	tests/examples/links.sh
