@@ -20,10 +20,12 @@ size_t sanitizers_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes")
 #define IN_USE (long)sanitizers_bytes() /* its strdup and the like do not come through here */
 /* It allocates in each thread that starts, and aborts if it cannot. */
 #define IS_SPARED (gettid() != getpid())
+const bool heap_is_sanitized = true;
 #else
 #define REAL(name) __asm__("__libc_" #name)
 #define IN_USE blocks
 #define IS_SPARED false
+const bool heap_is_sanitized = false;
 #endif
 
 void *real_malloc(size_t size) REAL(malloc);
@@ -132,13 +134,3 @@ SINGA_API UNCHECKED void free(void *memory)
     real_free(memory);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-
-/* The leak checker excuses the loader's thread-local blocks by their stacks, and its quick unwinder
- * stops at the functions above. */
-/* NOLINTBEGIN(*-reserved-identifier): the sanitizer chose the name. */
-SINGA_API const char *__asan_default_options(void);
-SINGA_API UNCHECKED const char *__asan_default_options(void)
-{
-    return "fast_unwind_on_malloc=0";
-}
-/* NOLINTEND(*-reserved-identifier) */

@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+extern const bool heap_is_sanitized;
+
 /* How many allocations have been asked for. */
 long heap_calls(void);
 /* A measure of what is allocated now, which any leak raises. */

@@ -217,7 +217,8 @@ static void sweep(void)
     long problems = 0;
     for (long first = 0; first < right.allocations; first += stride) {
         for (int persists = 0; persists < 2; persists++) {
-            long failing = first + tap_random_between(0, stride - 1);
+            /* With no memory at all there must be an error, however small the sample is. */
+            long failing = first + (first == 0 && persists ? 0 : tap_random_between(0, stride - 1));
             problem = verdict(run_trial(failing, persists), right.digest);
             trials++;
             errors += trial->status != SINGA_OK;
@@ -248,6 +249,9 @@ int main(void)
     singa_set_threads(1);
     test_models();
     test_data();
+    /* The leak checker cannot follow the stack of a plugin's thread-local block through heap.c. */
+    if (!heap_is_sanitized)
+        singa_set_threads(0);
     test_steady_state();
     return tap_finish();
 }
