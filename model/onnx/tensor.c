@@ -121,6 +121,7 @@ void onnx_drop_data(Onnx__Tensor *message)
     for (size_t index = 0; index < message->n_external_data; index++)
         onnx_free_message(message->external_data[index]);
     free((void *)message->external_data);
+    free(message->segment.data);
     free(message->raw_data.data);
     free(message->float_data);
     free(message->double_data);

@@ -66,6 +66,23 @@ static void wrong_sizes_are_errors(void)
         "both raw and typed");
     CHECK_REFUSED(with_tensor(UINT8, SINGA_SHAPE(1), number_field(5, 256)), format,
                   "256 is no uint8");
+    CHECK_REFUSED(with_tensor(FLOAT, SINGA_SHAPE(0), bytes_field(3, two)), SINGA_ERROR_UNSUPPORTED,
+                  "in segments");
+}
+
+/* An empty tensor may have vast axes, whose products with other sizes must not overflow. */
+static void vast_empty_tensors_are_errors(void)
+{
+    const int64_t groups = INT64_C(1) << 40;
+    enum { KERNEL = 1 << 15 };
+    blob attributes = JOIN(integer_attribute("offset_group", groups),
+                           integers_attribute("pads", SINGA_SHAPE(KERNEL - 1, KERNEL - 1, 0, 0)));
+    CHECK_REFUSED(
+        model_in_opset(19, JOIN(initializer("x", FLOAT, SINGA_SHAPE(0, groups, 1, 1), NOTHING),
+                                initializer("w", FLOAT, SINGA_SHAPE(0, 0, KERNEL, KERNEL), NOTHING),
+                                initializer("shifts", FLOAT, SINGA_SHAPE(0), NOTHING),
+                                node_with("y = DeformConv x w shifts", attributes), Y)),
+        SINGA_ERROR_ARGUMENT, "overflows");
 }
 
 static void typed_data_loads(void)
@@ -303,6 +320,7 @@ void test_damage(void)
     TEST(bad_names_are_errors);
     TEST(cycles_are_errors);
     TEST(wrong_sizes_are_errors);
+    TEST(vast_empty_tensors_are_errors);
     TEST(typed_data_loads);
     TEST(one_message_lists_all_that_is_unsupported);
     TEST(an_average_with_an_unsettled_divisor_is_refused);

@@ -291,8 +291,9 @@ static singa_tensor *run_deform_conv(singa_scope *scope, struct onnx_call *call)
     const struct side *sides = window.sides;
     int64_t rows = side_count(&sides[0]);
     int64_t columns = side_count(&sides[1]);
+    /* It bounds the products below, even if the batch is empty. */
     singa_tensor *shifts =
-        RESHAPE(offsets, batch * groups, sides[0].kernel, sides[1].kernel, 2, rows, columns);
+        RESHAPE(offsets, batch, groups, sides[0].kernel, sides[1].kernel, 2, rows, columns);
     if (!shifts)
         return NULL;
     int64_t taps = sides[0].kernel * sides[1].kernel;
@@ -305,7 +306,8 @@ static singa_tensor *run_deform_conv(singa_scope *scope, struct onnx_call *call)
         singa_tensor *cells = SUB(tap_places(scope, side), NUMBER(side->before));
         cells = index ? RESHAPE(cells, side->kernel, 1, columns)
                       : RESHAPE(cells, side->kernel, 1, rows, 1);
-        places[index] = singa_flatten(scope, ADD(singa_select(scope, shifts, 3, index), cells), 1);
+        places[index] = RESHAPE(ADD(singa_select(scope, shifts, 4, index), cells), batch * groups,
+                                taps * rows * columns);
     }
     singa_tensor *images =
         RESHAPE(x, batch * groups, channels / groups, sides[0].size, sides[1].size);
