@@ -109,6 +109,15 @@ static void check_resize(singa_scope *scope, singa_module *module)
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "\"align_corners\" needs the \"mode\" linear");
 }
 
+static int64_t scaled_size(singa_scope *scope, const singa_tensor *x, int axis, int64_t scale)
+{
+    int64_t size;
+    if (__builtin_mul_overflow(singa_tensor_size(x, axis), scale, &size))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "the input %s is too large for this \"scale\"",
+                   singa_format_shape(singa_tensor_shape(x)).text);
+    return size;
+}
+
 /* As in PyTorch, a scale or a single size is for every axis after the channels. */
 static singa_tensor *resize(singa_scope *scope, singa_tensor *x, const struct shaping *settings)
 {
@@ -117,7 +126,7 @@ static singa_tensor *resize(singa_scope *scope, singa_tensor *x, const struct sh
         sizes.rank = 0;
         for (int axis = 2; axis < singa_tensor_rank(x); axis++)
             sizes.sizes[sizes.rank++] = settings->scale > 0
-                                            ? singa_tensor_size(x, axis) * settings->scale
+                                            ? scaled_size(scope, x, axis, settings->scale)
                                             : settings->list.sizes[0];
     }
     if (sizes.rank == 0 || sizes.rank != singa_tensor_rank(x) - 2)

@@ -155,6 +155,9 @@ static void an_error_names_the_layer_and_the_key(void)
     }
     CHECK(!parse_quoted(scope, "{'type': 'linear', 'outputs': 2}", SINGA_LOAD_DEFAULTS));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "linear: the key \"inputs\" is missing");
+    CHECK(!parse_quoted(scope, "{'type': 'resize', 'scale': 65536}",
+                        options_for(SINGA_SHAPE(0, 1, (INT64_C(1) << 48) + 1), 0)));
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "too large for this \"scale\"");
     CHECK(!singa_activation_layer(scope, "swoosh"));
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "unknown activation \"swoosh\"; the choices are elu");
 }
