@@ -27,7 +27,7 @@ static long limit_by_quota(long cores, long quota, long period)
 {
     if (quota <= 0 || period <= 0)
         return cores;
-    long allowed = (quota + period - 1) / period;
+    long allowed = (quota - 1) / period + 1;
     return allowed < cores ? allowed : cores;
 }
 
