@@ -43,7 +43,7 @@ static void watch(singa_scope *scope, void *user, const singa_call *call)
 {
     (void)user;
     take_step(scope);
-    for (int index = 0; index < call->output_count; index++)
+    for (int index = 0; index < call->output_count && !singa_scope_is_recording(scope); index++)
         if (is_large(singa_tensor_shape(call->outputs[index])))
             refuse(scope);
 }
@@ -120,16 +120,22 @@ singa_tensor *sample_tensor(singa_scope *scope, singa_dtype dtype, singa_shape s
     return singa_cast(scope, singa_tensor_from(scope, SINGA_FLOAT32, shape, values), dtype);
 }
 
-static singa_tensor *input_for(singa_scope *scope, const singa_port *port)
+static singa_shape shape_for(const singa_port *port)
 {
     singa_shape shape = port->shape.rank < 0 ? SINGA_SHAPE(FREE_SIZE, FREE_SIZE) : port->shape;
     for (int axis = 0; axis < shape.rank; axis++)
         if (shape.sizes[axis] < 0)
             shape.sizes[axis] = FREE_SIZE;
-    return sample_tensor(scope, port->dtype, shape);
+    return shape;
 }
 
-struct outputs run_model(singa_scope *scope, const singa_module *model, singa_mode mode)
+static singa_tensor *input_for(singa_scope *scope, const singa_port *port)
+{
+    return (singa_scope_is_recording(scope) ? singa_empty : sample_tensor)(scope, port->dtype,
+                                                                           shape_for(port));
+}
+
+static struct outputs call_model(singa_scope *scope, const singa_module *model, singa_mode mode)
 {
     singa_tensor *inputs[MOST_PORTS];
     size_t input_count = 0;
@@ -141,10 +147,26 @@ struct outputs run_model(singa_scope *scope, const singa_module *model, singa_mo
     struct outputs outputs = {0};
     while (outputs.count < MOST_PORTS && singa_module_output(model, outputs.count))
         outputs.count++;
-    singa_seed(scope, 0);
     singa_forward_all(scope, model, inputs, input_count, outputs.tensors, outputs.count, mode);
     if (mode == SINGA_TRAINING && singa_requires_grad(outputs.tensors[0]))
         singa_backward(scope, singa_sum(scope, outputs.tensors[0], SINGA_ALL_AXES, false));
-    singa_sync(scope);
     return outputs;
+}
+
+struct outputs run_model(singa_scope *scope, const singa_module *model, singa_mode mode)
+{
+    bool is_vast = false;
+    for (size_t index = 0; singa_module_input(model, index); index++)
+        is_vast |= is_large(shape_for(singa_module_input(model, index)));
+    singa_seed(scope, 0);
+    if (!is_vast) {
+        struct outputs outputs = call_model(scope, model, mode);
+        singa_sync(scope);
+        return outputs;
+    }
+    if (singa_recording_begin(scope) == SINGA_OK) {
+        call_model(scope, model, mode);
+        singa_plan_destroy(singa_recording_end(scope, NULL));
+    }
+    return (struct outputs){0};
 }

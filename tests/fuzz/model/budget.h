@@ -19,7 +19,9 @@ struct outputs {
     size_t count;
     singa_tensor *tensors[MOST_PORTS];
 };
-/* Runs a model on inputs such as it declares, and in training goes backward too. */
+/* Runs a model on inputs such as it declares, and in training goes backward too. If they are large
+ * it is only recorded, which checks the arithmetic of its sizes for nothing and gives no outputs.
+ */
 struct outputs run_model(singa_scope *scope, const singa_module *model, singa_mode mode);
 
 #endif

@@ -62,7 +62,8 @@ static void set_item(const ProtobufCFieldDescriptor *field, void *item, const ch
         *(const char **)item = word;
         break;
     case PROTOBUF_C_TYPE_BYTES:
-        *(ProtobufCBinaryData *)item = (ProtobufCBinaryData){strlen(word), (uint8_t *)word};
+        *(ProtobufCBinaryData *)item = (ProtobufCBinaryData){
+            strlen(word), (uint8_t *)fuzz_text((blob){(uint8_t *)word, strlen(word)})};
         break;
     default:
         *(void **)item = new_message(field->descriptor);

@@ -63,7 +63,9 @@ static int any_type(void)
 static int64_t any_size(void)
 {
     static const int64_t sizes[] = {0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4, 4, 6};
-    return one_in(40) ? random_integer() : ONE_OF(sizes);
+    if (one_in(10))
+        return INT64_C(1) << below(59);
+    return one_in(20) ? random_integer() : ONE_OF(sizes);
 }
 
 static void set_element(singa_dtype dtype, uint8_t *element, bool is_wild)
