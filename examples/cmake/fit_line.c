@@ -20,7 +20,7 @@ int main(void)
     recipe.optimizer = "sgd";
     recipe.rate = 0.2;
     singa_tensor *parameters[] = {slope, offset};
-    singa_optimizer *optimizer = singa_optimizer_of(scope, parameters, 2, &recipe);
+    singa_optimizer *optimizer = singa_optimizer_from_tensors(scope, parameters, 2, &recipe);
     for (int step = 0; step < STEPS; step++) {
         singa_mark mark = singa_scope_mark(scope);
         singa_tensor *line = singa_add(scope, singa_mul(scope, x, slope), offset);
