@@ -1,4 +1,9 @@
 /* A small TAP producer. */
+/* For nftw. A vendor compiles this file without our flags. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include "tap.h"
 
 #include <ftw.h>
