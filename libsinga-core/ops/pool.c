@@ -5,12 +5,19 @@
 
 #define KERNEL_AXES SINGA_AXES(3, 4)
 
+/* A side may have billions of windows. Of those that start before the image, the first has the
+ * furthest to reach, and any may step over an image that is narrower than the dilation. */
 static bool every_window_meets_image(const singa_window *window, int side, int64_t positions)
 {
     int64_t dilation = window->dilation[side];
-    for (int64_t position = 0; position < positions; position++) {
+    if ((positions - 1) * window->stride[side] - window->pad_before[side] >= window->image[side])
+        return false;
+    int64_t period = dilation > window->image[side] ? dilation : 1;
+    for (int64_t position = 0; position < positions && position < period; position++) {
         int64_t start = position * window->stride[side] - window->pad_before[side];
-        int64_t first_tap = start < 0 ? (dilation - 1 - start) / dilation : 0;
+        if (start >= 0)
+            break;
+        int64_t first_tap = (dilation - 1 - start) / dilation;
         if (first_tap >= window->kernel[side] ||
             start + first_tap * dilation >= window->image[side])
             return false;

@@ -1,6 +1,9 @@
 /* Bad calls give a status and a message that names the op and the cause, and the scope lives on. */
 #include "refusals.h"
 
+#include <singa/nn.h>
+#include <string.h>
+
 static void mismatched_shapes_are_named(void)
 {
     CHECK_REFUSED(singa_add(scope, ZEROS(2, 3), ZEROS(4)), "add", "[2, 3]", "[4]");
@@ -185,6 +188,41 @@ static void a_call_from_a_later_version_works_unless_it_sets_a_new_field(void)
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "size is not set");
 }
 
+static bool has_window_of_padding(const singa_pooling_options *pool, int64_t size)
+{
+    int64_t reach = (pool->kernel[0] - 1) * pool->dilation[0];
+    int64_t end = size + pool->padding[0] + pool->extra_padding[0];
+    for (int64_t start = -pool->padding[0]; start + reach < end; start += pool->stride[0]) {
+        bool meets = false;
+        for (int64_t cell = start; cell <= start + reach; cell += pool->dilation[0])
+            meets |= cell >= 0 && cell < size;
+        if (!meets)
+            return true;
+    }
+    return false;
+}
+
+/* The check looks at only a few of the windows. The batch is empty, so that nothing is computed. */
+static void every_window_of_nothing_but_padding_is_refused(void)
+{
+    int refused = 0;
+    for (int trial = 0; trial < 2000; trial++) {
+        singa_pooling_options pool = SINGA_POOLING_DEFAULTS;
+        pool.kernel[0] = tap_random_between(1, 4);
+        pool.stride[0] = tap_random_between(1, 5);
+        pool.dilation[0] = tap_random_between(1, 5);
+        pool.padding[0] = tap_random_between(0, 9);
+        pool.extra_padding[0] = tap_random_between(-pool.padding[0], 2);
+        int64_t size = tap_random_between(1, 5);
+        singa_max_pool1d(scope, ZEROS(0, 1, size), &pool);
+        bool is_refused = strstr(singa_scope_error(scope), "nothing but padding");
+        CHECK_EQUAL(is_refused, has_window_of_padding(&pool, size));
+        refused += is_refused;
+        singa_scope_reset(scope);
+    }
+    CHECK(refused > 0);
+}
+
 int main(void)
 {
     RUN_IN_SCOPE(mismatched_shapes_are_named);
@@ -192,6 +230,7 @@ int main(void)
     RUN_IN_SCOPE(axes_out_of_range_are_named);
     RUN_IN_SCOPE(wrong_dtypes_are_named);
     RUN_IN_SCOPE(bad_options_are_named);
+    RUN_IN_SCOPE(every_window_of_nothing_but_padding_is_refused);
     RUN_IN_SCOPE(a_shape_whose_product_overflows_is_refused);
     RUN_IN_SCOPE(a_failed_allocation_is_an_error_and_loses_nothing);
     RUN_IN_SCOPE(bad_indices_and_labels_are_reported_by_the_next_read);
