@@ -69,6 +69,19 @@ static void the_depth_of_a_recurrent_layer(void)
     singa_rnn_layer(scope, SINGA_CELL_GRU, 1, 1, &options);
 }
 
+/* Tracing must get past the two layers with windows at no cost, to refuse the last. */
+static void a_net_that_stretches_its_input(void)
+{
+    singa_load_options options = SINGA_LOAD_DEFAULTS;
+    options.input_shape = SINGA_SHAPE(2, 1);
+    singa_module_parse(scope,
+                       CONTAINER "{\"type\": \"resize\", \"size\": 2147483647},"
+                                 "{\"type\": \"max_pool1d\", \"stride\": 1},"
+                                 "{\"type\": \"separable_conv1d\", \"outputs\": 1, \"kernel\": 1},"
+                                 "{\"type\": \"resize\", \"size\": [1, 1]}]}",
+                       &options);
+}
+
 /* ---- ONNX ---- */
 
 static blob graph_of(blob nodes)
@@ -141,6 +154,7 @@ void test_model_limits(void)
     REFUSES(features_of_a_layer, "from 1 to 2147483647");
     REFUSES(the_window_of_a_layer, "from 1 to 65536");
     REFUSES(the_depth_of_a_recurrent_layer, "from 1 to 64");
+    REFUSES(a_net_that_stretches_its_input, "layer 3 (resize)");
 
     REFUSES(bytes_of_an_onnx_file, "less than 2 GiB");
     REFUSES(parts_of_an_onnx_file, "more than 8388608 parts");

@@ -13,6 +13,10 @@ cpu_prepare ISA(prepare_activation_gradient);
 cpu_prepare ISA(prepare_sgd);
 cpu_prepare ISA(prepare_adam);
 
+/* Preparing lists the windows along each side, even for a tensor that could never be allocated.
+ * Past this many windows, or taps in them, a kernel declines. */
+enum { MOST_LISTED_WINDOWS = 1 << 22, MOST_LISTED_TAPS = 1 << 28 };
+
 /* A strip is the run of channels that a loop keeps in registers. Four vectors hide the latency of
  * an addition, and share the cost of the loop's branches. */
 enum { STRIP_VECTORS = 4, STRIP = STRIP_VECTORS * LANES };

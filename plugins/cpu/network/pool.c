@@ -391,6 +391,9 @@ singa_status ISA(prepare_pool)(const cpu_device *device, const singa_request *re
         window->kernel[VERTICAL] > INT32_MAX / window->kernel[HORIZONTAL] ||
         (is_maximum && !forward && !request->forward))
         return SINGA_ERROR_UNSUPPORTED;
+    int64_t spans = y->shape[2] + y->shape[3] + x->shape[2];
+    if (spans > MOST_LISTED_WINDOWS || y->shape[2] * window->kernel[VERTICAL] > MOST_LISTED_TAPS)
+        return SINGA_ERROR_UNSUPPORTED;
 
     pool_shape shape = {.channels = x->shape[1],
                         .image = {x->shape[2], x->shape[3]},
@@ -404,7 +407,7 @@ singa_status ISA(prepare_pool)(const cpu_device *device, const singa_request *re
         shape.winner_bytes = places <= UINT8_MAX + 1 ? 1 : sizeof(int32_t);
     shape.winner_pitch = round_up(shape.channels, LANES) * shape.winner_bytes;
 
-    size_t size = sizeof(pool_kernel) + (y->shape[2] + y->shape[3] + x->shape[2]) * sizeof(span);
+    size_t size = sizeof(pool_kernel) + spans * sizeof(span);
     pool_kernel *kernel = calloc(1, size);
     if (!kernel)
         return cpu_host->fail(SINGA_ERROR_MEMORY, "no memory for a pooling kernel");

@@ -373,6 +373,10 @@ singa_status prepare_depthwise(const cpu_device *device, const singa_request *re
         (for_weights ? parameters->activation != SINGA_FN_NONE
                      : !set_activation(device, request, &output)))
         return SINGA_ERROR_UNSUPPORTED;
+    for (int axis = 2; axis < 4; axis++)
+        if (larger(y->shape[axis], target->shape[axis]) > MOST_LISTED_WINDOWS ||
+            (backward && y->shape[axis] * weight->shape[axis] > MOST_LISTED_TAPS))
+            return SINGA_ERROR_UNSUPPORTED;
 
     size_t size =
         sizeof(depthwise_kernel) + (target->shape[2] + target->shape[3]) * sizeof(tap_list);
