@@ -98,6 +98,47 @@ static blob exported(singa_scope *scope, const char *layers, singa_shape sample)
     return read_file(path);
 }
 
+static Onnx__Entry *property(const char *key, const char *value)
+{
+    Onnx__Entry *entry = NEW(entry);
+    entry->key = (char *)key;
+    entry->value = (char *)value;
+    return entry;
+}
+
+static void annotate(Onnx__Graph *graph, size_t initializer, Onnx__Entry *entry)
+{
+    Onnx__ValueInfo *info = NEW(value_info);
+    info->name = graph->initializer[initializer]->name;
+    APPEND(info, metadata_props, entry);
+    APPEND(graph, value_info, info);
+}
+
+/* With what PyTorch records about parameters, and with its second tensor in another file. */
+static blob as_from_pytorch(blob plain)
+{
+    Onnx__Model *model = unpack_message(&onnx__model__descriptor, plain);
+    FUZZ_REQUIRE(model && model->graph->n_initializer >= 2);
+    Onnx__Graph *graph = model->graph;
+    model->producer_name = "pytorch";
+    APPEND(graph, metadata_props,
+           property("pkg.torch.export.ExportedProgram.graph_signature",
+                    "p_b: PARAMETER target='b'\nx: USER_INPUT"));
+    annotate(graph, 0, property("pkg.torch.export.graph_signature.InputSpec.kind", "PARAMETER"));
+    annotate(graph, 1, property("pkg.onnxscript.optimizer.folded_from", "['b', 'weight']"));
+
+    Onnx__Tensor *external = graph->initializer[1];
+    external->has_raw_data = false;
+    external->has_data_location = true;
+    external->data_location = 1;
+    APPEND(external, external_data, property("location", "data"));
+    APPEND(external, external_data, property("offset", "8"));
+    blob packed = {.size = onnx__model__get_packed_size(model)};
+    packed.data = fuzz_allocate(packed.size);
+    onnx__model__pack(model, packed.data);
+    return packed;
+}
+
 static void seed(singa_scope *scope, void (*add)(blob input))
 {
     add(exported(
@@ -109,6 +150,7 @@ static void seed(singa_scope *scope, void (*add)(blob input))
     add(exported(scope, "{\"type\": \"layer_norm\"}, {\"type\": \"gelu\"}, {\"type\": \"softmax\"}",
                  SINGA_SHAPE(2, 3)));
     add(exported(scope, "{\"type\": \"lstm\", \"hidden\": 1}", SINGA_SHAPE(3, 2)));
+    add(as_from_pytorch(exported(scope, "{\"type\": \"linear\", \"outputs\": 2}", SINGA_SHAPE(2))));
     add(BYTES("\x08\x02\x10\x07\x3a\x02\x01\x02")); /* the int64 tensor [1, 2] */
 }
 #endif

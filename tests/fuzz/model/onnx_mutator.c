@@ -51,6 +51,10 @@ static const char *any_word(void)
         "singa.input_shape",
         "singa.class_names",
         "[\"a\"]",
+        "pytorch",
+        "PARAMETER",
+        ": PARAMETER target='",
+        "['weight'",
     };
     return one_in(2) ? ONE_OF(words) : any_value();
 }
