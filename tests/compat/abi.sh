@@ -36,6 +36,7 @@ additions_pass() {
     echo libsinga_core_so_1 singa_later >>exports
     edit singa/types.h 's/SINGA_BOOL = 7/&, SINGA_INT8 = 8/'
     append core singa_plan_options 'int64_t later'
+    edit singa/core.h 's/(singa_plan_options\), true, false)/\1, 0/'
     append core singa_profile_row 'int64_t later'
     append plugin singa_math_vtable 'void (*later)(void)'
     append opset singa_sort_parameters 'int32_t later'
@@ -59,6 +60,9 @@ swapped_enumerators() { edit singa/types.h 's/INT32 = 4/INT32 = 5/; s/INT64 = 5/
 a_removed_enumerator() { edit singa/opset.h '/SINGA_FN_TAN = /d'; }
 a_renumbered_flag() { edit singa/pool.h 's/SINGA_POOL_PEEK = 32/SINGA_POOL_PEEK = 64/'; }
 a_changed_limit() { edit singa/plugin.h 's/(define SINGA_ALIGNMENT) .*/\1 128/'; }
+a_changed_default() { edit singa/optim.h 's/"sgd", 1e-3/"adam", 1e-3/'; }
+a_changed_text() { edit singa/checkpoint.h 's/"\.previous"/".old"/'; }
+a_renamed_macro() { edit singa/core.h 's/SINGA_ALL_AXES/SINGA_EVERY_AXIS/'; }
 a_field_in_the_padding() { append core singa_plan_options 'bool later'; }
 a_grown_element() { append plugin singa_known_op 'int64_t later'; }
 a_grown_value() { append data singa_batch 'int64_t later'; }
@@ -83,6 +87,9 @@ if [ "${TEST_DEPTH-}" = long ]; then
     run is_caught a_removed_enumerator SINGA_FN_TAN
     run is_caught a_renumbered_flag SINGA_POOL_PEEK
     run is_caught a_changed_limit SINGA_ALIGNMENT
+    run is_caught a_changed_default SINGA_RECIPE_DEFAULTS
+    run is_caught a_changed_text SINGA_CHECKPOINT_PREVIOUS
+    run is_caught a_renamed_macro SINGA_ALL_AXES
     run is_caught a_field_in_the_padding later
     run is_caught a_grown_element singa_known_op
     run is_caught a_grown_value singa_batch

@@ -6,6 +6,7 @@
 # compiled. It reaches the plugins' structs too, and sees nothing inside an opaque type.
 
 abi_folder=$TOP_SRCDIR/tests/compat/abi
+frozen_headers=$TOP_SRCDIR/tests/compat/1.0/include
 
 # Prints why the records cannot be used here, if they cannot.
 abi_obstacle() {
@@ -78,6 +79,29 @@ enumerators_stay() {
     [ ! -s lost ]
 }
 
+# macros FOLDER: the macros of the headers in FOLDER/singa, without spaces or the brackets at the end.
+macros() {
+    (cd "$1" && printf '#include <%s>\n' singa/*.h) | gcc -I"$1" -E -dM -x c - |
+        sed -nE 's/^#define (SINGA_|singa_)(\w+)/\1\2=/p' | sed -E 's/ //g; s/\)*$//' |
+        grep -vE '^SINGA_(VERSION_\w+|ABI_MINOR|\w+_H)='
+}
+
+# Debug information has no macros, so these are compared with the frozen headers'. Defaults may gain
+# values at their end.
+macros_stay() {
+    local header
+    rm -rf frozen && mkdir -p frozen/singa
+    for header in singa/*.h; do
+        [ ! -e "$frozen_headers/$header" ] || cp "$frozen_headers/$header" frozen/singa
+    done
+    macros . >macros.now && macros frozen >macros.frozen && awk -F = '
+        NR == FNR { now[$1] = $0; next }
+        now[$1] == $0 { next }
+        $1 ~ /_DEFAULTS$/ && index(now[$1], $0 ",") == 1 { next }
+        { print "changed or gone: " $1; lost = 1 }
+        END { exit lost }' macros.now macros.frozen
+}
+
 # compare PART: fails, and says why, unless what `gather` left here only adds to the record.
 compare() {
     describe >whole.abi
@@ -85,5 +109,5 @@ compare() {
     awk -f "$abi_folder/trim.awk" recorded.abi whole.abi >trimmed.abi
     # What abidiff calls harmless includes renamed fields, which break a program's source.
     abidiff --no-default-suppression --harmless --no-added-syms recorded.abi trimmed.abi &&
-        enumerators_stay
+        enumerators_stay && macros_stay
 }
