@@ -36,6 +36,9 @@ if ONLY_SHARED
 %.lo: LIBTOOL = $(SHELL) $(srcdir)/build-aux/compile.sh
 endif
 
+manualdir = $(docdir)/docs
+manual_DATA = $(wildcard $(srcdir)/docs/*.md)
+
 %.pb-c.c %.pb-c.h: %.proto
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
 
