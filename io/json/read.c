@@ -229,6 +229,14 @@ static bool parse_element(struct parser *parser, json_t *array)
     return value && allocated(parser, json_array_append_new(array, value) == 0 ? array : NULL);
 }
 
+static bool is_fit_to_show(const char *key)
+{
+    for (const char *byte = key; *byte; byte++)
+        if ((unsigned char)*byte < ' ')
+            return false;
+    return strlen(key) < 64;
+}
+
 static bool parse_member(struct parser *parser, json_t *object)
 {
     char *key = take_token(parser, "\"") ? parse_text(parser) : expected(parser, "a key in quotes");
@@ -236,7 +244,7 @@ static bool parse_member(struct parser *parser, json_t *object)
         return false;
     json_t *value = NULL;
     if (json_object_get(object, key))
-        refuse(parser, "duplicate object key \"%s\"", strlen(key) < 64 ? key : "...");
+        refuse(parser, "duplicate object key \"%s\"", is_fit_to_show(key) ? key : "...");
     else if (!take_token(parser, ":"))
         expected(parser, "':'");
     else
