@@ -43,7 +43,7 @@ static void read_class_names(heritage *known)
 heritage heritage_read(singa_scope *scope, const singa_module *saved, const char *weights_path)
 {
     heritage known = {
-        .info = *singa_module_get_info(saved),
+        .info = *singa_module_get_info(saved, &SINGA_MODULE_INFO_DEFAULTS),
         .weights = weights_path ? singa_archive_open(scope, weights_path) : NULL,
     };
     const char *architecture = singa_archive_metadata(known.weights, ARCHITECTURE_KEY);

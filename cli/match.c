@@ -111,7 +111,7 @@ void check_match(singa_scope *scope, const model_request *request, const singa_m
     if (singa_scope_status(scope) != SINGA_OK)
         return;
     const singa_dataset_info *info = singa_dataset_get_info(data);
-    const singa_module_info *known = singa_module_get_info(model);
+    const singa_module_info *known = singa_module_get_info(model, &SINGA_MODULE_INFO_DEFAULTS);
     singa_shape output = output_shape(scope, model, data);
     if (singa_scope_status(scope) != SINGA_OK) {
         blame_samples(scope, request, known->input_shape, info);

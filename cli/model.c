@@ -115,7 +115,8 @@ static void remember(singa_scope *scope, const model_request *request, const her
                      const model_and_data *pair)
 {
     const singa_dataset_info *data = singa_dataset_get_info(pair->data);
-    singa_module_info info = *singa_module_get_info(pair->model);
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    singa_module_get_info(pair->model, &info);
     if (data->preparation || request->reading.context > 0)
         info.input_shape = data->sample_shape;
     info.preparation = data->preparation;

@@ -62,7 +62,9 @@ static int run(const invocation *call)
                    request.name);
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
-    recipe.loss = request.loss ? request.loss : singa_module_get_info(pair.model)->loss;
+    recipe.loss = request.loss
+                      ? request.loss
+                      : singa_module_get_info(pair.model, &SINGA_MODULE_INFO_DEFAULTS)->loss;
     recipe.comm = comm;
     if (values[BATCH].given)
         recipe.batch_size = values[BATCH].integer;

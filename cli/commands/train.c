@@ -16,12 +16,13 @@
 /* The model remembers its loss, for eval and for further training. */
 static void settle_loss(training *run)
 {
-    singa_module_info info = *singa_module_get_info(run->model);
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    singa_module_get_info(run->model, &info);
     if (run->recipe.loss) {
         info.loss = run->recipe.loss;
         singa_module_set_info(run->scope, run->model, &info);
     }
-    run->recipe.loss = singa_module_get_info(run->model)->loss;
+    run->recipe.loss = singa_module_get_info(run->model, &SINGA_MODULE_INFO_DEFAULTS)->loss;
     run->loss_options = SINGA_LOSS_DEFAULTS;
     run->loss_options.label_smoothing = run->call->values[LABEL_SMOOTHING].real;
     run->recipe.loss_options = &run->loss_options;

@@ -91,6 +91,6 @@ const singa_layer_type scaling_type = {
 singa_module *singa_scaling_layer(singa_scope *scope, const double *means, const double *deviations,
                                   int64_t channels)
 {
-    struct scaling scaling = {{channels, means}, {channels, deviations}};
+    struct scaling scaling = {{means, channels}, {deviations, channels}};
     return singa_module_create(scope, &scaling_type, &scaling, NULL, 0);
 }

@@ -32,7 +32,7 @@ static json_t *collect(singa_scope *scope, const char *const values[KEY_COUNT])
     for (int key = 0; key < KEY_COUNT; key++) {
         if (!values[key])
             continue;
-        if (strlen(values[key]) > MAX_JSON_BYTES)
+        if (key == ARCHITECTURE && strlen(values[key]) > MAX_JSON_BYTES)
             singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s is over %d bytes long, and would not load",
                        keys[key], MAX_JSON_BYTES);
         if (json_object_set_new(metadata, keys[key], json_string_nocheck(values[key])) != 0)
@@ -177,7 +177,7 @@ void model_read_info(singa_scope *scope, singa_module *module, metadata_finder *
     const char **names = allocate(scope, json_array_size(classes), sizeof *names);
 
     singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
-    info.input_shape = singa_module_get_info(module)->input_shape;
+    info.input_shape = singa_module_get_info(module, &SINGA_MODULE_INFO_DEFAULTS)->input_shape;
     if (sizes)
         info.input_shape.rank = json_array_size(sizes);
     for (int axis = 0; sizes && axis < info.input_shape.rank; axis++)

@@ -5,11 +5,18 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
-const singa_module_info *singa_module_get_info(const singa_module *module)
+/* A checkpoint holds it with two layers of escapes, in a header of at most 100 MB. */
+enum { MAX_PREPARATION_BYTES = 32 << 20 };
+
+singa_module_info *singa_module_get_info(const singa_module *module, singa_module_info *info)
 {
-    static const singa_module_info nothing = {.size = sizeof nothing};
-    return module ? &module->info : &nothing;
+    if (!info)
+        return NULL;
+    singa_module_info own = module ? module->info : SINGA_MODULE_INFO_DEFAULTS;
+    own.size = info->size;
+    return memcpy(info, &own, own.size < sizeof own ? own.size : sizeof own);
 }
 
 void module_free_info(singa_module *module)
@@ -44,6 +51,24 @@ static void check_info(singa_scope *scope, const singa_module_info *info)
     if (info->class_count < 0 || (info->class_count > 0 && !info->class_names))
         singa_fail(scope, SINGA_ERROR_ARGUMENT, "%" PRId64 " class names are counted but not given",
                    info->class_count);
+    if (info->preparation && strlen(info->preparation) > MAX_PREPARATION_BYTES)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the data's preparation is over the %d bytes that a model's file can keep; "
+                   "use fewer columns or categories",
+                   MAX_PREPARATION_BYTES);
+}
+
+/* Now, and not when the model is saved, which would lose its training. */
+static void check_length_of_names(singa_scope *scope, const json_t *class_names)
+{
+    char *text = failed(scope) ? NULL : write_json(class_names, 0);
+    if (!text)
+        out_of_memory(scope);
+    else if (strlen(text) > MAX_JSON_BYTES)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the class names are over the %d bytes that a model's file can keep",
+                   MAX_JSON_BYTES);
+    free(text);
 }
 
 singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
@@ -67,6 +92,7 @@ singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
         if (json_array_append_new(class_names, name) != 0)
             out_of_memory(scope);
     }
+    check_length_of_names(scope, class_names);
     if (failed(scope)) {
         free((void *)names);
         json_decref(class_names);

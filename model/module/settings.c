@@ -42,7 +42,7 @@ static bool read_reals(singa_scope *scope, json_t *value, void *field)
     size_t count = json_array_size(value);
     double *values = allocate(scope, count, sizeof *values);
     free((void *)reals->values);
-    *reals = (singa_reals){count, values};
+    *reals = (singa_reals){values, count};
     for (size_t index = 0; values && index < count; index++)
         if (!read_real(scope, json_array_get(value, index), &values[index]))
             return false;

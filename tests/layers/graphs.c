@@ -45,7 +45,7 @@ static void the_manuals_example_learns_and_is_saved(void)
     singa_module *net = singa_load_net(scope, scratch_path("net.json"), &options);
     check_shape(singa_module_tensor(net, "stem.weight"), "[16, 1, 3, 3]");
     check_shape(singa_module_tensor(net, "classes.weight"), "[3, 128]");
-    CHECK_EQUAL(singa_module_get_info(net)->input_shape.rank, 3);
+    CHECK_EQUAL(singa_module_get_info(net, &SINGA_MODULE_INFO_DEFAULTS)->input_shape.rank, 3);
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.optimizer = "adam";

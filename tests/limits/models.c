@@ -19,6 +19,34 @@ static void bytes_of_a_description(void)
     load_net(JOIN(repeated(BYTES("        "), 1 << 20), BYTES(LEAF)));
 }
 
+static const char *text_of_mebibytes(size_t count)
+{
+    return (const char *)JOIN(repeated(BYTES("abcdefgh"), count << 17), BYTES("z\0")).data;
+}
+
+static void set_info(singa_module_info info)
+{
+    singa_module *net = singa_relu_layer(scope);
+    singa_module_set_info(scope, net, &info);
+    singa_module_destroy(net);
+}
+
+static void bytes_of_class_names(void)
+{
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    const char *name = text_of_mebibytes(8);
+    info.class_names = &name;
+    info.class_count = 1;
+    set_info(info);
+}
+
+static void bytes_of_a_preparation(void)
+{
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    info.preparation = text_of_mebibytes(32);
+    set_info(info);
+}
+
 static void nesting_of_layers(void)
 {
     load_net(JOIN(repeated(BYTES(CONTAINER), 33), BYTES(LEAF), repeated(BYTES("]}"), 33)));
@@ -146,6 +174,8 @@ static void attributes_of_a_node(void)
 void test_model_limits(void)
 {
     REFUSES(bytes_of_a_description, "over 8388608 bytes");
+    REFUSES(bytes_of_class_names, "class names are over the 8388608 bytes");
+    REFUSES(bytes_of_a_preparation, "preparation is over the 33554432 bytes");
     REFUSES(nesting_of_layers, "32 deep");
     REFUSES(the_count_of_layers, "more than 10000");
     REFUSES(the_name_of_a_layer, "1 to 63 letters");

@@ -168,7 +168,7 @@ static void saving_a_model(void)
 
 static void note_description(const singa_module *net)
 {
-    const singa_module_info *info = singa_module_get_info(net);
+    const singa_module_info *info = singa_module_get_info(net, &SINGA_MODULE_INFO_DEFAULTS);
     for (int64_t index = 0; index < info->class_count; index++)
         note_text(info->class_names[index]);
     note_text(singa_format_shape(info->input_shape).text);

@@ -37,9 +37,37 @@ static singa_module *saved_net(void)
     info.class_names = (const char *const[]){"7", "say \"hi\"\\\n", "caf\xc3\xa9"};
     info.loss = "mse";
     singa_module_set_info(scope, net, &info);
-    singa_module_set_info(scope, net, singa_module_get_info(net));
+    singa_module_set_info(scope, net, singa_module_get_info(net, &SINGA_MODULE_INFO_DEFAULTS));
     singa_save_model(scope, scratch_path("net"), net);
     return net;
+}
+
+static void the_preparation_of_a_wide_table_is_kept(void)
+{
+    enum { BYTES = 9 << 20 };
+    char *text = calloc(BYTES + 1, 1);
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    info.preparation = memset(text, ' ', BYTES);
+    singa_module *net = singa_relu_layer(scope);
+    singa_module_set_info(scope, net, &info);
+    singa_save_model(scope, scratch_path("wide"), net);
+    singa_module *loaded = singa_load_model(scope, scratch_path("wide"), NULL);
+    if (CHECK_OK(scope))
+        CHECK(strcmp(singa_module_get_info(loaded, &info)->preparation, text) == 0);
+    singa_module_destroy(loaded);
+    singa_module_destroy(net);
+    free(text);
+}
+
+static void the_info_fills_only_what_the_caller_has(void)
+{
+    singa_module *net = saved_net();
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    info.size = offsetof(singa_module_info, loss);
+    singa_module_get_info(net, &info);
+    CHECK_EQUAL(info.class_count, CLASSES);
+    CHECK(!info.loss && info.size == offsetof(singa_module_info, loss));
+    singa_module_destroy(net);
 }
 
 static void a_model_loads_from_a_path_or_from_memory(void)
@@ -55,7 +83,8 @@ static void a_model_loads_from_a_path_or_from_memory(void)
         CHECK(same_tensors(loaded[index], net));
         CHECK(same_bits(singa_predict(scope, loaded[index], x), singa_predict(scope, net, x)));
         CHECK(singa_requires_grad(singa_module_tensor(loaded[index], "head.weight")));
-        const singa_module_info *info = singa_module_get_info(loaded[index]);
+        const singa_module_info *info =
+            singa_module_get_info(loaded[index], &SINGA_MODULE_INFO_DEFAULTS);
         CHECK_CONTAINS(singa_format_shape(info->input_shape).text, "[1, 8, 8]");
         CHECK(info->class_count == CLASSES && strcmp(info->class_names[0], "7") == 0 &&
               strcmp(info->class_names[1], "say \"hi\"\\\n") == 0 &&
@@ -78,7 +107,7 @@ static void bad_info_changes_nothing(void)
     info.class_names = (const char *const[]){"tea", "caf\xe9"};
     singa_module_set_info(scope, net, &info);
     CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "a class name is not UTF-8");
-    CHECK_EQUAL(singa_module_get_info(net)->class_count, CLASSES);
+    CHECK_EQUAL(singa_module_get_info(net, &SINGA_MODULE_INFO_DEFAULTS)->class_count, CLASSES);
     singa_module_destroy(net);
 }
 
@@ -225,6 +254,8 @@ static void a_truncated_or_corrupt_file_is_named(void)
 int main(void)
 {
     TEST(a_model_loads_from_a_path_or_from_memory);
+    TEST(the_preparation_of_a_wide_table_is_kept);
+    TEST(the_info_fills_only_what_the_caller_has);
     TEST(bad_info_changes_nothing);
     TEST(another_class_count_is_listed_and_loads_in_part_on_request);
     TEST(every_kind_of_mismatch_is_named);

@@ -253,7 +253,8 @@ static void the_zoo_takes_its_sizes_from_the_data(void)
         singa_module *net = singa_zoo_model(scope, name, SINGA_SHAPE(3, 9, 14), 7, NULL);
         singa_tensor *y = singa_predict(scope, net, random_tensor(SINGA_SHAPE(2, 3, 9, 14)));
         CHECK_EQUAL(singa_tensor_size(y, 1), 7);
-        CHECK_EQUAL(singa_module_get_info(net)->input_shape.sizes[2], 14);
+        CHECK_EQUAL(singa_module_get_info(net, &SINGA_MODULE_INFO_DEFAULTS)->input_shape.sizes[2],
+                    14);
         singa_module_destroy(net);
     }
     CHECK(!singa_zoo_model(scope, "cnn", SINGA_SHAPE(784), 10, NULL));

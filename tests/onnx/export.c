@@ -17,7 +17,8 @@ static char path[512];
 
 singa_module *taking(singa_module *module, singa_shape sample)
 {
-    singa_module_info info = *singa_module_get_info(module);
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    singa_module_get_info(module, &info);
     info.input_shape = sample;
     singa_module_set_info(scope, module, &info);
     return module;
@@ -142,7 +143,7 @@ static void the_file_keeps_the_info_and_takes_pixels(void)
     singa_module *model = classifier();
     singa_save_onnx(scope, scratch_path("info.onnx"), model, NULL);
     singa_module *copy = singa_load_model(scope, scratch_path("info.onnx"), NULL);
-    const singa_module_info *info = singa_module_get_info(copy);
+    const singa_module_info *info = singa_module_get_info(copy, &SINGA_MODULE_INFO_DEFAULTS);
     if (CHECK_EQUAL(info->class_count, CLASSES)) {
         CHECK_CONTAINS(info->class_names[2], "émeu");
         CHECK_CONTAINS(info->loss, "cross-entropy");

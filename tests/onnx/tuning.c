@@ -234,7 +234,7 @@ static void the_info_comes_from_the_metadata(void)
     blob file = classifier();
     singa_module *model = load(JOIN(file, property("singa.class_names", "[\"a\", \"b\", \"c\"]"),
                                     property("singa.loss", "mse"), property("author", "someone")));
-    const singa_module_info *info = singa_module_get_info(model);
+    const singa_module_info *info = singa_module_get_info(model, &SINGA_MODULE_INFO_DEFAULTS);
     CHECK(info->class_count == 3 && strcmp(info->class_names[2], "c") == 0);
     CHECK(info->loss && strcmp(info->loss, "mse") == 0);
     CHECK_CONTAINS(singa_format_shape(info->input_shape).text, "[1, 8, 8]");
@@ -257,7 +257,7 @@ static void a_new_head_replaces_the_last_layer(void)
         CHECK(same_bits(singa_module_tensor(model, "onnx::Conv_7"),
                         singa_module_tensor(old, "onnx::Conv_7")));
         CHECK_EQUAL(singa_module_output(model, 0)->shape.sizes[1], 5);
-        CHECK_EQUAL(singa_module_get_info(model)->class_count, 0);
+        CHECK_EQUAL(singa_module_get_info(model, &SINGA_MODULE_INFO_DEFAULTS)->class_count, 0);
         singa_batch batch = striped_images(12);
         CHECK_EQUAL(singa_tensor_size(singa_predict(scope, model, batch.samples), 1), 5);
         train(model, batch, false);

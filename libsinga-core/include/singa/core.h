@@ -78,6 +78,14 @@ SINGA_API singa_status singa_scope_status(const singa_scope *scope);
 SINGA_API const char *singa_scope_error(const singa_scope *scope);
 SINGA_API void singa_scope_clear_error(singa_scope *scope);
 
+/* Sets the scope's error, unless it has one, and returns its status. This is how a layer, a loss or
+ * a gradient of your own reports. */
+SINGA_API singa_status singa_fail(singa_scope *scope, singa_status status, const char *format, ...)
+    SINGA_PRINTF(3);
+/* Puts "context: " before the scope's error, if it has one. Returns the scope's status. */
+SINGA_API singa_status singa_fail_context(singa_scope *scope, const char *format, ...)
+    SINGA_PRINTF(2);
+
 /* Releases the scope's tensors, clears its error and abandons any recording. */
 SINGA_API void singa_scope_reset(singa_scope *scope);
 

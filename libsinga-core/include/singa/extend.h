@@ -1,5 +1,5 @@
-/* For libraries built on the core: reporting errors, calling any op of <singa/opset.h>, and
- * observing calls, which is how autograd works. */
+/* For libraries built on the core: logging, calling any op of <singa/opset.h>, and observing
+ * calls, which is how autograd works. */
 #ifndef SINGA_EXTEND_H
 #define SINGA_EXTEND_H
 
@@ -8,12 +8,6 @@
 
 SINGA_BEGIN_DECLARATIONS
 
-/* Sets the scope's error, unless it has one. Returns the scope's status. */
-SINGA_API singa_status singa_fail(singa_scope *scope, singa_status status, const char *format, ...)
-    SINGA_PRINTF(3);
-/* Puts "context: " before the scope's error, if it has one. Returns the scope's status. */
-SINGA_API singa_status singa_fail_context(singa_scope *scope, const char *format, ...)
-    SINGA_PRINTF(2);
 SINGA_API void singa_log_message(singa_log_level level, const char *format, ...) SINGA_PRINTF(2);
 
 /* "[64, 10]". Returned by value, to be used in place: singa_format_shape(shape).text */

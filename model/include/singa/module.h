@@ -86,16 +86,18 @@ SINGA_API singa_status singa_module_freeze(singa_scope *scope, singa_module *mod
 typedef struct singa_module_info {
     size_t size;
     singa_shape input_shape;        /* of one sample; a scalar if unknown */
-    int64_t class_count;            /* of names */
     const char *const *class_names; /* UTF-8 */
+    int64_t class_count;            /* of names */
     const char *loss;               /* the one that it was trained with, or NULL */
     const char *preparation;        /* its training data's, as in singa_dataset_info; or NULL */
 } singa_module_info;
 #define SINGA_MODULE_INFO_DEFAULTS                                                                 \
-    SINGA_LITERAL(singa_module_info, sizeof(singa_module_info), {0, {0}}, 0, NULL, NULL, NULL)
+    SINGA_LITERAL(singa_module_info, sizeof(singa_module_info), {0, {0}}, NULL, 0, NULL, NULL)
 
-/* Valid until it is next set. Setting copies everything, and may be given what the module holds. */
-SINGA_API const singa_module_info *singa_module_get_info(const singa_module *module);
+/* Fills `info`, which starts from its defaults, and returns it. What it points to is the module's,
+ * until the info is next set. Setting copies everything, and may be given what the module holds. */
+SINGA_API singa_module_info *singa_module_get_info(const singa_module *module,
+                                                   singa_module_info *info);
 SINGA_API singa_status singa_module_set_info(singa_scope *scope, singa_module *module,
                                              const singa_module_info *info);
 

@@ -24,7 +24,7 @@ static const char *trace_any_length(singa_scope *scope, struct trace *trace,
 static void trace_for_export(struct writer *writer, struct trace *trace, const singa_module *module,
                              singa_dtype dtype)
 {
-    singa_shape sample = singa_module_get_info(module)->input_shape;
+    singa_shape sample = singa_module_get_info(module, &SINGA_MODULE_INFO_DEFAULTS)->input_shape;
     bool takes_tokens = sample.rank == 1 && (dtype == SINGA_INT64 || dtype == SINGA_INT32);
     const char *fixer = takes_tokens ? trace_any_length(writer->scope, trace, module, dtype) : NULL;
     if (takes_tokens && !fixer)
@@ -115,7 +115,7 @@ static void write_file(struct writer *writer, const struct trace *trace, const c
 static void export_layers(singa_scope *scope, const char *path, const singa_module *module,
                           singa_dtype dtype)
 {
-    if (singa_module_get_info(module)->input_shape.rank == 0) {
+    if (singa_module_get_info(module, &SINGA_MODULE_INFO_DEFAULTS)->input_shape.rank == 0) {
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "the model's info lacks its input's shape, which singa_module_set_info gives");
         return;

@@ -167,7 +167,7 @@ static singa_shape input_at(int index, singa_shape sample, bool any_length)
 const char *trace_with_sizes(singa_scope *scope, struct trace *trace, const singa_module *module,
                              singa_dtype dtype, bool any_length)
 {
-    singa_shape sample = singa_module_get_info(module)->input_shape;
+    singa_shape sample = singa_module_get_info(module, &SINGA_MODULE_INFO_DEFAULTS)->input_shape;
     if (any_length && sample.sizes[0] <= NEAR + 1)
         return "too few tokens to tell what depends on";
     struct fitting fitting = {.scope = scope,

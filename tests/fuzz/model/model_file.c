@@ -82,7 +82,8 @@ static void add_saved(singa_scope *scope, singa_module *model, void (*add)(blob 
 static void seed(singa_scope *scope, void (*add)(blob input))
 {
     singa_module *net = small_net(scope);
-    singa_module_info info = *singa_module_get_info(net);
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    singa_module_get_info(net, &info);
     info.class_count = 2;
     info.class_names = (const char *const[]){"no", "yes"};
     info.loss = "cross-entropy";

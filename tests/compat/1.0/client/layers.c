@@ -58,7 +58,7 @@ static void use_an_own_layer(void)
     net = singa_load_model(scope, "own.safetensors", &options);
     EXPECT_VALUES(singa_predict(scope, net, counting(SINGA_SHAPE(1, 3))), 0, 0, 1);
     EXPECT(strcmp(singa_module_member(net, 0).name, "own.shift") == 0);
-    EXPECT(strcmp(singa_module_get_info(net)->loss, "mse") == 0);
+    EXPECT(strcmp(singa_module_get_info(net, &SINGA_MODULE_INFO_DEFAULTS)->loss, "mse") == 0);
     EXPECT(singa_module_input(net, 0)->shape.sizes[1] == 3);
     singa_module_destroy(net);
 }

@@ -53,7 +53,7 @@ SINGA_API singa_status singa_save_checkpoint(singa_scope *scope, const char *pat
 
 /* Restores the newest whole checkpoint, and returns true. Returns false if there is none, or after
  * an error: all are damaged, or it is from a later version or from another run. Nothing changes
- * unless everything fits. */
+ * unless everything fits; but if memory runs out part of the way, load again before training on. */
 SINGA_API bool singa_load_checkpoint(singa_scope *scope, const char *path,
                                      const singa_checkpoint *checkpoint);
 

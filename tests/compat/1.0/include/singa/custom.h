@@ -19,8 +19,8 @@ typedef enum singa_setting_kind {
 } singa_setting_kind;
 
 typedef struct singa_reals {
-    int64_t count;
     const double *values;
+    int64_t count;
 } singa_reals;
 
 /* The type's defaults give the names, which end with NULL. The bounds are not used: an index of -1

@@ -67,8 +67,8 @@ typedef struct singa_dataset_options {
 
     /* From the training data's info, so that other data is read as that was. */
     const char *preparation;
-    int64_t class_count;
     const char *const *class_names;
+    int64_t class_count;
 
     /* Text. */
     int64_t context; /* the bytes in a sample; 0 stands for 128 */
@@ -96,7 +96,7 @@ typedef struct singa_dataset_options {
 /* clang-format off */
 #define SINGA_DATASET_DEFAULTS                                                                     \
     SINGA_LITERAL(singa_dataset_options, sizeof(singa_dataset_options), false, false, 0, 0, 0,     \
-                  NULL, 0, NULL,                                                                   \
+                  NULL, NULL, 0,                                                                   \
                   0,                                                                               \
                   NULL, SINGA_LABEL_BY_CONTENT, SINGA_MISSING_FILL, NULL, NULL, 0,                 \
                   0, 0, false, false, NULL, NULL,                                                  \

@@ -1,7 +1,7 @@
 /* Records, which are values with optional keys, and the codecs of what they hold.
  *
  * Errors go to the scope and name the file. Readers and writers belong to the caller, and serve one
- * thread at a time. docs/formats.md has the details. */
+ * thread at a time. docs/records.md has the details. */
 #ifndef SINGA_RECORDS_H
 #define SINGA_RECORDS_H
 

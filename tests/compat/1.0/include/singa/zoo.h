@@ -10,12 +10,12 @@ SINGA_BEGIN_DECLARATIONS
  */
 typedef struct singa_zoo_options {
     size_t size;
-    int64_t channels;
     const double *means;
     const double *deviations;
+    int64_t channels;
 } singa_zoo_options;
 #define SINGA_ZOO_DEFAULTS                                                                         \
-    SINGA_LITERAL(singa_zoo_options, sizeof(singa_zoo_options), 0, NULL, NULL)
+    SINGA_LITERAL(singa_zoo_options, sizeof(singa_zoo_options), NULL, NULL, 0)
 
 /* `input_shape` is that of one sample, and goes into the model's info. For a model of
  * tokens it is [context], and `outputs` is the number of tokens. `options` may be NULL. */
