@@ -26,20 +26,27 @@ static bool check_gradient(struct call *call)
            check_over(call, x);
 }
 
-/* For each channel c, the sum of the channels from c - before to c + after. */
+/* For each channel c, the sum of the channels from c - before to c + after. It takes a run for each
+ * bit of the width, since an op for each channel could make billions. */
 static singa_tensor *sum_of_neighbours(singa_scope *scope, singa_tensor *x, int64_t before,
                                        int64_t after)
 {
     int64_t channels = singa_tensor_size(x, 1);
     const int64_t pads[] = {before < channels ? before : channels,
                             after < channels ? after : channels};
-    singa_tensor *padded =
+    int64_t width = pads[0] + pads[1] + 1;
+    singa_tensor *runs = /* the sum of `length` channels, from each one on */
         singa_pad(scope, singa_transpose(scope, x, 1, -1), pads, 2, SINGA_PAD_CONSTANT, 0);
-    singa_mark mark = singa_scope_mark(scope);
-    singa_tensor *sum = singa_slice(scope, padded, -1, 0, channels, 1);
-    for (int64_t shift = 1; shift <= pads[0] + pads[1]; shift++) {
-        sum = singa_add(scope, sum, singa_slice(scope, padded, -1, shift, shift + channels, 1));
-        sum = singa_scope_unwind(scope, mark, sum);
+    singa_tensor *sum = NULL;
+    for (int64_t length = 1; length <= width; length *= 2) {
+        if (length > 1)
+            runs = singa_add(scope, singa_slice(scope, runs, -1, 0, -length / 2, 1),
+                             singa_slice(scope, runs, -1, length / 2, INT64_MAX, 1));
+        if (width & length) {
+            int64_t start = width & (length - 1);
+            singa_tensor *part = singa_slice(scope, runs, -1, start, start + channels, 1);
+            sum = sum ? singa_add(scope, sum, part) : part;
+        }
     }
     return singa_transpose(scope, sum, 1, -1);
 }

@@ -223,6 +223,16 @@ static void every_window_of_nothing_but_padding_is_refused(void)
     CHECK(refused > 0);
 }
 
+/* Otherwise the lack of memory for it would be found only after billions of ops. */
+static void a_vast_response_norm_is_recorded_in_few_ops(void)
+{
+    singa_recording_begin(scope);
+    singa_local_response_norm(scope, ZEROS(1, INT64_C(1) << 40), UINT32_MAX, 1e-4, 0.75, 1);
+    singa_plan *plan = singa_recording_end(scope, NULL);
+    CHECK(plan && singa_plan_statistic(plan, SINGA_PLAN_RECORDED_KERNELS) < 100);
+    singa_plan_destroy(plan);
+}
+
 int main(void)
 {
     RUN_IN_SCOPE(mismatched_shapes_are_named);
@@ -231,6 +241,7 @@ int main(void)
     RUN_IN_SCOPE(wrong_dtypes_are_named);
     RUN_IN_SCOPE(bad_options_are_named);
     RUN_IN_SCOPE(every_window_of_nothing_but_padding_is_refused);
+    RUN_IN_SCOPE(a_vast_response_norm_is_recorded_in_few_ops);
     RUN_IN_SCOPE(a_shape_whose_product_overflows_is_refused);
     RUN_IN_SCOPE(a_failed_allocation_is_an_error_and_loses_nothing);
     RUN_IN_SCOPE(bad_indices_and_labels_are_reported_by_the_next_read);
