@@ -70,6 +70,19 @@ __attribute__((visibility("default"))) int posix_memalign(void **memptr, size_t 
     return *memptr ? 0 : ENOMEM;
 }
 
+__typeof__(singa_recurrent) real_recurrent __asm__("__real_singa_recurrent");
+__typeof__(singa_recurrent) bounded_recurrent __asm__("__wrap_singa_recurrent");
+
+/* It may be recorded as ops for each step, which a tracer is not shown. */
+singa_tensor *bounded_recurrent(singa_scope *scope, singa_tensor *x, singa_tensor *input_weight,
+                                singa_tensor *hidden_weight, singa_tensor **state,
+                                const singa_recurrent_options *options)
+{
+    if (is_on && singa_tensor_size(x, 0) > MOST_STEPS)
+        refuse(scope);
+    return real_recurrent(scope, x, input_weight, hidden_weight, state, options);
+}
+
 #ifdef FUZZ_ONNX
 singa_scope *real_enter_host(const struct onnx_model *model) __asm__("__real_onnx_enter_host");
 singa_scope *bounded_enter_host(const struct onnx_model *model) __asm__("__wrap_onnx_enter_host");

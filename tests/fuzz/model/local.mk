@@ -36,6 +36,8 @@ tests_fuzz_model_libtargets_la_CPPFLAGS = $(model_libsinga_model_la_CPPFLAGS) -I
 tests_fuzz_model_libtargets_la_LIBADD = $(model_libsinga_model_la_OBJECTS) \
 	$(model_libsinga_model_la_LIBADD)
 EXTRA_tests_fuzz_model_libtargets_la_DEPENDENCIES = model/libsinga-model.la
+# For budget.c, as are those below.
+FUZZ_LINK_FLAGS += -Wl,--wrap=singa_recurrent
 
 if HAVE_PROTOBUF
 tests_fuzz_model_libtargets_la_SOURCES += \
@@ -44,6 +46,5 @@ tests_fuzz_model_libtargets_la_SOURCES += \
 	tests/fuzz/model/onnx_mutator.h
 tests_fuzz_model_libtargets_la_CPPFLAGS += -DFUZZ_ONNX
 $(tests_fuzz_model_libtargets_la_OBJECTS): | model/onnx/onnx.pb-c.h
-# For budget.c.
 FUZZ_LINK_FLAGS += -Wl,--wrap=onnx_enter_host,--wrap=onnx_run_graph,--wrap=onnx_scratch
 endif
