@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+/* NumPy writes the header as a comment. */
+static const char *const comment_marks[] = {"# ", NULL};
+
 typedef struct search {
     const opening *start;
     const header_hints *hints;
@@ -84,11 +87,11 @@ static row_content content_of(const search *find, const csv_row *row)
     return content;
 }
 
-static bool recurs(const search *find, const csv_row *row, int64_t column)
+static bool recurs(const search *find, const csv_row *row, int64_t column, text_span cell)
 {
     const csv_row *end = find->start->rows + find->start->count;
     for (const csv_row *other = row + 1; other < end; other++)
-        if (column < other->count && spans_equal(other->cells[column], row->cells[column]))
+        if (column < other->count && spans_equal(other->cells[column], cell))
             return true;
     return false;
 }
@@ -100,6 +103,8 @@ static bool has_expected_name(singa_scope *scope, const search *find, const csv_
     bool found = false;
     for (int64_t column = 0; column < row->reach && !found; column++) {
         text_span cell = row->cells[column];
+        if (column == 0 && find->hints->are_trained)
+            span_drop_prefix(&cell, comment_marks);
         double number;
         bool is_place = cell_read_number(cell, (number_style){'.', false}, &number) &&
                         number <= (double)find->start->cells;
@@ -107,7 +112,7 @@ static bool has_expected_name(singa_scope *scope, const search *find, const csv_
             continue;
         char *name = fold_name(scope, cell);
         found = name && dictionary_find(&find->hints->names, span_of(name)) >= 0 &&
-                !recurs(find, row, column);
+                !recurs(find, row, column, cell);
         free(name);
     }
     return found;
@@ -180,7 +185,8 @@ static bool is_unlike_its_columns(singa_scope *scope, const search *find, const 
         int64_t repeats = 0;
         bool has_name = !find->hints->is_only_matrix;
         for (int64_t column = 0; column < row->reach; column++) {
-            repeats += row->cells[column].length > 0 && recurs(find, row, column);
+            repeats +=
+                row->cells[column].length > 0 && recurs(find, row, column, row->cells[column]);
             has_name |= !cell_lacks_number(row->cells[column]);
         }
         return has_name && repeats == 0 && !find->hints->is_unlikely;
@@ -248,8 +254,6 @@ static const csv_row *find_first_data(singa_scope *scope, const search *find)
 
 static void name_columns(singa_scope *scope, table_layout *layout)
 {
-    /* NumPy writes the header as a comment. */
-    static const char *const comment_marks[] = {"# ", NULL};
     for (int64_t column = 0; column < layout->width && !failed(scope); column++) {
         text_span name = column < layout->header.reach ? layout->header.cells[column] : span_of("");
         if (column == 0)

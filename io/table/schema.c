@@ -36,7 +36,8 @@ static int64_t add_folded(singa_scope *scope, dictionary *names, const char *nam
 header_hints schema_hints(singa_scope *scope, const table_schema *schema,
                           const singa_dataset_options *options)
 {
-    header_hints hints = {.is_unlikely = schema->is_prepared && !schema->has_header};
+    header_hints hints = {.are_trained = schema->is_prepared,
+                          .is_unlikely = schema->is_prepared && !schema->has_header};
     if (options->label)
         add_folded(scope, &hints.names, options->label);
     for (int64_t index = 0; index < schema->count && !failed(scope); index++)

@@ -9,6 +9,7 @@
 /* What helps to tell a header from data. */
 typedef struct header_hints {
     dictionary names;    /* folded, that a header is likely to have */
+    bool are_trained;    /* the names are those of an earlier header, without its comment mark */
     bool is_unlikely;    /* without numbers to go by, the first row is data */
     bool is_only_matrix; /* a first row that counts up is data, unless it looks like pandas' */
 } header_hints;
