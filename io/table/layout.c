@@ -97,11 +97,12 @@ static bool recurs(const search *find, const csv_row *row, int64_t column, text_
 }
 
 /* Beside numbers, a lone y is rather a yes, and the 3 that names the label is rather its place. */
-static bool has_expected_name(singa_scope *scope, const search *find, const csv_row *row)
+static int64_t count_expected_names(singa_scope *scope, const search *find, const csv_row *row)
 {
     bool has_numbers = content_of(find, row).numbers > 0;
-    bool found = false;
-    for (int64_t column = 0; column < row->reach && !found; column++) {
+    int64_t found = 0;
+    bool has_lone_name = false; /* if all of them come again below, they are data */
+    for (int64_t column = 0; column < row->reach; column++) {
         text_span cell = row->cells[column];
         if (column == 0 && find->hints->are_trained)
             span_drop_prefix(&cell, comment_marks);
@@ -111,11 +112,13 @@ static bool has_expected_name(singa_scope *scope, const search *find, const csv_
         if (is_place || (cell.length == 1 && has_numbers))
             continue;
         char *name = fold_name(scope, cell);
-        found = name && dictionary_find(&find->hints->names, span_of(name)) >= 0 &&
-                !recurs(find, row, column, cell);
+        if (name && dictionary_find(&find->hints->names, span_of(name)) >= 0) {
+            found++;
+            has_lone_name |= !recurs(find, row, column, cell);
+        }
         free(name);
     }
-    return found;
+    return has_lone_name ? found : 0;
 }
 
 typedef struct number_run {
@@ -215,11 +218,15 @@ static const csv_row *find_header(singa_scope *scope, const search *find)
     for (const csv_row *row = find->start->rows; row <= plain; row++) {
         if (!fits(find, row))
             continue;
-        bool is_named = has_expected_name(scope, find, row);
+        int64_t names = count_expected_names(scope, find, row);
+        bool is_named = names > 0;
         bool is_worded = content_of(find, row).words > 0;
         if (!is_named && (!is_full(find, row) || (best && !is_worded)))
             continue;
         int64_t rank = 2 * csv_row_filled(row) + is_named;
+        /* Every name of the model's is needed, so those count for more than fullness. */
+        if (find->hints->are_trained)
+            rank += 2 * (find->start->cells + 1) * names;
         if (rank > best_rank ||
             (rank == best_rank && (row->follows_blank || find->used_columns == 1))) {
             best = row;
@@ -293,9 +300,10 @@ static void settle(singa_scope *scope, const search *find, table_layout *layout)
         if (row->count == start->cells)
             layout->width = MAX(layout->width, row->reach);
     }
-    layout->is_regular = layout->width > 1 && usual > 2 && 4 * usual >= 3 * (end - first) &&
-                         2 * usual > start->count &&
-                         (find->numeric_columns > 0 || has_expected_name(scope, find, first));
+    layout->is_regular =
+        layout->width > 1 && usual > 2 && 4 * usual >= 3 * (end - first) &&
+        2 * usual > start->count &&
+        (find->numeric_columns > 0 || count_expected_names(scope, find, first) > 0);
     name_columns(scope, layout);
 }
 
