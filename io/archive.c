@@ -71,6 +71,8 @@ archive_member *archive_add(singa_scope *scope, singa_archive *archive, archive_
                             const char *name, notation format, const char *code)
 {
     singa_entry *entry = &member.entry;
+    if (!*code)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt: it names no type");
     if (shape_overflows(entry->shape))
         singa_fail(scope, SINGA_ERROR_FORMAT, "corrupt: the size of shape %s overflows",
                    singa_format_shape(entry->shape).text);

@@ -154,6 +154,7 @@ static void shapes_that_overflow(void)
 
 static void malformed_npy(void)
 {
+    refuse(npy_file("|", "(1,)", BYTES("a")), "names no type");
     refuse(npy_with_header(4, "{}", BYTES("")), "version 4.0");
     refuse(npy_with_header(1, "{'descr': '|u1', 'shape': ()}", BYTES("a")), "malformed");
     refuse(npy_file("|u1", "(1,), 'shape': (1,)", BYTES("a")), "malformed");
