@@ -43,7 +43,7 @@ manual_DATA = $(wildcard $(srcdir)/docs/*.md)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
 
 include libsinga-core/local.mk
-include plugins/shared/local.mk
+include plugins/common/local.mk
 include plugins/cpu/local.mk
 include plugins/onednn/local.mk
 include plugins/kernels/local.mk

@@ -2,8 +2,8 @@
 #ifndef SINGA_CPU_H
 #define SINGA_CPU_H
 
-#include "../shared/counts.h"
-#include "../shared/operands.h"
+#include "../common/counts.h"
+#include "../common/operands.h"
 
 #include <singa/plugin.h>
 

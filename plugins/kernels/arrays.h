@@ -2,7 +2,7 @@
 #ifndef KERNELS_ARRAYS_H
 #define KERNELS_ARRAYS_H
 
-#include "../shared/counts.h"
+#include "../common/counts.h"
 
 #include <singa/plugin.h>
 

@@ -1,7 +1,7 @@
 /* One file an entry: a header, the whole key (so that a collision of names is a miss), the bytes.
  */
 #include "disk_cache.h"
-#include "../shared/hash.h"
+#include "../common/hash.h"
 
 #include <dirent.h>
 #include <fcntl.h>

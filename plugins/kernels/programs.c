@@ -1,5 +1,5 @@
 /* Compiled programs, shared by their text. Threads compile different programs side by side. */
-#include "../shared/hash.h"
+#include "../common/hash.h"
 #include "internal.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Builds a kernel: chooses primitives, finds room for their operands, and lists the steps. */
-#include "../shared/hash.h"
+#include "../common/hash.h"
 #include "onednn.h"
 
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #ifndef SINGA_ONEDNN_H
 #define SINGA_ONEDNN_H
 
-#include "../shared/operands.h"
+#include "../common/operands.h"
 #include "adapter.h"
 
 #include <singa/plugin.h>

@@ -2,7 +2,7 @@
  * does the epilogue, so that a product has the same bits with one as without. */
 #include "opencl.h"
 
-#include "../shared/operands.h"
+#include "../common/operands.h"
 #include "arrays.h"
 
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
  * LLVM, which takes longer than a short run on another backend does. */
 #include "opencl.h"
 
-#include "../shared/hash.h"
+#include "../common/hash.h"
 #include "disk_cache.h"
 
 #include <inttypes.h>

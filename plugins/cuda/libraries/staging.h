@@ -3,7 +3,7 @@
 #ifndef SINGA_CUDA_STAGING_H
 #define SINGA_CUDA_STAGING_H
 
-#include "../../shared/operands.h"
+#include "../../common/operands.h"
 
 #include <singa/plugin.h>
 
