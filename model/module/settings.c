@@ -338,3 +338,33 @@ bool settings_write(const singa_layer_type *type, const void *settings, json_t *
     }
     return true;
 }
+
+/* False for a required key, whose default is no value that it may have. */
+static bool has_default(const singa_setting *setting, const void *defaults)
+{
+    const singa_choice *choice = field_of(setting, defaults);
+    const singa_shape *list = field_of(setting, defaults);
+    if (setting->kind == SINGA_SETTING_CHOICE) {
+        for (int index = 0; choice->names[index]; index++)
+            if (index == choice->index)
+                return true;
+        return false;
+    }
+    if (setting->kind == SINGA_SETTING_INTEGERS && (unsigned)list->rank > SINGA_MAX_RANK)
+        return false;
+    double number;
+    return !find_out_of_bounds(setting, defaults, &number);
+}
+
+void settings_add_defaults(singa_scope *scope, const singa_layer_type *type, json_t *object)
+{
+    void *defaults = duplicate(scope, type, type->defaults);
+    for (const singa_setting *setting = first_setting(type); defaults && setting->key; setting++) {
+        if (json_object_get(object, setting->key) || !has_default(setting, defaults))
+            continue;
+        json_t *value = kinds[setting->kind].write(field_of(setting, defaults));
+        if (json_object_set_new(object, setting->key, value) != 0)
+            out_of_memory(scope);
+    }
+    settings_free(type, defaults);
+}

@@ -128,5 +128,7 @@ void settings_free(const singa_layer_type *type, void *settings);
 void *settings_read(singa_scope *scope, const singa_layer_type *type, json_t *object);
 /* Returns false when memory runs out. */
 bool settings_write(const singa_layer_type *type, const void *settings, json_t *object);
+/* Gives a layer's object the settings that it leaves out, unless they are required. */
+void settings_add_defaults(singa_scope *scope, const singa_layer_type *type, json_t *object);
 
 #endif

@@ -30,6 +30,7 @@ model_libsinga_model_la_SOURCES += \
 	model/train/checkpoint/checkpoint.c \
 	model/train/checkpoint/checkpoint.h \
 	model/train/checkpoint/files.c \
+	model/train/checkpoint/matching.c \
 	model/train/checkpoint/pooled.c \
 	model/train/checkpoint/ranks.c \
 	model/train/checkpoint/saver.c \

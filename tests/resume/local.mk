@@ -6,8 +6,10 @@ tests_resume_library_SOURCES = \
 	tests/resume/bits.c \
 	tests/resume/damage.c \
 	tests/resume/run.c \
-	tests/resume/run.h
-tests_resume_library_LDADD = tests/model/libfixture.la tests/io/libfiles.la
+	tests/resume/run.h \
+	tests/resume/upgrades.c
+tests_resume_library_CPPFLAGS = $(MODEL_INCLUDES) $(ZLIB_CFLAGS)
+tests_resume_library_LDADD = tests/model/libfixture.la tests/io/libfiles.la $(ZLIB_LIBS)
 
 RESUME_TESTS = \
 	tests/resume/command.sh \

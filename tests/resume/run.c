@@ -64,5 +64,6 @@ int main(void)
     test_best();
     test_damage();
     test_background();
+    test_upgrades();
     return tap_finish();
 }

@@ -35,5 +35,6 @@ void test_bits(void);
 void test_best(void);
 void test_damage(void);
 void test_background(void);
+void test_upgrades(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* The inside of checkpoints: tensors.c lists what is saved, settings.c says which run it belongs
- * to, files.c keeps it safe on the disk, ranks.c serves several ranks, and checkpoint.c joins
- * them. */
+ * to, matching.c compares its JSON, files.c keeps it safe on the disk, ranks.c serves several
+ * ranks, and checkpoint.c joins them. */
 #ifndef SINGA_MODEL_CHECKPOINT_H
 #define SINGA_MODEL_CHECKPOINT_H
 
@@ -41,6 +41,11 @@ void settings_store(singa_scope *scope, const singa_checkpoint *parts, json_t *m
  * that a run may make. */
 void settings_compare(singa_scope *scope, const singa_checkpoint *parts,
                       const singa_archive *archive, struct list *changes);
+
+/* Whether the saved text describes the model. Either may be NULL, for a run that has none. */
+bool same_architecture(singa_scope *scope, const singa_module *model, const char *saved);
+/* False unless both are JSON. */
+bool same_preparation(singa_scope *scope, const char *saved, const char *wanted);
 
 /* Sets a key of the metadata to the text of `value`, which it takes over. */
 void store_json(singa_scope *scope, json_t *metadata, const char *key, json_t *value);

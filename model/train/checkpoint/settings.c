@@ -11,6 +11,7 @@
 static const char fixed_key[] = CHECKPOINT_PREFIX "fixed";
 static const char adjustable_key[] = CHECKPOINT_PREFIX "adjustable";
 static const char architecture_key[] = "singa.architecture";
+static const char preparation_key[] = "preparation of the data";
 
 enum {
     LONGEST_SHOWN = 48,  /* a longer value would crowd the others out of a message */
@@ -141,7 +142,7 @@ static void describe_data(singa_scope *scope, struct settings settings,
     put(scope, fixed, "sample type", singa_dtype_name(info->sample_dtype));
     put(scope, fixed, "target shape", singa_format_shape(info->target_shape).text);
     put(scope, fixed, "target type", singa_dtype_name(info->target_dtype));
-    put(scope, fixed, "preparation of the data", info->preparation);
+    put(scope, fixed, preparation_key, info->preparation);
     for (int64_t index = 0; info->class_names && index < info->classes; index++)
         put_under(scope, fixed, json_sprintf("name of class %" PRId64, index),
                   json_string(info->class_names[index]));
@@ -260,27 +261,21 @@ static void compare(singa_scope *scope, const singa_archive *archive, const char
                     json_t *wanted, struct list *list)
 {
     json_t *saved = stored_json(scope, archive, key);
+    if (same_preparation(scope, json_string_value(json_object_get(saved, preparation_key)),
+                         json_string_value(json_object_get(wanted, preparation_key)))) {
+        json_object_del(saved, preparation_key);
+        json_object_del(wanted, preparation_key);
+    }
     list_differences(list, saved, wanted, (struct wording){"was", "and is now"});
     json_decref(saved);
     json_decref(wanted);
-}
-
-static bool same_architecture(singa_scope *scope, const singa_module *model,
-                              const singa_archive *archive)
-{
-    const char *saved = singa_archive_metadata(archive, architecture_key);
-    json_t *metadata = model ? model_metadata(scope, model) : NULL;
-    const char *wanted = json_string_value(json_object_get(metadata, architecture_key));
-    bool same = saved && wanted ? strcmp(saved, wanted) == 0 : saved == wanted;
-    json_decref(metadata);
-    return same;
 }
 
 void settings_compare(singa_scope *scope, const singa_checkpoint *parts,
                       const singa_archive *archive, struct list *changes)
 {
     struct list differences = {0};
-    if (!same_architecture(scope, parts->model, archive))
+    if (!same_architecture(scope, parts->model, singa_archive_metadata(archive, architecture_key)))
         list_add(&differences, "the model's architecture or input scaling differs");
     struct settings settings = describe(scope, parts);
     compare(scope, archive, fixed_key, settings.fixed, &differences);
