@@ -213,14 +213,35 @@ static void check_setting(singa_scope *scope, const singa_setting *setting, cons
                    setting->key, setting->least, setting->most, number);
 }
 
+/* A description keeps a layer's settings in one object with the keys that all layers have. */
+static void check_key(singa_scope *scope, const singa_setting *setting)
+{
+    const char *key = setting->key;
+    static const char *const taken[] = {"version", "type", "name", "layers", "from", "init"};
+    static const char prefix[] = "singa."; /* for those that later versions add */
+    for (size_t index = 0; index < COUNT_OF(taken); index++)
+        if (strcmp(key, taken[index]) == 0)
+            singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                       "no setting may be named \"%s\", since descriptions use that key", key);
+    if (strncmp(key, prefix, strlen(prefix)) == 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "no setting may be named \"%.*s\", since the prefix \"%s\" is reserved",
+                   MAX_NAME, key, prefix);
+    if (setting->kind == SINGA_SETTING_CHOICE && strcmp(key, "inputs") == 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "no setting may be named \"inputs\" and be a choice, since that key is a size");
+}
+
 static void check_table(singa_scope *scope, const singa_layer_type *type)
 {
-    for (const singa_setting *setting = first_setting(type); setting->key; setting++)
+    for (const singa_setting *setting = first_setting(type); setting->key; setting++) {
+        check_key(scope, setting);
         if ((size_t)setting->kind >= COUNT_OF(kinds) || setting->offset > type->settings_size ||
             kinds[setting->kind].size > type->settings_size - setting->offset)
             singa_fail(scope, SINGA_ERROR_ARGUMENT,
                        "the setting \"%s\" is of no known kind, or lies outside settings_size",
                        setting->key);
+    }
 }
 
 /* Replaces the values by a copy, or by NULL after an error, so that they can always be freed. */

@@ -183,14 +183,53 @@ static void the_catalog_lists_types_that_a_description_knows(void)
     for (size_t index = 0; (name = singa_catalog_at(SINGA_LAYERS, index)); index++) {
         singa_module_destroy(singa_layer(scope, "{\"type\": \"%s\"}", name));
         CHECK_THAT(!strstr(singa_scope_error(scope), "unknown"), "%s is unknown", name);
+        CHECK_THAT(!strstr(singa_scope_error(scope), "no setting may"), "%s has a taken key", name);
         singa_scope_clear_error(scope);
         landmarks += strcmp(name, "batch_norm") == 0 || strcmp(name, "transformer") == 0;
     }
     CHECK_EQUAL(landmarks, 2);
 }
 
+static singa_tensor *pass_on(singa_scope *own, const singa_module *module, singa_tensor *x,
+                             singa_mode mode)
+{
+    (void)module;
+    (void)mode;
+    return singa_clone(own, x);
+}
+
+static bool may_name_a_setting(const char *key, singa_setting_kind kind)
+{
+    const singa_setting settings[] = {{key, kind, 0, 0, 1}, {0}};
+    const singa_layer_type type = {.size = sizeof type,
+                                   .name = "own",
+                                   .settings = settings,
+                                   .settings_size = sizeof(int64_t),
+                                   .forward = pass_on};
+    singa_module *layer = singa_module_create(scope, &type, NULL, NULL, 0);
+    bool is_made = layer != NULL;
+    singa_module_destroy(layer);
+    return is_made;
+}
+
+static void a_setting_may_not_take_a_common_key(void)
+{
+    const char *const taken[] = {"version", "name", "type", "from", "layers", "init", "singa.new"};
+    for (size_t index = 0; index < COUNT_OF(taken); index++) {
+        CHECK(!may_name_a_setting(taken[index], SINGA_SETTING_INTEGER));
+        CHECK_CONTAINS(singa_scope_error(scope), taken[index]);
+        CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "no setting may be named");
+    }
+    CHECK(!may_name_a_setting("inputs", SINGA_SETTING_CHOICE));
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "no setting may be named \"inputs\"");
+    CHECK(may_name_a_setting("inputs", SINGA_SETTING_INTEGER));
+    CHECK(may_name_a_setting("names", SINGA_SETTING_INTEGER));
+    CHECK(may_name_a_setting("singa", SINGA_SETTING_INTEGER));
+}
+
 int main(void)
 {
+    TEST(a_setting_may_not_take_a_common_key);
     TEST(a_description_rebuilds_the_same_net);
     TEST(short_forms_get_their_defaults);
     TEST(a_byte_order_mark_and_crlf_are_accepted);
