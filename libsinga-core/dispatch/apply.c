@@ -54,12 +54,29 @@ static bool take_operands(struct call *call, const singa_call *given)
     return true;
 }
 
-static const singa_observer *find_observer(singa_tensor *const *tensors, int count)
+/* An output can hold only one note, so a second observer would lose track of it unawares. */
+static bool find_observer(const struct call *call, const singa_observer **found)
 {
-    for (int index = 0; index < count; index++)
-        if (tensors[index] && tensors[index]->observer)
-            return tensors[index]->observer;
-    return NULL;
+    for (int slot = 0; slot < call->input_count; slot++) {
+        const singa_observer *observer = call->inputs[slot] ? call->inputs[slot]->observer : NULL;
+        if (!observer || observer == *found)
+            continue;
+        if (*found)
+            return failure_set(&call->scope->failure, SINGA_ERROR_STATE,
+                               "%s: the inputs have notes of different observers, and a tensor "
+                               "that requires a gradient has autograd's; detach one of them",
+                               call->name);
+        *found = observer;
+    }
+    return true;
+}
+
+static bool has_noted_output(const struct call *call)
+{
+    for (int slot = 0; slot < call->output_count; slot++)
+        if (call->outputs[slot] && call->outputs[slot]->observer)
+            return true;
+    return false;
 }
 
 static bool has_given_output(const struct call *call)
@@ -116,10 +133,10 @@ static void apply(struct call *call, singa_call *given, bool observed, singa_tra
     if (!take_parameters(call, given) || !take_operands(call, given))
         return;
     bool outputs_given = has_given_output(call);
-    const singa_observer *observer =
-        observed ? find_observer(call->inputs, call->input_count) : NULL;
-    if (observed && outputs_given &&
-        (observer || find_observer(call->outputs, call->output_count))) {
+    const singa_observer *observer = NULL;
+    if (observed && !find_observer(call, &observer))
+        return;
+    if (observed && outputs_given && (observer || has_noted_output(call))) {
         singa_fail(scope, SINGA_ERROR_STATE,
                    "%s: writing in place is not differentiable, and an operand requires a "
                    "gradient; detach it, or turn gradients off",
