@@ -67,9 +67,25 @@ static void a_tensor_has_one_note(void)
     singa_scope_destroy(scope);
 }
 
+static void a_place_is_filled_as_far_as_its_size(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *x = pair_of(scope, 2);
+    singa_place place = {.size = offsetof(singa_place, device), .device = &place};
+    CHECK_EQUAL(singa_tensor_place(scope, x, false, &place), SINGA_OK);
+    CHECK_EQUAL(place.size, offsetof(singa_place, device));
+    CHECK(place.handle && place.in_host_memory && place.is_row_major);
+    CHECK(place.device == &place && !place.take_reason);
+
+    singa_tensor_place(scope, x, false, &(singa_place){0});
+    CHECK_FAILS(scope, SINGA_ERROR_ARGUMENT, "has no size");
+    singa_scope_destroy(scope);
+}
+
 int main(void)
 {
     RUN(a_call_may_not_mix_observers);
     RUN(a_tensor_has_one_note);
+    RUN(a_place_is_filled_as_far_as_its_size);
     return tap_finish();
 }
