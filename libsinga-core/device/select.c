@@ -272,6 +272,8 @@ static singa_status visit_file(const struct plugin_search *search, const struct 
 
 singa_status singa_list_backends(singa_backend_visitor visit, void *user)
 {
+    if (!visit)
+        return SINGA_ERROR_ARGUMENT;
     struct failure failure = {0};
     struct plugin_search search = {0};
     plugin_search_run(&failure, &search);

@@ -207,6 +207,11 @@ bool singa_tensor_is_exclusive(const singa_tensor *tensor)
 
 void singa_tensor_set_note(singa_tensor *tensor, const singa_observer *observer, void *note)
 {
+    if (!tensor) {
+        if (observer)
+            observer->release(note);
+        return;
+    }
     const singa_observer *old_observer = tensor->observer;
     void *old_note = tensor->note;
     tensor->observer = observer;

@@ -39,6 +39,8 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
 
 void singa_suggestion_offer(singa_suggestion *best, const char *name)
 {
+    if (!best || !best->typed || !name)
+        return;
     best->is_exact |= strcmp(best->typed, name) == 0;
     const char *typed = best->typed + strspn(best->typed, "-");
     const char *bare = name + strspn(name, "-");

@@ -67,6 +67,14 @@ static void a_tensor_has_one_note(void)
     singa_scope_destroy(scope);
 }
 
+static void a_note_for_a_failed_result_is_released(void)
+{
+    int releases = 0;
+    singa_tensor_set_note(NULL, NULL, NULL);
+    singa_tensor_set_note(NULL, &counter, &releases);
+    CHECK_EQUAL(releases, 1);
+}
+
 static void a_place_is_filled_as_far_as_its_size(void)
 {
     singa_scope *scope = singa_scope_create("cpu");
@@ -86,6 +94,7 @@ int main(void)
 {
     RUN(a_call_may_not_mix_observers);
     RUN(a_tensor_has_one_note);
+    RUN(a_note_for_a_failed_result_is_released);
     RUN(a_place_is_filled_as_far_as_its_size);
     return tap_finish();
 }

@@ -230,8 +230,14 @@ static void the_headers_and_the_library_have_one_version(void)
     CHECK(strcmp(singa_version(), version) == 0);
 }
 
+static void backends_are_not_listed_to_nobody(void)
+{
+    CHECK_EQUAL(singa_list_backends(NULL, NULL), SINGA_ERROR_ARGUMENT);
+}
+
 int main(void)
 {
+    RUN(backends_are_not_listed_to_nobody);
     RUN(the_headers_and_the_library_have_one_version);
     RUN(a_call_without_its_arrays_is_refused);
     RUN(unwinding_frees_all_but_what_is_kept);

@@ -227,9 +227,22 @@ static void a_setting_may_not_take_a_common_key(void)
     CHECK(may_name_a_setting("singa", SINGA_SETTING_INTEGER));
 }
 
+static void a_suggestion_passes_over_what_is_null(void)
+{
+    singa_suggestion_offer(NULL, "linear");
+    singa_suggestion untyped = {0};
+    singa_suggestion_offer(&untyped, "linear");
+    singa_suggestion meant = {.typed = "liner"};
+    singa_suggestion_offer(&meant, NULL);
+    CHECK(!untyped.hint[0] && !meant.hint[0]);
+    singa_suggestion_offer(&meant, "linear");
+    CHECK_CONTAINS(meant.hint, "'linear'");
+}
+
 int main(void)
 {
     TEST(a_setting_may_not_take_a_common_key);
+    TEST(a_suggestion_passes_over_what_is_null);
     TEST(a_description_rebuilds_the_same_net);
     TEST(short_forms_get_their_defaults);
     TEST(a_byte_order_mark_and_crlf_are_accepted);

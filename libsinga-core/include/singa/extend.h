@@ -146,7 +146,7 @@ SINGA_API singa_status singa_run_hook(singa_scope *scope, const singa_hook *hook
 typedef struct singa_observer {
     size_t size;
     void (*observe)(singa_scope *scope, const singa_call *call); /* may call singa_fail */
-    void (*release)(void *note); /* when the tensor dies or gets another note */
+    void (*release)(void *note); /* when the tensor dies or gets another note; at once for NULL */
 } singa_observer;
 
 /* Replaces a tensor's one note, which autograd uses too. A NULL observer only removes it. */
