@@ -1,4 +1,4 @@
-/* Defining a layer. The built-in ones use nothing else. */
+/* Defining a layer. The built-in ones use nothing else, except to run in a singa_decoder. */
 #ifndef SINGA_CUSTOM_H
 #define SINGA_CUSTOM_H
 
