@@ -3,7 +3,9 @@ COMPAT_TESTS = \
 	tests/compat/command.sh \
 	tests/compat/programs.sh \
 	tests/compat/stored.sh
-TESTS += $(COMPAT_TESTS)
+check_PROGRAMS += tests/compat/models
+tests_compat_models_LDADD = tests/model/libfixture.la
+TESTS += $(COMPAT_TESTS) tests/compat/models
 EXTRA_DIST += $(COMPAT_TESTS) tests/compat/1.0 tests/compat/abi tests/compat/common.sh \
 	tests/compat/write_files.sh
 

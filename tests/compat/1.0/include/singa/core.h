@@ -226,7 +226,7 @@ typedef struct singa_backend_info {
 } singa_backend_info;
 
 /* Loads every plugin on the search path and shows it to `visit`, for the length of that call.
- * Fails only when memory runs out. */
+ * Fails only if `visit` is NULL, or when memory runs out. */
 typedef void (*singa_backend_visitor)(void *user, const singa_backend_info *info);
 SINGA_API singa_status singa_list_backends(singa_backend_visitor visit, void *user);
 

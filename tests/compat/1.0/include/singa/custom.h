@@ -1,4 +1,4 @@
-/* Defining a layer. The built-in ones use nothing else. */
+/* Defining a layer. The built-in ones use nothing else, except to run in a singa_decoder. */
 #ifndef SINGA_CUSTOM_H
 #define SINGA_CUSTOM_H
 
@@ -30,8 +30,8 @@ typedef struct singa_choice {
     const char *const *names;
 } singa_choice;
 
-/* A description that leaves a key out gets the default, unless that is out of bounds: then the key
- * is required. "type", "name", "layers", "from", "init" and "version" are taken. */
+/* A key that a description leaves out gets the default, or is required if that is out of bounds.
+ * No key may be "type", "name", "layers", "from", "init" or "version", or start with "singa.". */
 typedef struct singa_setting {
     const char *key;
     singa_setting_kind kind;

@@ -139,17 +139,17 @@ SINGA_API singa_status singa_run_hook(singa_scope *scope, const singa_hook *hook
 
 /* ---- Observing ---- */
 
-/* An observer leaves notes on tensors. It is shown each successful call that has a note on an
- * input, and may then put notes on the outputs, which are always new: writing to a given output is
- * an error if any operand has a note. It sees none of the ops that a call decomposes into, and none
- * of its own. A move between devices is shown as a COPY whose state is a view of the source. */
+/* An observer leaves notes on tensors. It is shown each successful call with its note on an input,
+ * and may then note the outputs, which are always new. It is SINGA_ERROR_STATE to mix observers in
+ * a call's inputs, or to give an output if any operand has a note. It sees neither its own ops nor
+ * those of a decomposition. A move between devices is a COPY whose state views the source. */
 typedef struct singa_observer {
     size_t size;
     void (*observe)(singa_scope *scope, const singa_call *call); /* may call singa_fail */
-    void (*release)(void *note); /* when the tensor dies or gets another note */
+    void (*release)(void *note); /* when the tensor dies or gets another note; at once for NULL */
 } singa_observer;
 
-/* A NULL observer removes the note. */
+/* Replaces a tensor's one note, which autograd uses too. A NULL observer only removes it. */
 SINGA_API void singa_tensor_set_note(singa_tensor *tensor, const singa_observer *observer,
                                      void *note);
 /* The note that this observer left, or NULL. */
