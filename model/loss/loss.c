@@ -9,13 +9,29 @@ struct loss {
     enum meaning meaning;
 };
 
+singa_tensor *logits_of_probabilities(singa_scope *scope, singa_tensor *probabilities)
+{
+    /* Keeps the logarithm of 0 finite, and its slope too, under any loss scale. */
+    static const double least_probability = 1e-30;
+    return singa_log(scope, singa_add(scope, widen(scope, probabilities),
+                                      singa_scalar(scope, least_probability)));
+}
+
+static singa_tensor *log_loss(singa_scope *scope, singa_tensor *probabilities,
+                              singa_tensor *targets, const singa_loss_options *options)
+{
+    return singa_cross_entropy_loss(scope, logits_of_probabilities(scope, probabilities), targets,
+                                    options);
+}
+
 static const struct loss losses[] = {
     {"cross-entropy", singa_cross_entropy_loss, MEANS_LOGITS},
     {"mse", singa_mse_loss, MEANS_VALUES},
     {"l1", singa_l1_loss, MEANS_VALUES},
     {"huber", singa_huber_loss, MEANS_VALUES},
     {"bce-with-logits", singa_bce_with_logits_loss, MEANS_BINARY_LOGITS},
-    {"bce", singa_bce_loss, MEANS_PROBABILITIES},
+    {"bce", singa_bce_loss, MEANS_BINARY_PROBABILITIES},
+    {"log-loss", log_loss, MEANS_PROBABILITIES},
 };
 
 const struct catalog loss_catalog = CATALOG("loss", losses);
@@ -78,7 +94,8 @@ singa_tensor *loss_compute(singa_scope *scope, const singa_recipe *recipe, singa
 /* Any other mean weighs all samples alike. */
 static bool weighs_labels(enum meaning meaning, const singa_tensor *targets)
 {
-    return meaning == MEANS_LOGITS && !singa_dtype_is_float(singa_tensor_dtype(targets));
+    bool is_of_classes = meaning == MEANS_LOGITS || meaning == MEANS_PROBABILITIES;
+    return is_of_classes && !singa_dtype_is_float(singa_tensor_dtype(targets));
 }
 
 singa_tensor *loss_numerator(singa_scope *scope, const singa_recipe *recipe, singa_tensor *output,

@@ -37,9 +37,18 @@ singa_tensor *total_label_weight(singa_scope *scope, singa_tensor *labels,
 /* ---- For the trainer, whose recipe always has loss options ---- */
 
 /* What a loss takes the model's output for. */
-enum meaning { MEANS_VALUES, MEANS_LOGITS, MEANS_BINARY_LOGITS, MEANS_PROBABILITIES };
+enum meaning {
+    MEANS_VALUES,
+    MEANS_LOGITS,
+    MEANS_PROBABILITIES,
+    MEANS_BINARY_LOGITS,
+    MEANS_BINARY_PROBABILITIES
+};
 enum meaning loss_meaning(singa_scope *scope, const singa_recipe *recipe,
                           const singa_tensor *output, const singa_tensor *targets);
+
+/* Logits whose softmax is these. */
+singa_tensor *logits_of_probabilities(singa_scope *scope, singa_tensor *probabilities);
 
 /* The loss that the recipe asks for, as a tensor of one value. */
 singa_tensor *loss_compute(singa_scope *scope, const singa_recipe *recipe, singa_tensor *output,

@@ -1,4 +1,5 @@
 /* Feeds a causal model token by token, by replaying one recorded step. */
+#include "loss/loss.h"
 #include "sequence.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@ struct singa_decoder {
     singa_plan *plan;
     singa_tensor *inputs; /* the plan's: int64 [2], a token and its position */
     singa_tensor *logits;
+    bool gives_probabilities; /* the model, which was trained with log-loss */
 
     int64_t *window; /* the tokens in the context, if it has a limit */
     int64_t length;
@@ -27,6 +29,8 @@ static singa_tensor *step(singa_scope *scope, const singa_decoder *decoder)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "the model gives %s for one token, not logits [1, 1, classes]",
                    singa_format_shape(singa_tensor_shape(y)).text);
+    if (decoder->gives_probabilities)
+        y = logits_of_probabilities(scope, y);
     return singa_reshape(scope, y, SINGA_SHAPE(classes));
 }
 
@@ -50,6 +54,8 @@ singa_decoder *singa_decoder_create(singa_scope *scope, const singa_module *mode
     if (!decoder)
         return NULL;
 
+    const char *loss = singa_module_get_info(model, &SINGA_MODULE_INFO_DEFAULTS)->loss;
+    decoder->gives_probabilities = loss && strcmp(loss, "log-loss") == 0;
     singa_mark mark = singa_scope_mark(scope);
     decoder->inputs = singa_retain(singa_zeros(scope, SINGA_INT64, SINGA_SHAPE(INPUTS)));
     singa_tensor *position = singa_slice(scope, decoder->inputs, 0, POSITION, POSITION + 1, 1);

@@ -158,7 +158,9 @@ double pass_try(singa_scope *scope, singa_trainer *trainer, const struct pass *p
 
 static singa_tensor *as_logits(singa_scope *scope, singa_tensor *output, enum meaning meaning)
 {
-    if (meaning != MEANS_PROBABILITIES)
+    if (meaning == MEANS_PROBABILITIES)
+        return logits_of_probabilities(scope, output);
+    if (meaning != MEANS_BINARY_PROBABILITIES)
         return output;
     output = widen(scope, output);
     singa_tensor *rest = singa_sub(scope, singa_scalar(scope, 1), output);
@@ -174,7 +176,7 @@ static struct results score(singa_scope *scope, singa_trainer *trainer, const st
     results.at[RESULT_LOSS] = loss_numerator(scope, recipe, output, pass->targets);
     results.at[RESULT_WEIGHT] = loss_denominator(scope, recipe, meaning, pass->targets);
 
-    bool is_binary = meaning == MEANS_BINARY_LOGITS || meaning == MEANS_PROBABILITIES;
+    bool is_binary = meaning == MEANS_BINARY_LOGITS || meaning == MEANS_BINARY_PROBABILITIES;
     if (is_binary || (are_labels_for(pass->targets, output) && singa_tensor_size(output, -1) > 1)) {
         struct tally tally = tally_predictions(scope, as_logits(scope, output, meaning),
                                                pass->targets, recipe->loss_options->ignored_label);

@@ -17,7 +17,7 @@ RATE = 0.3
 CLASS_WEIGHTS = torch.linspace(0.3, 2.5, CLASSES)
 THEIR_OPTION_NAMES = {"ignored_label": "ignore_index", "positive_weight": "pos_weight"}
 
-# A recipe's name: singa's function and PyTorch's.
+# A recipe's name: singa's function, if it has one, and PyTorch's.
 FUNCTIONS = {
     "cross-entropy": (singa.cross_entropy_loss, functional.cross_entropy),
     "mse": (singa.mse_loss, functional.mse_loss),
@@ -25,6 +25,10 @@ FUNCTIONS = {
     "huber": (singa.huber_loss, functional.huber_loss),
     "bce-with-logits": (singa.bce_with_logits_loss, functional.binary_cross_entropy_with_logits),
     "bce": (singa.bce_loss, functional.binary_cross_entropy),
+    "log-loss": (
+        None,
+        lambda x, *rest, **options: functional.cross_entropy(x.log(), *rest, **options),
+    ),
     "margin-ranking": (singa.margin_ranking_loss, functional.margin_ranking_loss),
 }
 
@@ -67,7 +71,12 @@ TABLE = [
     ("bce-with-logits", bits, {"positive_weight": CLASS_WEIGHTS}),
     ("bce", bits, {}),
     ("bce", probabilities, {"weight": CLASS_WEIGHTS}),
+    ("log-loss", some_ignored, {"weight": CLASS_WEIGHTS, "label_smoothing": 0.2}),
+    ("log-loss", probabilities, {}),
 ]
+
+# The last layer of a model for a loss that takes probabilities, and its twin.
+LAST_LAYERS = {"bce": ("sigmoid", torch.sigmoid), "log-loss": ("softmax", nn.Softmax(1))}
 
 
 def their_loss(name, options):
@@ -93,11 +102,10 @@ def values(name, make_targets, options):
 
 def training(name, make_targets, options, accumulate):
     """An accumulated step must equal PyTorch's step on the whole batch."""
-    last = "sigmoid" if name == "bce" else "identity"
+    last, their_last = LAST_LAYERS.get(name, ("identity", nn.Identity()))
     layers = [{"type": "linear", "inputs": FEATURES, "outputs": CLASSES}, {"type": last}]
     twin = nn.Sequential(nn.Linear(FEATURES, CLASSES))
-    if name == "bce":
-        twin = wrapped(twin, lambda forward, x: forward(x).sigmoid())
+    twin = wrapped(twin, lambda forward, x: their_last(forward(x)))
     pair = Pair({"type": "sequential", "layers": layers}, twin)
     recipe = {"rate": RATE, "loss": name, "loss_options": options}
     if accumulate:
@@ -114,10 +122,11 @@ def training(name, make_targets, options, accumulate):
     yield from pair.updates()
 
 
-def whole_check(*row):
-    yield from values(*row)
-    yield from training(*row, accumulate=False)
-    yield from training(*row, accumulate=True)
+def whole_check(name, *rest):
+    if FUNCTIONS[name][0]:
+        yield from values(name, *rest)
+    yield from training(name, *rest, accumulate=False)
+    yield from training(name, *rest, accumulate=True)
 
 
 def ranking(options):
