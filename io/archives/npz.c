@@ -157,6 +157,8 @@ static void scan_arrays(singa_scope *scope, singa_archive *archive, zip_t *zip, 
             singa_fail_context(scope, "%s", status.name);
         }
     }
+    if (archive->member_count == 0 && zip_name_locate(zip, "xl/workbook.xml", 0) >= 0)
+        singa_fail(scope, SINGA_ERROR_FORMAT, "it is an Excel workbook; save the sheet as CSV");
     if (count > 0 && archive->member_count == 0)
         singa_fail(scope, SINGA_ERROR_FORMAT,
                    "it is a zip without .npy files; if it is a PyTorch checkpoint, save its "

@@ -11,8 +11,8 @@ singa_module *build_cnn(singa_scope *scope, singa_module *input, singa_shape sha
         cells = (shape.sizes[1] / SHRINKAGE) * (shape.sizes[2] / SHRINKAGE);
     if (cells == 0)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "it takes images [channels, height, width] of at least %d x %d, not %s; mlp "
-                   "takes any shape",
+                   "it takes images [channels, height, width] of at least %d x %d, not %s; the "
+                   "channels come first, and mlp takes any shape",
                    SHRINKAGE, SHRINKAGE, singa_format_shape(shape).text);
 
     singa_conv_options padded = SINGA_CONV_DEFAULTS;

@@ -206,6 +206,7 @@ static void other_kinds_of_file_are_named(void)
     refuse(BYTES("version https://git-lfs"), "Git LFS pointer");
     refuse(BYTES("<!doctype html><title>404</title>"), "a web page");
     refuse(ZIP(ZIP_STORED, {"model/data.pkl", BYTES("\x80\2")}), "PyTorch checkpoint");
+    refuse(ZIP(ZIP_STORED, {"xl/workbook.xml", BYTES("<workbook/>")}), "save the sheet as CSV");
     refuse(BYTES("width,height,label\n1,2,3\n"), "not an IDX, .npy, .npz or safetensors file");
 }
 
