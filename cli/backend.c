@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static void offer_backend(void *best, const singa_backend_info *info)
 {
@@ -16,7 +17,9 @@ static void suggest_backend(const char *backend)
     char *name = text_format("%.*s", (int)strcspn(backend, ":"), backend);
     singa_suggestion best = {.typed = name};
     singa_list_backends(offer_backend, &best);
-    if (!best.is_exact && best.hint[0])
+    if (!best.is_exact && strcasecmp(name, "gpu") == 0)
+        print_note("singa: note: the backends for a GPU are cuda and opencl");
+    else if (!best.is_exact && best.hint[0])
         print_note("singa: unknown backend '%s'%s", name, best.hint);
     free(name);
 }

@@ -12,6 +12,7 @@ enum { EXIT_USAGE = 2, MAX_OPTIONS = 64 };
 typedef enum option_kind {
     OPTION_SWITCH,
     OPTION_TEXT,
+    OPTION_LIST,    /* text with commas, which a repeat of the option adds to */
     OPTION_INTEGER, /* from `least` to `most` */
     OPTION_REAL,    /* finite, from `least` */
     OPTION_SIZE,    /* bytes, as 64M or 2G */
@@ -26,6 +27,8 @@ typedef struct option {
     int64_t least;
     int64_t most;             /* 0 for no limit */
     const char *const *words; /* ending with NULL */
+    const char *(*word_at)(
+        size_t index); /* what completion offers for a list; NULL past the last */
     singa_catalog catalog;
     bool required;
     bool repeats;           /* otherwise the last value counts */
@@ -40,6 +43,7 @@ typedef struct option_value {
     double real;
     const char **texts; /* every value of an option that repeats */
     size_t count;
+    char *list; /* owns the text of an OPTION_LIST */
 } option_value;
 
 /* The options that every command takes. */

@@ -4,8 +4,12 @@
 
 #include "text.h"
 
+#include <singa/extend.h>
+
 #include <stdlib.h>
 #include <string.h>
+
+enum { DESCRIPTION_VERSION = 1 };
 
 static json_t *read_json(const singa_archive *weights, const char *key)
 {
@@ -40,12 +44,24 @@ static void read_class_names(heritage *known)
     known->info.class_names = known->class_names;
 }
 
+/* A later description may keep the scaling elsewhere, and it would be lost without a word. */
+static void check_description(singa_scope *scope, const singa_archive *weights, const char *path)
+{
+    json_t *net = read_json(weights, ARCHITECTURE_KEY);
+    if (json_integer_value(json_object_get(net, "version")) > DESCRIPTION_VERSION)
+        singa_fail(scope, SINGA_ERROR_UNSUPPORTED,
+                   "%s: the description's \"version\" is not %d; a later singa may read it", path,
+                   DESCRIPTION_VERSION);
+    json_decref(net);
+}
+
 heritage heritage_read(singa_scope *scope, const singa_module *saved, const char *weights_path)
 {
     heritage known = {
         .info = *singa_module_get_info(saved, &SINGA_MODULE_INFO_DEFAULTS),
         .weights = weights_path ? singa_archive_open(scope, weights_path) : NULL,
     };
+    check_description(scope, known.weights, weights_path);
     const char *architecture = singa_archive_metadata(known.weights, ARCHITECTURE_KEY);
     known.scaling = scaling_described(architecture);
     known.is_foreign = known.weights && !architecture;
@@ -66,12 +82,12 @@ void heritage_free(heritage *known)
     free((void *)known->class_names);
 }
 
-bool heritage_is_for(const heritage *known, const char *kind)
+bool heritage_takes_table(const heritage *known)
 {
     const char *text = known->info.preparation;
     json_t *preparation = text ? json_loads(text, 0, NULL) : NULL;
-    const char *own = json_string_value(json_object_get(preparation, "kind"));
-    bool matches = own && strcmp(own, kind) == 0;
+    const char *kind = json_string_value(json_object_get(preparation, "kind"));
+    bool is_for_images = kind && strcmp(kind, "image") == 0;
     json_decref(preparation);
-    return matches;
+    return text && !is_for_images;
 }

@@ -23,7 +23,7 @@ typedef struct heritage {
 heritage heritage_read(singa_scope *scope, const singa_module *saved, const char *weights_path);
 void heritage_free(heritage *known);
 
-/* Whether its data was prepared as this kind, such as "image". */
-bool heritage_is_for(const heritage *known, const char *kind);
+/* Whether it was trained on a CSV or a LIBSVM file. */
+bool heritage_takes_table(const heritage *known);
 
 #endif

@@ -93,6 +93,8 @@ cli_singa_SOURCES = \
 	cli/nonzeros.c \
 	cli/nonzeros.h \
 	cli/options.c \
+	cli/output_kind.c \
+	cli/output_kind.h \
 	cli/pool/files.c \
 	cli/pool/listing.c \
 	cli/pool/pool.h \

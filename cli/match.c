@@ -1,6 +1,8 @@
 /* Whether data suits a model, so that a mismatch is refused by name before any work. */
 #include "match.h"
 
+#include "output_kind.h"
+
 #include <singa/extend.h>
 #include <singa/ops.h>
 #include <singa/zoo.h>
@@ -59,15 +61,15 @@ static singa_tensor *trial_batch(singa_scope *scope, const singa_module *model,
     return singa_expand(scope, batch, shape);
 }
 
-singa_shape output_shape(singa_scope *scope, const singa_module *model, const singa_dataset *data)
+trial_output try_model(singa_scope *scope, const singa_module *model, const singa_dataset *data)
 {
     const singa_dataset_info *info = singa_dataset_get_info(data);
     singa_mark mark = singa_scope_mark(scope);
     /* Zeros, since a real sample could fail for its values, as a token that is too great does. */
     singa_tensor *output = singa_predict(scope, model, trial_batch(scope, model, info, 0));
-    singa_shape shape = singa_tensor_shape(output);
+    trial_output trial = {singa_tensor_shape(output), looks_like_softmax(scope, output)};
     singa_scope_unwind(scope, mark, NULL);
-    return shape;
+    return trial;
 }
 
 static void blame_samples(singa_scope *scope, const model_request *request, singa_shape trained_on,
@@ -82,7 +84,7 @@ static void blame_samples(singa_scope *scope, const model_request *request, sing
     free(model);
 }
 
-/* After output_shape has shown that the layers take such samples. */
+/* After try_model has shown that the layers take such samples. */
 static void check_greatest_token(singa_scope *scope, const model_request *request,
                                  const singa_module *model, const singa_dataset_info *info)
 {
@@ -105,14 +107,49 @@ static int64_t count_classes(singa_shape output, singa_shape target, const char 
     return strcmp(loss, "bce") == 0 || strcmp(loss, "bce-with-logits") == 0 ? 2 : 0;
 }
 
-void check_match(singa_scope *scope, const model_request *request, const singa_module *model,
+static void check_classes(singa_scope *scope, const model_request *request,
+                          const singa_module_info *known, const singa_dataset_info *info,
+                          int64_t classes)
+{
+    if (classes > 0 && info->classes > classes)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s has %" PRId64 " classes (labels up to %" PRId64 "), but %s has only %" PRId64
+                   "%s",
+                   request->data, info->classes, info->classes - 1, request->name, classes,
+                   request->only_scores ? "" : "; --new-head replaces its last layer");
+    /* Names that only the data has cannot be those that the model's outputs were trained for. */
+    bool is_other_task = info->class_names && known->class_count == 0 && info->classes < classes;
+    if (is_other_task && !request->only_scores && kind_of_model(request->name) == MODEL_SAVED)
+        print_note("singa: warning: %s has %" PRId64 " outputs for the %" PRId64
+                   " classes of %s; --new-head replaces its last layer",
+                   request->name, classes, info->classes, request->data);
+}
+
+/* Cross-entropy would take a second softmax, and learn little. */
+static void choose_loss_for_softmax(singa_scope *scope, const model_request *request,
+                                    singa_module *model, const char *loss)
+{
+    if (loss && strcmp(loss, "cross-entropy") == 0)
+        print_note("singa: warning: %s ends in a softmax, but cross-entropy takes logits; "
+                   "--loss log-loss takes probabilities",
+                   request->name);
+    if (loss)
+        return;
+    print_note("loss     log-loss, since the model ends in a softmax");
+    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
+    singa_module_get_info(model, &info);
+    info.loss = "log-loss";
+    singa_module_set_info(scope, model, &info);
+}
+
+void check_match(singa_scope *scope, const model_request *request, singa_module *model,
                  const singa_dataset *data)
 {
     if (singa_scope_status(scope) != SINGA_OK)
         return;
     const singa_dataset_info *info = singa_dataset_get_info(data);
     const singa_module_info *known = singa_module_get_info(model, &SINGA_MODULE_INFO_DEFAULTS);
-    singa_shape output = output_shape(scope, model, data);
+    trial_output output = try_model(scope, model, data);
     if (singa_scope_status(scope) != SINGA_OK) {
         blame_samples(scope, request, known->input_shape, info);
         return;
@@ -120,11 +157,8 @@ void check_match(singa_scope *scope, const model_request *request, const singa_m
     if (info->tokens > 0)
         check_greatest_token(scope, request, model, info);
     const char *loss = request->loss ? request->loss : known->loss;
-    int64_t classes = count_classes(output, info->target_shape, loss);
-    if (classes > 0 && info->classes > classes)
-        singa_fail(scope, SINGA_ERROR_ARGUMENT,
-                   "%s has %" PRId64 " classes (labels up to %" PRId64 "), but %s has only %" PRId64
-                   "%s",
-                   request->data, info->classes, info->classes - 1, request->name, classes,
-                   request->only_scores ? "" : "; --new-head replaces its last layer");
+    check_classes(scope, request, known, info,
+                  count_classes(output.shape, info->target_shape, loss));
+    if (output.is_softmax && info->classes > 0)
+        choose_loss_for_softmax(scope, request, model, loss);
 }

@@ -9,13 +9,18 @@
 /* The length of a sample, if it is tokens with a target for each. Else 0. */
 int64_t tokens_in_sample(const singa_dataset *data);
 
-/* What the model gives for a batch of one sample. A scalar after an error. */
-singa_shape output_shape(singa_scope *scope, const singa_module *model, const singa_dataset *data);
+/* What the model gives for a batch of one sample. */
+typedef struct trial_output {
+    singa_shape shape; /* a scalar after an error */
+    bool is_softmax;
+} trial_output;
+trial_output try_model(singa_scope *scope, const singa_module *model, const singa_dataset *data);
 
-/* Each sets the scope's error. The first needs no model yet: it tells text from other data. */
+/* Each sets the scope's error. The first needs no model yet: it tells text from other data. The
+ * second also gives a model that ends in a softmax its loss, unless one is named. */
 void check_kind_of_data(singa_scope *scope, const model_request *request,
                         const singa_dataset *data);
-void check_match(singa_scope *scope, const model_request *request, const singa_module *model,
+void check_match(singa_scope *scope, const model_request *request, singa_module *model,
                  const singa_dataset *data);
 
 /* The size of the first axis of a model's first input, or 0 if that may vary. */

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* Numbers for names would only swell the file of a model with more classes. */
@@ -66,6 +67,24 @@ static bool fit_images(const singa_dataset *data, singa_shape wanted,
     return recolours || resizes;
 }
 
+/* Says what to do about data that differs from what the model was trained on. */
+static void explain_difference(singa_scope *scope, const model_request *request,
+                               const heritage *known, const singa_dataset *data)
+{
+    const char *trained = request->weights ? request->weights : request->name;
+    const char *error = singa_scope_error(scope);
+    bool could_renew = known->info.class_count > 0 && !request->only_scores && !request->new_head;
+    if (could_renew &&
+        (strstr(error, "classes of the training data") || strstr(error, "the model's classes")))
+        singa_fail_context(scope, "%s needs --new-head for other classes", trained);
+    if (heritage_takes_table(known) && strstr(error, "it is not for images"))
+        singa_fail_context(scope, "%s was trained on a table", trained);
+    if (data && heritage_takes_table(known) && !singa_dataset_get_info(data)->preparation)
+        print_note("singa: warning: %s was trained on a table, whose scaling %s does not get; "
+                   "its values must be scaled already",
+                   trained, request->data);
+}
+
 static singa_dataset *open_data(singa_scope *scope, const model_request *request,
                                 const heritage *known)
 {
@@ -86,6 +105,7 @@ static singa_dataset *open_data(singa_scope *scope, const model_request *request
         singa_dataset_close(data);
         data = singa_dataset_open(scope, request->data, &options);
     }
+    explain_difference(scope, request, known, data);
     check_kind_of_data(scope, request, data);
     return data;
 }

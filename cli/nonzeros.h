@@ -12,7 +12,7 @@ enum { ID_COLUMNS = MODEL_OPTION_COUNT, VALUE_COLUMN, NONZEROS_OPTION_END };
 /* clang-format off */
 #define NONZEROS_OPTIONS                                                                           \
     [ID_COLUMNS] = {"--ids", "A,B,...", "of a sparse tensor in CSV: a column for each mode",       \
-                    .kind = OPTION_TEXT},                                                          \
+                    .kind = OPTION_LIST},                                                          \
     [VALUE_COLUMN] = {"--value", "COLUMN", "and the column of its values", .kind = OPTION_TEXT}
 /* clang-format on */
 

@@ -14,6 +14,7 @@
 
 enum {
     HELP_COLUMN = 26,
+    HELP_WIDTH = 80,
     MAX_THREADS = 1024 /* the library's limit */
 };
 
@@ -142,6 +143,15 @@ static int parse_size(const invocation *call, const option *spec, option_value *
     return EXIT_SUCCESS;
 }
 
+static void extend_list(option_value *value)
+{
+    if (value->list)
+        text_append(&value->list, ",%s", value->text);
+    else
+        value->list = text_format("%s", value->text);
+    value->text = value->list;
+}
+
 static int parse_value(const invocation *call, const option *spec, option_value *value)
 {
     value->given = true;
@@ -154,6 +164,8 @@ static int parse_value(const invocation *call, const option *spec, option_value 
         value->texts = with_room(value->texts, value->count, sizeof *value->texts);
         value->texts[value->count++] = value->text;
     }
+    if (spec->kind == OPTION_LIST)
+        extend_list(value);
     if (spec->kind == OPTION_INTEGER)
         return parse_integer(call, spec, value);
     if (spec->kind == OPTION_REAL)
@@ -281,12 +293,28 @@ int parse_arguments(const command *const *commands, char **arguments, invocation
 
 void free_invocation(invocation *call)
 {
-    for (size_t index = 0; index < MAX_OPTIONS; index++)
+    for (size_t index = 0; index < MAX_OPTIONS; index++) {
         free(call->values[index].texts);
+        free(call->values[index].list);
+    }
     free(call->further);
 }
 
 /* ---- Help ---- */
+
+/* From HELP_COLUMN on, in as many lines as it needs. */
+static void print_wrapped(const char *text)
+{
+    enum { ROOM = HELP_WIDTH - HELP_COLUMN };
+    while (strlen(text) > ROOM) {
+        const char *space = memrchr(text, ' ', ROOM + 1);
+        if (!space)
+            break;
+        printf("%.*s\n%*s", (int)(space - text), text, HELP_COLUMN, "");
+        text = space + 1;
+    }
+    puts(text);
+}
 
 static void print_option_list(const char *title, const option *options, size_t count)
 {
@@ -297,9 +325,11 @@ static void print_option_list(const char *title, const option *options, size_t c
             continue;
         int used = spec->short_name ? printf("  %s, ", spec->short_name) : printf("  ");
         used += printf("%s %s", spec->name, spec->placeholder ? spec->placeholder : "");
-        char *choices = spec->kind == OPTION_CHOICE ? list_choices(spec) : NULL;
-        printf("%*s%s%s\n", HELP_COLUMN - used, "", choices ? choices : "", spec->help);
-        free(choices);
+        char *help = spec->kind == OPTION_CHOICE ? list_choices(spec) : text_format("%s", "");
+        text_append(&help, "%s", spec->help);
+        printf("%*s", HELP_COLUMN - used, "");
+        print_wrapped(help);
+        free(help);
     }
 }
 

@@ -45,9 +45,9 @@ extern const char *const label_kinds[], *const missing_policies[], *const decima
                .kind = OPTION_TEXT},                                                               \
     [LABEL_KIND] = {"--label-kind", "KIND", ": what that column holds",                            \
                     .kind = OPTION_CHOICE, .words = label_kinds},                                  \
-    [IGNORED] = {"--ignore", "COLUMNS", "leave these out, as 'id,name'", .kind = OPTION_TEXT},     \
+    [IGNORED] = {"--ignore", "COLUMNS", "leave these out, as 'id,name'", .kind = OPTION_LIST},     \
     [CATEGORICAL] = {"--categorical", "COLUMNS", "take these as categories, even if numbers",      \
-                     .kind = OPTION_TEXT},                                                         \
+                     .kind = OPTION_LIST},                                                         \
     MISSING_OPTION,                                                                                \
     DECIMAL_MARK_OPTION,                                                                           \
     IMAGE_OPTIONS,                                                                                 \

@@ -1,6 +1,7 @@
 /* What a command line says about a model and its data. */
 #include "request.h"
 
+#include "output_kind.h"
 #include "run_folder.h"
 
 #include <singa/zoo.h>
@@ -17,14 +18,27 @@ model_kind kind_of_model(const char *name)
     return text_has_extension(name, ".json") ? MODEL_DESCRIBED : MODEL_SAVED;
 }
 
+const char *advice_for_untrained(const char *name)
+{
+    if (kind_of_model(name) == MODEL_BUILT_IN && access(name, F_OK) == 0)
+        return "for the path of that name, write ./ before it";
+    return "name a saved model, or add --weights";
+}
+
 char *model_path(const char *path)
 {
     char *inside = run_folder_path(path, RUN_MODEL);
     char *checkpoint = run_folder_path(path, RUN_CHECKPOINT);
     /* An unfinished run has no model yet, and the error should name the file that it lacks. */
-    bool is_run = access(inside, F_OK) == 0 || access(checkpoint, F_OK) == 0;
+    bool is_finished = access(inside, F_OK) == 0;
+    bool is_unfinished = !is_finished && access(checkpoint, F_OK) == 0;
+    static bool has_told;
+    if (is_unfinished && !has_told)
+        print_note("singa: note: %s is an unfinished run; finish it with --resume, or name %s",
+                   path, checkpoint);
+    has_told |= is_unfinished;
     free(checkpoint);
-    if (is_run)
+    if (is_finished || is_unfinished)
         return inside;
     free(inside);
     return text_format("%s", path);
@@ -32,12 +46,9 @@ char *model_path(const char *path)
 
 static singa_label_kind label_kind_for(const char *loss)
 {
-    bool is_for_classes = strcmp(loss, "cross-entropy") == 0;
-    bool is_for_numbers =
-        strcmp(loss, "mse") == 0 || strcmp(loss, "l1") == 0 || strcmp(loss, "huber") == 0;
-    if (is_for_numbers)
+    if (is_loss_of_numbers(loss))
         return SINGA_LABEL_NUMBERS;
-    return is_for_classes ? SINGA_LABEL_CLASSES : SINGA_LABEL_BY_CONTENT;
+    return is_loss_of_classes(loss) ? SINGA_LABEL_CLASSES : SINGA_LABEL_BY_CONTENT;
 }
 
 int read_model_request(const invocation *call, model_request *request)

@@ -7,6 +7,9 @@
 typedef enum model_kind { MODEL_BUILT_IN, MODEL_DESCRIBED, MODEL_SAVED } model_kind;
 model_kind kind_of_model(const char *name);
 
+/* For a built-in or described model that was given no weights. */
+const char *advice_for_untrained(const char *name);
+
 /* The model in a run's folder, or else the path as it is. The caller frees it. */
 char *model_path(const char *path);
 

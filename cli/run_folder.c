@@ -30,6 +30,26 @@ char *run_folder_path(const char *folder, run_file file)
     return text_format("%s%s%s", folder, slash && !slash[1] ? "" : "/", file_names[file]);
 }
 
+void protect_input(singa_scope *scope, const char *input, const char *output)
+{
+    struct stat read;
+    struct stat written;
+    if (stat(input, &read) == 0 && stat(output, &written) == 0 && read.st_dev == written.st_dev &&
+        read.st_ino == written.st_ino)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s is an input, and would be replaced by %s; choose another --out", input,
+                   output);
+}
+
+void protect_input_from_run(singa_scope *scope, const char *input, const char *folder)
+{
+    for (run_file file = 0; file < RUN_FILE_COUNT; file++) {
+        char *path = run_folder_path(folder, file);
+        protect_input(scope, input, path);
+        free(path);
+    }
+}
+
 /* As mkdir -p does. Returns whether the last folder is new. */
 static bool make_folders(singa_scope *scope, const char *path)
 {

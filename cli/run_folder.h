@@ -28,6 +28,11 @@ typedef struct run_folder {
 /* The caller frees it. */
 char *run_folder_path(const char *folder, run_file file);
 
+/* Fails if writing `output` would replace `input`. */
+void protect_input(singa_scope *scope, const char *input, const char *output);
+/* The same for each file of a run in that folder. */
+void protect_input_from_run(singa_scope *scope, const char *input, const char *folder);
+
 /* Creates the folder, keeps other runs out of it, and makes sure that its files can be written. An
  * earlier run's need `overwrite`, or `resume` and a checkpoint. Release it after an error too. */
 run_folder run_folder_claim(singa_scope *scope, const char *path, bool overwrite, bool resume);

@@ -2,6 +2,7 @@
 #include "scores.h"
 
 #include "match.h"
+#include "output_kind.h"
 
 #include <singa/extend.h>
 
@@ -25,7 +26,7 @@ bool has_perplexity(const singa_dataset *data, const singa_recipe *recipe)
 {
     bool is_smoothed = recipe->loss_options && recipe->loss_options->label_smoothing > 0;
     return tokens_in_sample(data) > 0 && !is_smoothed &&
-           (!recipe->loss || uses_loss(recipe, "cross-entropy"));
+           (!recipe->loss || is_loss_of_classes(recipe->loss));
 }
 
 score_sheet sheet_of_scores(const singa_scores *scores, bool perplexity)
@@ -41,7 +42,7 @@ score_sheet sheet_of_scores(const singa_scores *scores, bool perplexity)
 /* The data may lack some of the model's classes, so the model is asked. */
 static int64_t count_outputs(singa_scope *scope, const scoring *task)
 {
-    singa_shape shape = output_shape(scope, task->model, task->data);
+    singa_shape shape = try_model(scope, task->model, task->data).shape;
     return shape.rank > 1 ? shape.sizes[shape.rank - 1] : 1;
 }
 
@@ -91,6 +92,9 @@ static void measure_classes(singa_scope *scope, singa_trainer *trainer, const sc
         sheet_add(sheet, "test_auc", "AUC", singa_metrics_auc(scope, metrics, which));
     if (task->confusion && singa_scope_status(scope) == SINGA_OK)
         sheet->confusion = read_confusion(scope, metrics, classes);
+    const singa_dataset_info *data = singa_dataset_get_info(task->data);
+    sheet->class_names = data->class_names;
+    sheet->name_count = data->class_names ? data->classes : 0;
     singa_metrics_destroy(metrics);
 }
 
@@ -115,7 +119,7 @@ bool sheet_measure(singa_scope *scope, const scoring *task, score_sheet *sheet)
         *sheet = sheet_of_scores(scores, has_perplexity(task->data, recipe));
         bool has_classes = !isnan(scores->accuracy);
         bool has_values = singa_dataset_get_info(task->data)->classes == 0 &&
-                          !uses_loss(recipe, "cross-entropy") &&
+                          !is_loss_of_classes(recipe->loss) &&
                           !uses_loss(recipe, "bce-with-logits");
         if (has_classes)
             measure_classes(scope, trainer, task, sheet);

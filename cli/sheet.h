@@ -14,7 +14,9 @@ typedef struct score_sheet {
         double value;
     } figures[MAX_FIGURES]; /* the loss comes first */
     size_t count;
-    json_t *confusion; /* rows of counts, or NULL */
+    json_t *confusion;  /* rows of counts, or NULL */
+    int64_t name_count; /* of its first rows; the names are borrowed */
+    const char *const *class_names;
 } score_sheet;
 
 void sheet_add(score_sheet *sheet, const char *key, const char *label, double value);

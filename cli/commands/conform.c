@@ -14,9 +14,15 @@ enum { OP, CASE, CASES, ROUNDS, SEED, SHARD, FALLBACK, OPTION_COUNT };
 /* Keeps the number of every case within an int. */
 enum { MOST_ROUNDS = 1000000 };
 
+static const char *op_name_at(size_t index)
+{
+    const conform_op *entry = conform_op_at(index);
+    return entry ? conform_name(entry->op) : NULL;
+}
+
 static const option options[OPTION_COUNT] = {
     [OP] = {"--op", "NAME[,NAME]", "only these ops; 'device' names the device's checks",
-            .kind = OPTION_TEXT, .repeats = true},
+            .kind = OPTION_LIST, .word_at = op_name_at},
     [CASE] = {"--case", "N", "only this case, of one op", .kind = OPTION_INTEGER, .most = INT_MAX},
     [CASES] = {"--cases", "N", "at most N cases an op and round, for a slow device",
                .kind = OPTION_INTEGER, .least = 1},
@@ -67,14 +73,11 @@ static int select_op(const invocation *call, const char *name, selection *chosen
 
 static int select_ops(const invocation *call, selection *chosen)
 {
-    const option_value *lists = &call->values[OP];
+    char *list = call->values[OP].given ? text_format("%s", call->values[OP].text) : NULL;
     int status = EXIT_SUCCESS;
-    for (size_t index = 0; index < lists->count; index++) {
-        char *list = text_format("%s", lists->texts[index]);
-        for (char *rest = list; rest && status == EXIT_SUCCESS;)
-            status = select_op(call, strsep(&rest, ","), chosen);
-        free(list);
-    }
+    for (char *rest = list; rest && status == EXIT_SUCCESS;)
+        status = select_op(call, strsep(&rest, ","), chosen);
+    free(list);
     return status;
 }
 

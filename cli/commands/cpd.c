@@ -29,7 +29,7 @@ static const option options[CPD_OPTION_COUNT] = {
     [CPD_TUNE_SECONDS] = {"--tune-seconds", "X", "the time for that search (default 10)",
                           .kind = OPTION_REAL},
     [CPD_IDS] = {"--ids", "A,B,...", "a CSV file's columns of ids, one for each mode",
-                 .kind = OPTION_TEXT},
+                 .kind = OPTION_LIST},
     [CPD_VALUE] = {"--value", "COLUMN", "a CSV file's column of values", .kind = OPTION_TEXT},
     [CPD_DECIMAL_MARK] = {"--decimal-mark", "MARK", ", where a CSV file is ambiguous",
                           .kind = OPTION_CHOICE, .words = decimal_marks},

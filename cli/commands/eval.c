@@ -58,8 +58,8 @@ static int run(const invocation *call)
     request.reading.pool = open_or_create_pool(scope, values[POOL].text);
     model_and_data pair = open_model_and_data(scope, &request);
     if (pair.model && kind_of_model(request.name) != MODEL_SAVED && !request.weights)
-        print_note("singa: warning: %s is untrained; name a saved model, or add --weights",
-                   request.name);
+        print_note("singa: warning: %s is untrained; %s", request.name,
+                   advice_for_untrained(request.name));
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
     recipe.loss = request.loss
@@ -99,7 +99,7 @@ const command eval_command = {
     .details = "MODEL is a model.safetensors that train wrote, its folder, an .onnx file, or a\n"
                "built-in name or a .json description, to go with --weights.\n"
                "The test split is scored, or all the data if it has none.",
-    .example = "singa eval runs/cnn --data fashion-mnist",
+    .example = "singa eval runs/cnn --data images/",
     .options = options,
     .option_count = OPTION_COUNT,
     .joins_ranks = true,

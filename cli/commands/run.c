@@ -1,7 +1,9 @@
 /* singa run: inference, into .npy files or as predictions. */
 #include "backend.h"
 #include "model.h"
+#include "output_kind.h"
 #include "run/predictions.h"
+#include "run_folder.h"
 
 #include <singa/autograd.h>
 #include <singa/extend.h>
@@ -80,6 +82,21 @@ static void compute_batch(inference *job)
 
 /* ---- Files ---- */
 
+static char *output_path(const char *folder, size_t index)
+{
+    return text_format("%s/output_%zu.npy", folder, index);
+}
+
+static void protect_inputs(const inference *job, const invocation *call)
+{
+    for (size_t output = 0; output < job->output_count; output++) {
+        char *path = output_path(call->values[OUT].text, output);
+        for (size_t input = 0; input < call->further_count; input++)
+            protect_input(job->scope, call->further[input], path);
+        free(path);
+    }
+}
+
 static void keep_outputs(inference *job)
 {
     for (size_t index = 0; index < job->output_count; index++) {
@@ -111,7 +128,7 @@ static void save_outputs(inference *job, const char *folder, json_t *list)
         singa_tensor *output = join_output(job, index);
         const singa_port *port = singa_module_output(job->model, index);
         const char *name = port ? port->name : "output";
-        char *path = text_format("%s/output_%zu.npy", folder, index);
+        char *path = output_path(folder, index);
         if (singa_save_npy(job->scope, path, output) == SINGA_OK && !list)
             print_result("%s  %s, %s %s", path, name, singa_dtype_name(singa_tensor_dtype(output)),
                          singa_format_shape(singa_tensor_shape(output)).text);
@@ -134,15 +151,26 @@ static int64_t choose_top(const invocation *call, const heritage *known)
             singa_zoo_context(call->operand) == 0);
 }
 
+/* Without a loss on record, only a table's model is known to have no classes. */
+static bool predicts_numbers(const heritage *known)
+{
+    if (known->info.loss)
+        return is_loss_of_numbers(known->info.loss) && known->info.class_count == 0;
+    return heritage_takes_table(known) && known->info.class_count == 0;
+}
+
 static void infer(inference *job, const invocation *call)
 {
     singa_scope *scope = job->scope;
     const char *folder = call->values[OUT].text;
     json_t *list = call->common[COMMON_JSON].given ? must(json_array()) : NULL;
-    prediction_form form = {&job->known.info, choose_top(call, &job->known), list};
+    prediction_form form = {&job->known.info, choose_top(call, &job->known), list,
+                            is_loss_on_probabilities(job->known.info.loss)};
     singa_mark mark = singa_scope_mark(scope);
     while (feed_next(scope, &job->feed) && print_flush() == 0) {
         compute_batch(job);
+        if (form.top > 0 && job->feed.first == 0)
+            form.are_probabilities |= looks_like_softmax(scope, as_rows(scope, job->outputs[0]));
         if (folder)
             keep_outputs(job);
         else
@@ -163,8 +191,8 @@ static int run(const invocation *call)
     if (read_model_request(call, &request) != EXIT_SUCCESS)
         return EXIT_USAGE;
     if (kind_of_model(request.name) != MODEL_SAVED && !request.weights)
-        return usage_error(call, "%s is untrained; name a saved model, or add --weights",
-                           request.name);
+        return usage_error(call, "%s is untrained; %s", request.name,
+                           advice_for_untrained(request.name));
     if (call->values[TOP].given && call->values[OUT].given)
         return usage_error(call, "--top is for printed predictions; --out writes all the values");
 
@@ -176,8 +204,13 @@ static int run(const invocation *call)
     job.known = open_heritage(scope, &request, job.model);
     if (job.model)
         load_weights(scope, &request, &job.known, job.model);
+    if (call->values[TOP].integer > 0 && predicts_numbers(&job.known))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s predicts numbers, so --top has no classes",
+                   request.name);
     job.output_count = count_outputs(job.model);
     job.outputs = must(calloc(job.output_count, sizeof *job.outputs));
+    if (call->values[OUT].given)
+        protect_inputs(&job, call);
     job.feed =
         feed_open(scope, (feed_request){call->further, call->further_count, job.model, &job.known,
                                         request.reading, call->values[BATCH].integer,

@@ -153,6 +153,8 @@ static int train(const invocation *call)
     singa_scope *scope = open_ranks(call, &comm);
     training run = {.call = call, .scope = scope, .comm = comm, .recipe = make_recipe(scope, call)};
     run.recipe.comm = comm;
+    if (values[OUT].given)
+        protect_input_from_run(scope, request.data, values[OUT].text);
     if (values[OUT].given && singa_comm_rank(comm) > 0)
         run.folder = run_folder_name(values[OUT].text);
     else if (values[OUT].given)
@@ -204,7 +206,7 @@ const command train_command = {
                "options amend.\n"
                "With --optimizer, momentum, decay, clipping and warm-up are off unless given.\n"
                "Under mpirun or srun, the ranks divide each batch.",
-    .example = "singa train cnn --data fashion-mnist --epochs 2 --out runs/cnn",
+    .example = "singa train cnn --data images/ --epochs 2 --out runs/cnn",
     .options = train_options,
     .option_count = TRAIN_OPTION_COUNT,
     .joins_ranks = true,

@@ -92,6 +92,8 @@ static void complete_value(const option *spec, char *typed)
         return;
     for (size_t index = 0; spec->kind == OPTION_CHOICE && choice_at(spec, index); index++)
         offer(typed, choice_at(spec, index));
+    for (size_t index = 0; spec->word_at && spec->word_at(index); index++)
+        offer(typed, spec->word_at(index));
     if (spec == option_at(NULL, COMMON_BACKEND))
         singa_list_backends(offer_backend, typed);
 }

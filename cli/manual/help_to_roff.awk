@@ -49,6 +49,12 @@ part != "command" || block == "names" || block == "common" { next }
     next
 }
 
+block == "options" && /^   / {
+    sub(/^ +/, "")
+    print escaped($0)
+    next
+}
+
 block == "options" {
     set_verbatim(0)
     print_option($0)

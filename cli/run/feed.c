@@ -104,8 +104,9 @@ static void open_table(singa_scope *scope, input_feed *feed)
 {
     singa_dataset_options options = options_for_prediction(&feed->request);
     const char *path = feed->request.paths[0];
-    /* Raw numbers would pass for scaled ones. */
-    if (text_has_extension(path, ".npy") || text_has_extension(path, ".npz"))
+    /* An array's raw numbers would pass for scaled ones. */
+    if (text_has_extension(path, ".npy") || text_has_extension(path, ".npz") ||
+        content_of(path) == HOLDS_IMAGE)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "%s: the model was trained on a table, and needs one with the same columns",
                    path);
@@ -223,7 +224,7 @@ input_feed feed_open(singa_scope *scope, feed_request request)
     feed.batch = must(calloc(feed.width, sizeof *feed.batch));
     if (singa_scope_status(scope) != SINGA_OK)
         return feed;
-    bool takes_table = request.known->info.preparation && !heritage_is_for(request.known, "image");
+    bool takes_table = heritage_takes_table(request.known);
     bool takes_images = feed.width == 1 && !takes_table;
     if (takes_images && request.path_count == 1 && names_packed_images(request.paths[0]))
         open_packed_images(scope, &feed);

@@ -11,7 +11,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 /* The fewest digits that give the same float32. */
@@ -82,9 +81,9 @@ static host_rows read_values(singa_scope *scope, singa_tensor *output)
 }
 
 /* One output is for the second of two classes. */
-static singa_tensor *to_probabilities(singa_scope *scope, singa_tensor *output, const char *loss)
+static singa_tensor *to_probabilities(singa_scope *scope, singa_tensor *output,
+                                      bool are_probabilities)
 {
-    bool are_probabilities = loss && strcmp(loss, "bce") == 0;
     if (singa_tensor_size(output, 1) > 1)
         return are_probabilities ? output : singa_softmax(scope, output, 1);
     singa_tensor *second = are_probabilities ? output : singa_sigmoid(scope, output);
@@ -92,14 +91,18 @@ static singa_tensor *to_probabilities(singa_scope *scope, singa_tensor *output, 
     return singa_concat(scope, both, COUNT_OF(both), 1);
 }
 
+singa_tensor *as_rows(singa_scope *scope, singa_tensor *output)
+{
+    return singa_reshape(scope, output, SINGA_SHAPE(singa_tensor_size(output, 0), -1));
+}
+
 static host_rows read_classes(singa_scope *scope, const prediction_form *form, singa_tensor *output)
 {
-    singa_tensor *scores = singa_reshape(scope, singa_cast(scope, output, SINGA_FLOAT32),
-                                         SINGA_SHAPE(singa_tensor_size(output, 0), -1));
+    singa_tensor *scores = singa_cast(scope, as_rows(scope, output), SINGA_FLOAT32);
     if (singa_item(scope, singa_any(scope, singa_isnan(scope, scores), SINGA_ALL_AXES, false)) > 0)
         singa_fail(scope, SINGA_ERROR_NUMERIC,
                    "the model gives NaN; look for NaN or huge values in the input and the weights");
-    singa_tensor *probabilities = to_probabilities(scope, scores, form->info->loss);
+    singa_tensor *probabilities = to_probabilities(scope, scores, form->are_probabilities);
     int64_t top = MIN(form->top, singa_tensor_size(probabilities, 1));
     singa_tensor *classes = NULL;
     host_rows host = read_values(scope, singa_topk(scope, probabilities, top, 1, true, &classes));

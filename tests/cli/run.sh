@@ -35,6 +35,17 @@ numbers_come_back_in_the_units_of_the_table() {
     cut -d ';' -f 1,2 asked.csv >short.csv
     fails 1 size singa run model short.csv
     fails 1 "trained on a table" singa run model "$data/line.npz"
+    printf '\x89PNG\r\n\x1a\n\0\0\0\rIHDR' >photo.png
+    fails 1 "trained on a table" singa run model photo.png
+    fails 1 "model predicts numbers" singa run model asked.csv --top 1
+    singa eval model --data "$data/line.npz" 2>&1 | grep 'must be scaled already'
+}
+
+a_repeated_list_adds_up() {
+    write_flats
+    train_linear --label verdict --ignore price --ignore size --out repeated
+    train_linear --label verdict --ignore price,size --out joined
+    cmp repeated/model.safetensors joined/model.safetensors
 }
 
 classes_come_back_by_name_and_stay_text() {
@@ -46,6 +57,15 @@ classes_come_back_by_name_and_stay_text() {
     [ "$(cut -d , -f 1,2,4 result | tail -n +2 | tr -d '"' | xargs -d '\n')" = "1,'=dear,cheap 2,cheap,'=dear" ]
     holds "($(awk -F , 'NR == 2 { print $3 + $5 }' result) - 1) ^ 2 < 1e-10"
     fails 2 "--top is for printed" singa run model asked.csv --top 1 --out outputs
+    sed s/cheap/fair/ flats.csv >other.csv
+    fails 1 "model needs --new-head" singa train model --data other.csv
+    echo '{"type": "linear", "inputs": 3, "outputs": 5}' >wide.json
+    singa train wide.json --data "$data/line.npz" --loss mse --steps 0 --out wide
+    singa train wide --data flats.csv --label verdict --ignore price --loss cross-entropy --steps 0 \
+        2>&1 | grep 'wide has 5 outputs for the 2 classes'
+    singa eval model --data flats.csv --confusion | grep -E '^ +1:( +[0-9]+){2}  cheap$'
+    singa eval model --data flats.csv --confusion --json >scores
+    [ "$(field scores class_names 0)" = =dear ]
 }
 
 tensors_give_what_eval_scores() {
@@ -61,6 +81,9 @@ tensors_give_what_eval_scores() {
     singa run mlp "$data/images/t10k-images-idx3-ubyte.gz" --batch 7 --weights model --out built
     cmp saved/output_0.npy built/output_0.npy
     fails 2 "add --weights" singa run mlp "$data/line.npz"
+    mv model mlp
+    fails 2 "write ./ before it" singa run mlp "$data/line.npz"
+    mv mlp model
     fails 2 "run needs MODEL INPUT" singa run model
     fails 1 "takes 1 input, not 2" singa run model "$data/line.npz" "$data/line.npz"
 }
@@ -69,12 +92,70 @@ an_unfinished_run_says_that_it_has_no_model() {
     singa train mlp --data "$data/pair.npz" --steps 1 --out run
     rm run/model.safetensors
     fails 1 "run/model.safetensors: cannot open it" singa eval run --data "$data/pair.npz"
+    grep -F 'finish it with --resume, or name run/checkpoint.safetensors' stderr
     fails 1 "run/model.safetensors: cannot open it" singa inspect run
     singa run run/checkpoint.safetensors "$data/pair.npz"
 }
 
+no_input_is_written_over() {
+    write_flats
+    cp flats.csv metrics.csv
+    fails 1 "metrics.csv is an input" \
+        singa train mlp --data metrics.csv --label verdict --out . --overwrite
+    cmp flats.csv metrics.csv
+
+    echo '{"type": "linear", "outputs": 1}' >line.json
+    singa train line.json --data "$data/pair.npz" --steps 0 --out model
+    singa run model "$data/pair.npz" --out first
+    singa run model first/output_0.npy --out second
+    cp first/output_0.npy kept.npy
+    fails 1 "output_0.npy is an input" singa run model first/output_0.npy --out first/
+    cmp first/output_0.npy kept.npy
+}
+
 bce_on_logits_names_the_other_loss() {
     fails 1 "use bce-with-logits" singa train mlp --data "$data/pair.npz" --loss bce --lr 0.1
+}
+
+# The two nets start from the same weights, so they are one model, spelt in two ways.
+a_last_softmax_is_not_taken_twice() {
+    echo '{"type": "sequential", "layers": [{"type": "linear"}]}' >logits.json
+    echo '{"type": "sequential", "layers": [{"type": "linear"}, {"type": "softmax"}]}' >soft.json
+    printf '0.5\n2\n' >asked.csv
+    for net in logits soft; do
+        singa train $net.json --data "$data/five.npz" --steps 20 --lr 0.5 --out $net 2>$net.err
+        singa eval $net --data "$data/five.npz" --json >$net.scores
+        singa run $net asked.csv --json >$net.result
+    done
+    grep log-loss soft.err
+    none log-loss logits.err
+    holds "($(field logits.scores test_loss) - $(field soft.scores test_loss)) ^ 2 < 1e-10"
+    probability=$(field logits.result predictions 0 probability)
+    holds "($probability - $(field soft.result predictions 0 probability)) ^ 2 < 1e-10"
+
+    # With no loss on record, the values tell.
+    singa convert soft/model.safetensors weights.npz
+    singa run soft.json asked.csv --weights weights.npz --top 1 --json >bare.result
+    holds "($probability - $(field bare.result predictions 0 probability)) ^ 2 < 1e-10"
+    singa eval soft --data "$data/five.npz" --loss cross-entropy 2>&1 | grep 'ends in a softmax, but'
+}
+
+a_last_softmax_generates_the_same_text() {
+    seq 2000 >numbers.txt
+    for last in identity softmax; do
+        echo '{"type": "sequential", "layers": [{"type": "embedding", "tokens": 256, "width": 8},
+            {"type": "linear"}, {"type": "'$last'"}]}' >net.json
+        singa train net.json --data numbers.txt --context 8 --steps 20 --lr 0.1 --no-eval --out $last
+        singa generate $last --prompt 1 --length 20 >$last.txt
+    done
+    cmp identity.txt softmax.txt
+}
+
+weights_with_a_later_description_are_refused() {
+    singa train mlp --data "$data/pair.npz" --steps 0 --out run
+    LC_ALL=C sed -E 's/(\\"version\\": ?)1/\12/' run/model.safetensors >later.safetensors
+    fails 1 "a later singa may read it" \
+        singa eval mlp --weights later.safetensors --data "$data/pair.npz"
 }
 
 a_new_head_keeps_the_rest() {
@@ -99,9 +180,14 @@ a_new_head_keeps_the_rest() {
 }
 
 run numbers_come_back_in_the_units_of_the_table
+run a_repeated_list_adds_up
 run classes_come_back_by_name_and_stay_text
 run tensors_give_what_eval_scores
 run an_unfinished_run_says_that_it_has_no_model
+run no_input_is_written_over
 run bce_on_logits_names_the_other_loss
+run a_last_softmax_is_not_taken_twice
+run a_last_softmax_generates_the_same_text
+run weights_with_a_later_description_are_refused
 run a_new_head_keeps_the_rest
 finish

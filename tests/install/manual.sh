@@ -91,6 +91,7 @@ completes_values() {
     completes 'singa train cnn --optimizer=adam' adam adamw
     completes 'singa cpd x --precision ' f32 f64
     completes 'singa train cnn --backend cp' cpu
+    completes 'singa conform --op matm' matmul
     completes 'singa train cnn --nonsense=a'
 }
 

@@ -10,6 +10,7 @@
 static const option options[] = {
     {"--switch", .short_name = "-s"},
     {"--text", "T", .kind = OPTION_TEXT, .repeats = true},
+    {"--list", "A,B", .kind = OPTION_LIST},
     {0},
     {"--integer", "N", .kind = OPTION_INTEGER, .least = 1, .most = 9, .required = true},
     {"--long", "N", .kind = OPTION_INTEGER, .short_name = "-l"},
