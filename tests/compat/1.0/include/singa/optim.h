@@ -54,8 +54,8 @@ typedef struct singa_recipe {
     bool evaluate; /* score the test split, if there is one, after each epoch */
 
     /* The loss: a function of the program's own, or else "cross-entropy", "mse", "l1", "huber",
-     * "bce-with-logits" or "bce". NULL stands for mse with float targets, and with integer ones for
-     * cross-entropy or, if the model gives one logit, bce-with-logits. */
+     * "bce-with-logits", "bce" or "log-loss". NULL stands for mse with float targets, and with
+     * integer ones for cross-entropy or, if the model gives one logit, bce-with-logits. */
     const char *loss;
     const singa_loss_options *loss_options; /* may be NULL; a trainer retains their tensors */
     singa_tensor *(*custom_loss)(singa_scope *scope, void *user, singa_tensor *output,
