@@ -5,8 +5,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-static void settle_scaling(const column_load *load)
+static void settle_scaling(const column_load *load, const singa_dataset_options *options)
 {
+    if (load->column->type == COLUMN_TARGET ? options->raw_label : options->raw_inputs) {
+        load->column->mean = 0;
+        load->column->deviation = 1;
+        return;
+    }
     double count = load->count > 0 ? (double)load->count : 1;
     double offset = load->sum / count;
     double variance = load->squares / count - offset * offset;
@@ -99,7 +104,7 @@ void load_settle(singa_scope *scope, const table_loader *loader)
 {
     for (column_load *load = loader->loads; load < loader->loads + loader->width; load++) {
         if (!load->column->is_known && load->is_numeric)
-            settle_scaling(load);
+            settle_scaling(load, &loader->dataset->options);
         else if (!load->column->is_known)
             settle_names(scope, load->column);
     }

@@ -80,6 +80,8 @@ typedef struct singa_dataset_options {
     const char *ignored;     /* columns, with commas between them; or NULL */
     const char *categorical; /* the same, for those that hold categories, even if numbers */
     char decimal_mark;       /* '.' or ',', or 0 to tell by the content */
+    bool raw_inputs;         /* do not standardise them, unless `preparation` does */
+    bool raw_label;          /* the same, for a label that is a number */
 
     /* Images. docs/images.md has the language of transforms. */
     int64_t image_size;             /* the side of the square that is served; 0 for the usual one */
@@ -98,7 +100,7 @@ typedef struct singa_dataset_options {
     SINGA_LITERAL(singa_dataset_options, sizeof(singa_dataset_options), false, false, 0, 0, 0,     \
                   NULL, NULL, 0,                                                                   \
                   0,                                                                               \
-                  NULL, SINGA_LABEL_BY_CONTENT, SINGA_MISSING_FILL, NULL, NULL, 0,                 \
+                  NULL, SINGA_LABEL_BY_CONTENT, SINGA_MISSING_FILL, NULL, NULL, 0, false, false,   \
                   0, 0, false, false, NULL, NULL,                                                  \
                   NULL)
 /* clang-format on */
