@@ -65,8 +65,10 @@ heritage heritage_read(singa_scope *scope, const singa_module *saved, const char
     const char *architecture = singa_archive_metadata(known.weights, ARCHITECTURE_KEY);
     known.scaling = scaling_described(architecture);
     known.is_foreign = known.weights && !architecture;
-    if (!saved) {
+    if (!saved)
         known.info.input_shape = read_input_shape(known.weights);
+    /* What the outputs mean goes with the weights, unless those do not say. */
+    if (!saved || architecture) {
         known.info.loss = singa_archive_metadata(known.weights, "singa.loss");
         known.info.preparation = singa_archive_metadata(known.weights, "singa.preparation");
         read_class_names(&known);
@@ -82,12 +84,17 @@ void heritage_free(heritage *known)
     free((void *)known->class_names);
 }
 
-bool heritage_takes_table(const heritage *known)
+bool heritage_is_for(const heritage *known, const char *kind)
 {
     const char *text = known->info.preparation;
     json_t *preparation = text ? json_loads(text, 0, NULL) : NULL;
-    const char *kind = json_string_value(json_object_get(preparation, "kind"));
-    bool is_for_images = kind && strcmp(kind, "image") == 0;
+    const char *own = json_string_value(json_object_get(preparation, "kind"));
+    bool matches = own && strcmp(own, kind) == 0;
     json_decref(preparation);
-    return text && !is_for_images;
+    return matches;
+}
+
+bool heritage_takes_table(const heritage *known)
+{
+    return known->info.preparation && !heritage_is_for(known, "image");
 }

@@ -11,7 +11,7 @@
 #define ARCHITECTURE_KEY "singa.architecture"
 
 typedef struct heritage {
-    singa_module_info info; /* borrowed from the saved model, or else from the weights */
+    singa_module_info info; /* borrowed from the weights if we wrote them, or from the model */
     input_scaling scaling;  /* of the weights */
     bool is_foreign;        /* there are weights, and another framework wrote them */
     singa_archive *weights;
@@ -23,6 +23,8 @@ typedef struct heritage {
 heritage heritage_read(singa_scope *scope, const singa_module *saved, const char *weights_path);
 void heritage_free(heritage *known);
 
+/* Whether its data was prepared as this kind, such as "image". */
+bool heritage_is_for(const heritage *known, const char *kind);
 /* Whether it was trained on a CSV or a LIBSVM file. */
 bool heritage_takes_table(const heritage *known);
 

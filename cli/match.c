@@ -1,8 +1,6 @@
 /* Whether data suits a model, so that a mismatch is refused by name before any work. */
 #include "match.h"
 
-#include "output_kind.h"
-
 #include <singa/extend.h>
 #include <singa/ops.h>
 #include <singa/zoo.h>
@@ -36,6 +34,11 @@ void check_kind_of_data(singa_scope *scope, const model_request *request, const 
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "%s is text or tokens, which %s cannot model; choose lstm or gpt", request->data,
                    request->name);
+    if (request->wants_numbers && info->classes > 0)
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "--label-kind is for tables; the integer targets of %s are classes, so store "
+                   "numbers as floats",
+                   request->data);
     if (request->reading.context > 0 && request->reading.context != tokens)
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "--context %" PRId64 " is for a text file, but %s has samples of %s already",
@@ -66,8 +69,11 @@ trial_output try_model(singa_scope *scope, const singa_module *model, const sing
     const singa_dataset_info *info = singa_dataset_get_info(data);
     singa_mark mark = singa_scope_mark(scope);
     /* Zeros, since a real sample could fail for its values, as a token that is too great does. */
-    singa_tensor *output = singa_predict(scope, model, trial_batch(scope, model, info, 0));
-    trial_output trial = {singa_tensor_shape(output), looks_like_softmax(scope, output)};
+    singa_tensor *batch = trial_batch(scope, model, info, 0);
+    ending_watch watch;
+    ending_watch_begin(scope, &watch);
+    singa_tensor *output = singa_predict(scope, model, batch);
+    trial_output trial = {singa_tensor_shape(output), ending_watch_end(scope, &watch, output)};
     singa_scope_unwind(scope, mark, NULL);
     return trial;
 }
@@ -96,6 +102,12 @@ static void check_greatest_token(singa_scope *scope, const model_request *reques
                        request->data, info->tokens, request->name);
 }
 
+const char *loss_of(const model_request *request, const singa_module *model)
+{
+    return request->loss ? request->loss
+                         : singa_module_get_info(model, &SINGA_MODULE_INFO_DEFAULTS)->loss;
+}
+
 /* The classes that an output tells apart, or 0 if the loss takes the labels as plain numbers. */
 static int64_t count_classes(singa_shape output, singa_shape target, const char *loss)
 {
@@ -104,7 +116,7 @@ static int64_t count_classes(singa_shape output, singa_shape target, const char 
         return width;
     if (!loss)
         return width == 1 ? 2 : 0;
-    return strcmp(loss, "bce") == 0 || strcmp(loss, "bce-with-logits") == 0 ? 2 : 0;
+    return is_loss_of_bits(loss) ? 2 : 0;
 }
 
 static void check_classes(singa_scope *scope, const model_request *request,
@@ -119,27 +131,52 @@ static void check_classes(singa_scope *scope, const model_request *request,
                    request->only_scores ? "" : "; --new-head replaces its last layer");
     /* Names that only the data has cannot be those that the model's outputs were trained for. */
     bool is_other_task = info->class_names && known->class_count == 0 && info->classes < classes;
-    if (is_other_task && !request->only_scores && kind_of_model(request->name) == MODEL_SAVED)
-        print_note("singa: warning: %s has %" PRId64 " outputs for the %" PRId64
-                   " classes of %s; --new-head replaces its last layer",
-                   request->name, classes, info->classes, request->data);
+    if (is_other_task && kind_of_model(request->name) == MODEL_SAVED)
+        print_note("singa: warning: %s has %" PRId64 " outputs, and the %" PRId64
+                   " classes of %s are taken for the first of them; %s",
+                   request->name, classes, info->classes, request->data,
+                   request->only_scores ? "the scores are wrong unless that is so"
+                                        : "--new-head replaces its last layer");
 }
 
-/* Cross-entropy would take a second softmax, and learn little. */
-static void choose_loss_for_softmax(singa_scope *scope, const model_request *request,
-                                    singa_module *model, const char *loss)
+bool has_target_for_each(singa_shape output, singa_shape target)
 {
-    if (loss && strcmp(loss, "cross-entropy") == 0)
-        print_note("singa: warning: %s ends in a softmax, but cross-entropy takes logits; "
-                   "--loss log-loss takes probabilities",
-                   request->name);
-    if (loss)
-        return;
-    print_note("loss     log-loss, since the model ends in a softmax");
-    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
-    singa_module_get_info(model, &info);
-    info.loss = "log-loss";
-    singa_module_set_info(scope, model, &info);
+    int64_t outputs = 1;
+    int64_t targets = 1;
+    for (int axis = 1; axis < output.rank; axis++)
+        outputs *= output.sizes[axis];
+    for (int axis = 0; axis < target.rank; axis++)
+        targets *= target.sizes[axis];
+    return outputs == targets;
+}
+
+typedef struct ending_names {
+    const char *op;
+    const char *loss_on_logits;
+    const char *loss;
+} ending_names;
+
+static const ending_names softmax = {"softmax", "cross-entropy", "log-loss"};
+static const ending_names sigmoid = {"sigmoid", "bce-with-logits", "bce"};
+
+/* The usual loss for labels would take a second softmax or sigmoid, and learn little. */
+static void suit_loss_to_ending(singa_scope *scope, const model_request *request,
+                                singa_module *model, const singa_dataset_info *info,
+                                trial_output output)
+{
+    ending_names names = output.ending == ENDS_IN_SOFTMAX ? softmax : sigmoid;
+    const char *loss = loss_of(request, model);
+    if (output.ending == ENDS_IN_SOFTMAX && has_target_for_each(output.shape, SINGA_SCALAR_SHAPE)) {
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s ends in a softmax, which makes its one output always 1", request->name);
+    } else if (!loss && info->classes > 0) {
+        print_note("loss     %s, since the model ends in a %s", names.loss, names.op);
+        set_loss(scope, model, names.loss);
+    } else if (loss && strcmp(loss, names.loss_on_logits) == 0) {
+        print_note("singa: warning: %s ends in a %s, but %s takes logits; --loss %s takes "
+                   "probabilities",
+                   request->name, names.op, loss, names.loss);
+    }
 }
 
 void check_match(singa_scope *scope, const model_request *request, singa_module *model,
@@ -156,9 +193,8 @@ void check_match(singa_scope *scope, const model_request *request, singa_module 
     }
     if (info->tokens > 0)
         check_greatest_token(scope, request, model, info);
-    const char *loss = request->loss ? request->loss : known->loss;
     check_classes(scope, request, known, info,
-                  count_classes(output.shape, info->target_shape, loss));
-    if (output.is_softmax && info->classes > 0)
-        choose_loss_for_softmax(scope, request, model, loss);
+                  count_classes(output.shape, info->target_shape, loss_of(request, model)));
+    if (output.ending != ENDS_OTHERWISE)
+        suit_loss_to_ending(scope, request, model, info, output);
 }

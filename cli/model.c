@@ -3,6 +3,7 @@
 
 #include "content.h"
 #include "match.h"
+#include "output_kind.h"
 
 #include <singa/extend.h>
 #include <singa/zoo.h>
@@ -67,6 +68,11 @@ static bool fit_images(const singa_dataset *data, singa_shape wanted,
     return recolours || resizes;
 }
 
+static bool is_trained(const model_request *request)
+{
+    return kind_of_model(request->name) == MODEL_SAVED || request->weights;
+}
+
 /* Says what to do about data that differs from what the model was trained on. */
 static void explain_difference(singa_scope *scope, const model_request *request,
                                const heritage *known, const singa_dataset *data)
@@ -79,7 +85,10 @@ static void explain_difference(singa_scope *scope, const model_request *request,
         singa_fail_context(scope, "%s needs --new-head for other classes", trained);
     if (heritage_takes_table(known) && strstr(error, "it is not for images"))
         singa_fail_context(scope, "%s was trained on a table", trained);
-    if (data && heritage_takes_table(known) && !singa_dataset_get_info(data)->preparation)
+    const singa_dataset_info *info = singa_dataset_get_info(data);
+    if (is_trained(request) && !known->info.preparation && strcmp(info->format, "csv") == 0)
+        print_note("scaling  none, since %s has none on record", trained);
+    if (data && heritage_is_for(known, "table") && !info->preparation)
         print_note("singa: warning: %s was trained on a table, whose scaling %s does not get; "
                    "its values must be scaled already",
                    trained, request->data);
@@ -93,6 +102,9 @@ static singa_dataset *open_data(singa_scope *scope, const model_request *request
     options.test_only = request->only_scores && kind_of_model(request->name) == MODEL_SAVED;
     options.preparation = known->info.preparation;
     options.new_label = request->new_head;
+    /* A model that was trained elsewhere, or on arrays, has learnt the numbers as they are. */
+    options.raw_inputs = is_trained(request) && !options.preparation;
+    options.raw_label |= options.raw_inputs && !request->new_head;
     if (!request->new_head) {
         options.class_count = known->info.class_count;
         options.class_names = known->info.class_names;
@@ -179,6 +191,8 @@ model_and_data open_model_and_data(singa_scope *scope, const model_request *requ
         options.outputs = measures.outputs;
         pair.model = open_saved_model(scope, request, &options);
     }
+    if (request->weights && !known.is_foreign && !request->new_head)
+        set_loss(scope, pair.model, known.info.loss);
     /* A built-in model is made to measure. */
     if (kind_of_model(request->name) != MODEL_BUILT_IN)
         check_match(scope, request, pair.model, pair.data);

@@ -69,6 +69,10 @@ int read_model_request(const invocation *call, model_request *request)
     if (!values[LABEL_KIND].given && request->loss)
         request->reading.label_kind = label_kind_for(request->loss);
 
+    request->reading.raw_label = is_loss_of_bits(request->loss);
+    request->wants_numbers =
+        values[LABEL_KIND].given && request->reading.label_kind == SINGA_LABEL_NUMBERS;
+
     const char *name = request->name;
     bool is_path = strpbrk(name, "/.") || access(name, F_OK) == 0;
     if (!is_path && check_choice(call, SINGA_MODELS, "model", name) != EXIT_SUCCESS)

@@ -21,7 +21,8 @@ typedef struct model_request {
     singa_dataset_options reading;
     bool normalize;
     bool new_head;
-    bool only_scores; /* so that the training split may go unread */
+    bool wants_numbers; /* for labels, by --label-kind */
+    bool only_scores;   /* so that the training split may go unread */
 } model_request;
 
 /* A command's table of options starts with these rows, or with some of them. */

@@ -9,18 +9,12 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
     TOP = 5,
     MAX_CONFUSED_CLASSES = 4096 /* the matrix grows as their square */
 };
-
-static bool uses_loss(const singa_recipe *recipe, const char *name)
-{
-    return recipe->loss && strcmp(recipe->loss, name) == 0;
-}
 
 bool has_perplexity(const singa_dataset *data, const singa_recipe *recipe)
 {
@@ -44,6 +38,14 @@ static int64_t count_outputs(singa_scope *scope, const scoring *task)
 {
     singa_shape shape = try_model(scope, task->model, task->data).shape;
     return shape.rank > 1 ? shape.sizes[shape.rank - 1] : 1;
+}
+
+/* A yes or no for each output. The accuracy covers those, but the metrics of classes do not. */
+static bool has_several_labels(singa_scope *scope, const scoring *task)
+{
+    singa_shape output = try_model(scope, task->model, task->data).shape;
+    return output.rank > 1 && output.sizes[output.rank - 1] > 1 &&
+           has_target_for_each(output, singa_dataset_get_info(task->data)->target_shape);
 }
 
 static json_t *read_confusion(singa_scope *scope, const singa_metrics *metrics, int64_t classes)
@@ -117,14 +119,14 @@ bool sheet_measure(singa_scope *scope, const scoring *task, score_sheet *sheet)
     const singa_scores *scores = singa_evaluate(scope, trainer, task->data, task->split);
     if (scores) {
         *sheet = sheet_of_scores(scores, has_perplexity(task->data, recipe));
-        bool has_classes = !isnan(scores->accuracy);
+        bool has_classes = !isnan(scores->accuracy) && !has_several_labels(scope, task);
         bool has_values = singa_dataset_get_info(task->data)->classes == 0 &&
-                          !is_loss_of_classes(recipe->loss) &&
-                          !uses_loss(recipe, "bce-with-logits");
+                          !is_loss_of_classes(recipe->loss) && !is_loss_of_bits(recipe->loss);
         if (has_classes)
             measure_classes(scope, trainer, task, sheet);
         else if (task->confusion)
-            singa_fail(scope, SINGA_ERROR_ARGUMENT, "--confusion needs targets that are classes");
+            singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                       "--confusion needs targets that are classes, one at a time");
         else if (has_values)
             measure_values(scope, trainer, task, sheet);
     }

@@ -62,9 +62,7 @@ static int run(const invocation *call)
                    advice_for_untrained(request.name));
 
     singa_recipe recipe = SINGA_RECIPE_DEFAULTS;
-    recipe.loss = request.loss
-                      ? request.loss
-                      : singa_module_get_info(pair.model, &SINGA_MODULE_INFO_DEFAULTS)->loss;
+    recipe.loss = loss_of(&request, pair.model);
     recipe.comm = comm;
     if (values[BATCH].given)
         recipe.batch_size = values[BATCH].integer;

@@ -35,6 +35,7 @@ typedef struct inference {
     singa_module *model;
     input_feed feed;
     size_t output_count;
+    model_ending ending;
     singa_tensor **outputs; /* of the present batch */
     singa_tensor **kept;    /* of all batches, one after the other */
     size_t kept_count;
@@ -68,8 +69,11 @@ static void compute_batch(inference *job)
     if (!job->model)
         make_model_for(job, job->feed.batch[0]);
     bool enabled = singa_set_grad_enabled(scope, false);
+    ending_watch watch;
+    ending_watch_begin(scope, &watch);
     singa_forward_all(scope, job->model, job->feed.batch, job->feed.width, job->outputs,
                       job->output_count, SINGA_EVALUATION);
+    job->ending = ending_watch_end(scope, &watch, job->outputs[0]);
     singa_set_grad_enabled(scope, enabled);
     /* The model has learnt a table's number in units of its deviation. */
     const singa_dataset_info *table = singa_dataset_get_info(job->feed.data);
@@ -165,12 +169,12 @@ static void infer(inference *job, const invocation *call)
     const char *folder = call->values[OUT].text;
     json_t *list = call->common[COMMON_JSON].given ? must(json_array()) : NULL;
     prediction_form form = {&job->known.info, choose_top(call, &job->known), list,
-                            is_loss_on_probabilities(job->known.info.loss)};
+                            .are_probabilities = is_loss_on_probabilities(job->known.info.loss),
+                            .are_numbers = predicts_numbers(&job->known)};
     singa_mark mark = singa_scope_mark(scope);
     while (feed_next(scope, &job->feed) && print_flush() == 0) {
         compute_batch(job);
-        if (form.top > 0 && job->feed.first == 0)
-            form.are_probabilities |= looks_like_softmax(scope, as_rows(scope, job->outputs[0]));
+        form.are_probabilities |= job->ending != ENDS_OTHERWISE;
         if (folder)
             keep_outputs(job);
         else
@@ -204,9 +208,6 @@ static int run(const invocation *call)
     job.known = open_heritage(scope, &request, job.model);
     if (job.model)
         load_weights(scope, &request, &job.known, job.model);
-    if (call->values[TOP].integer > 0 && predicts_numbers(&job.known))
-        singa_fail(scope, SINGA_ERROR_ARGUMENT, "%s predicts numbers, so --top has no classes",
-                   request.name);
     job.output_count = count_outputs(job.model);
     job.outputs = must(calloc(job.output_count, sizeof *job.outputs));
     if (call->values[OUT].given)

@@ -2,6 +2,7 @@
 #include "interrupt.h"
 #include "match.h"
 #include "model.h"
+#include "output_kind.h"
 #include "pool/pool.h"
 #include "ranks.h"
 #include "resume.h"
@@ -16,12 +17,8 @@
 /* The model remembers its loss, for eval and for further training. */
 static void settle_loss(training *run)
 {
-    singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
-    singa_module_get_info(run->model, &info);
-    if (run->recipe.loss) {
-        info.loss = run->recipe.loss;
-        singa_module_set_info(run->scope, run->model, &info);
-    }
+    if (run->recipe.loss)
+        set_loss(run->scope, run->model, run->recipe.loss);
     run->recipe.loss = singa_module_get_info(run->model, &SINGA_MODULE_INFO_DEFAULTS)->loss;
     run->loss_options = SINGA_LOSS_DEFAULTS;
     run->loss_options.label_smoothing = run->call->values[LABEL_SMOOTHING].real;

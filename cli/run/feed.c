@@ -46,12 +46,21 @@ static int64_t first_positive(int64_t given, int64_t known, int64_t usual)
     return known > 0 ? known : usual;
 }
 
+static bool is_channel_count(int64_t size)
+{
+    return size == 1 || size == USUAL_CHANNELS;
+}
+
 static singa_tensor *read_image(singa_scope *scope, const feed_request *request, const char *path)
 {
     const singa_dataset_options *reading = &request->reading;
     singa_shape known = sample_shape(request);
     if (known.rank != 3)
         known = SINGA_SHAPE(0, 0, 0);
+    if (is_channel_count(known.sizes[2]) && !is_channel_count(known.sizes[0]))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the model takes its channels last, but images are read with them first; give "
+                   "it an .npy file");
     singa_shape shape =
         SINGA_SHAPE(first_positive(reading->channels, known.sizes[0], USUAL_CHANNELS),
                     first_positive(reading->image_size, known.sizes[1], USUAL_IMAGE_SIZE),

@@ -2,6 +2,8 @@
  * of the CSV. */
 #include "predictions.h"
 
+#include "output_kind.h"
+
 #include <singa/csv.h>
 #include <singa/extend.h>
 #include <singa/functions.h>
@@ -81,28 +83,32 @@ static host_rows read_values(singa_scope *scope, singa_tensor *output)
 }
 
 /* One output is for the second of two classes. */
-static singa_tensor *to_probabilities(singa_scope *scope, singa_tensor *output,
-                                      bool are_probabilities)
+static singa_tensor *to_probabilities(singa_scope *scope, const prediction_form *form,
+                                      singa_tensor *scores)
 {
-    if (singa_tensor_size(output, 1) > 1)
-        return are_probabilities ? output : singa_softmax(scope, output, 1);
-    singa_tensor *second = are_probabilities ? output : singa_sigmoid(scope, output);
-    singa_tensor *both[] = {singa_sub(scope, singa_scalar(scope, 1), second), second};
+    bool has_several = singa_tensor_size(scores, 1) > 1;
+    if (!form->are_probabilities)
+        scores = has_several && !is_loss_of_bits(form->info->loss) ? singa_softmax(scope, scores, 1)
+                                                                   : singa_sigmoid(scope, scores);
+    if (has_several)
+        return scores;
+    singa_tensor *both[] = {singa_sub(scope, singa_scalar(scope, 1), scores), scores};
     return singa_concat(scope, both, COUNT_OF(both), 1);
-}
-
-singa_tensor *as_rows(singa_scope *scope, singa_tensor *output)
-{
-    return singa_reshape(scope, output, SINGA_SHAPE(singa_tensor_size(output, 0), -1));
 }
 
 static host_rows read_classes(singa_scope *scope, const prediction_form *form, singa_tensor *output)
 {
-    singa_tensor *scores = singa_cast(scope, as_rows(scope, output), SINGA_FLOAT32);
+    singa_tensor *scores = singa_reshape(scope, singa_cast(scope, output, SINGA_FLOAT32),
+                                         SINGA_SHAPE(singa_tensor_size(output, 0), -1));
+    bool is_number = form->are_numbers && singa_tensor_size(scores, 1) == 1;
+    if (is_number || !singa_dtype_is_float(singa_tensor_dtype(output)))
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "the model predicts %s, not the scores of classes; --top 0 prints them",
+                   is_number ? "numbers" : "integers");
     if (singa_item(scope, singa_any(scope, singa_isnan(scope, scores), SINGA_ALL_AXES, false)) > 0)
         singa_fail(scope, SINGA_ERROR_NUMERIC,
                    "the model gives NaN; look for NaN or huge values in the input and the weights");
-    singa_tensor *probabilities = to_probabilities(scope, scores, form->are_probabilities);
+    singa_tensor *probabilities = to_probabilities(scope, form, scores);
     int64_t top = MIN(form->top, singa_tensor_size(probabilities, 1));
     singa_tensor *classes = NULL;
     host_rows host = read_values(scope, singa_topk(scope, probabilities, top, 1, true, &classes));

@@ -9,10 +9,8 @@ typedef struct prediction_form {
     int64_t top;  /* how many of the likeliest classes to give, or 0 for the values themselves */
     json_t *list; /* NULL to print CSV */
     bool are_probabilities; /* and not logits */
+    bool are_numbers;       /* of a regression */
 } prediction_form;
-
-/* As a matrix, with a row for each sample. */
-singa_tensor *as_rows(singa_scope *scope, singa_tensor *output);
 
 /* For the feed's present batch. */
 void show_predictions(singa_scope *scope, const prediction_form *form, const input_feed *feed,

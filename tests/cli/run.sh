@@ -62,7 +62,7 @@ classes_come_back_by_name_and_stay_text() {
     echo '{"type": "linear", "inputs": 3, "outputs": 5}' >wide.json
     singa train wide.json --data "$data/line.npz" --loss mse --steps 0 --out wide
     singa train wide --data flats.csv --label verdict --ignore price --loss cross-entropy --steps 0 \
-        2>&1 | grep 'wide has 5 outputs for the 2 classes'
+        2>&1 | grep 'wide has 5 outputs, and the 2 classes'
     singa eval model --data flats.csv --confusion | grep -E '^ +1:( +[0-9]+){2}  cheap$'
     singa eval model --data flats.csv --confusion --json >scores
     [ "$(field scores class_names 0)" = =dear ]
@@ -118,26 +118,77 @@ bce_on_logits_names_the_other_loss() {
 }
 
 # The two nets start from the same weights, so they are one model, spelt in two ways.
-a_last_softmax_is_not_taken_twice() {
-    echo '{"type": "sequential", "layers": [{"type": "linear"}]}' >logits.json
-    echo '{"type": "sequential", "layers": [{"type": "linear"}, {"type": "softmax"}]}' >soft.json
+a_last_activation_is_not_taken_twice() {
+    local last=$1 outputs=$2 loss=$3 loss_on_logits=$4
+    local linear='{"type": "linear", "outputs": '$outputs'}'
+    echo '{"type": "sequential", "layers": ['"$linear"']}' >logits.json
+    echo '{"type": "sequential", "layers": ['"$linear"', {"type": "'"$last"'"}]}' >ended.json
     printf '0.5\n2\n' >asked.csv
-    for net in logits soft; do
-        singa train $net.json --data "$data/five.npz" --steps 20 --lr 0.5 --out $net 2>$net.err
-        singa eval $net --data "$data/five.npz" --json >$net.scores
+    for net in logits ended; do
+        singa train $net.json --data "$data/pair.npz" --steps 20 --lr 0.5 --out $net 2>$net.err
+        singa eval $net --data "$data/pair.npz" --json >$net.scores
         singa run $net asked.csv --json >$net.result
     done
-    grep log-loss soft.err
-    none log-loss logits.err
-    holds "($(field logits.scores test_loss) - $(field soft.scores test_loss)) ^ 2 < 1e-10"
+    grep "$loss, since" ended.err
+    none since logits.err
+    holds "($(field logits.scores test_loss) - $(field ended.scores test_loss)) ^ 2 < 1e-10"
     probability=$(field logits.result predictions 0 probability)
-    holds "($probability - $(field soft.result predictions 0 probability)) ^ 2 < 1e-10"
+    holds "($probability - $(field ended.result predictions 0 probability)) ^ 2 < 1e-10"
 
-    # With no loss on record, the values tell.
-    singa convert soft/model.safetensors weights.npz
-    singa run soft.json asked.csv --weights weights.npz --top 1 --json >bare.result
+    # With no loss on record, the last op tells.
+    singa convert ended/model.safetensors weights.npz
+    singa run ended.json asked.csv --weights weights.npz --top 1 --json >bare.result
     holds "($probability - $(field bare.result predictions 0 probability)) ^ 2 < 1e-10"
-    singa eval soft --data "$data/five.npz" --loss cross-entropy 2>&1 | grep 'ends in a softmax, but'
+    singa eval ended --data "$data/pair.npz" --loss "$loss_on_logits" 2>&1 | grep "ends in a $last, but"
+    singa train ended --new-head --data "$data/five.npz" --steps 1 2>&1 | grep "$loss, since"
+}
+
+a_softmax_of_one_output_is_refused() {
+    echo '{"type": "sequential", "layers": [{"type": "linear"}, {"type": "softmax"}]}' >net.json
+    fails 1 "always 1" singa train net.json --data "$data/line.npz"
+}
+
+weights_bring_their_names_scaling_and_loss() {
+    write_flats
+    train_linear --label price --ignore verdict --loss huber --out plain
+    sed '2,$s/00,/000,/' flats.csv >dearer.csv
+    singa train linear.json --data dearer.csv --label price --label-kind numbers --ignore verdict \
+        --steps 0 --out other
+    singa run plain asked.csv >own
+    singa run other asked.csv --weights plain | cmp own -
+    singa eval plain --data flats.csv >own
+    singa eval linear.json --weights plain --data flats.csv | cmp own -
+}
+
+# The net is y = 2 x, and was never given a table.
+a_model_without_a_preparation_gets_raw_numbers() {
+    printf 'x,y\n1,2.5\n2,4.5\n40,80.5\n' >table.csv
+    echo 2 >two.csv
+    echo '{"type": "linear", "bias": false}' >net.json
+    singa convert two.csv two.npy
+    singa convert two.npy weights.npz --tensor weight
+    singa eval net.json --weights weights.npz --data table.csv --json >scores
+    holds "($(field scores test_rmse) - 0.5) ^ 2 < 1e-10"
+    holds "($(field scores test_loss) - 0.25) ^ 2 < 1e-10"
+    fails 1 "store numbers as floats" singa train mlp --data "$data/five.npz" --label-kind numbers
+}
+
+# The best constant for these labels is their mean, 0.3, whose logit is -0.8473.
+probabilities_as_labels_stay_unscaled() {
+    printf 'x,y\n1,0.1\n2,0.1\n1,0.5\n2,0.5\n' >table.csv
+    echo '{"type": "linear"}' >net.json
+    singa train net.json --data table.csv --loss bce-with-logits --lr 0.1 --weight-decay 0 \
+        --steps 300 --out model
+    singa run model table.csv --json >result
+    holds "($(field result predictions 0 value) + 0.8473) ^ 2 < 1e-4"
+}
+
+several_labels_are_scored_and_predicted_each() {
+    singa train mlp --data "$data/bits.npz" --loss bce-with-logits --lr 0.01 --steps 50 --out model
+    singa eval model --data "$data/bits.npz" --json >scores
+    holds "$(field scores test_accuracy) == 1"
+    singa run model "$data/bits.npz" --top 2 --json >result
+    holds "$(field result predictions 1 probability_2) > 0.9"
 }
 
 a_last_softmax_generates_the_same_text() {
@@ -186,7 +237,13 @@ run tensors_give_what_eval_scores
 run an_unfinished_run_says_that_it_has_no_model
 run no_input_is_written_over
 run bce_on_logits_names_the_other_loss
-run a_last_softmax_is_not_taken_twice
+run a_last_activation_is_not_taken_twice softmax 2 log-loss cross-entropy
+run a_last_activation_is_not_taken_twice sigmoid 1 bce bce-with-logits
+run a_softmax_of_one_output_is_refused
+run weights_bring_their_names_scaling_and_loss
+run a_model_without_a_preparation_gets_raw_numbers
+run probabilities_as_labels_stay_unscaled
+run several_labels_are_scored_and_predicted_each
 run a_last_softmax_generates_the_same_text
 run weights_with_a_later_description_are_refused
 run a_new_head_keeps_the_rest
