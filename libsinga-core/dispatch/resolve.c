@@ -85,13 +85,21 @@ static void execute(struct call *call, struct kernel *kernel)
         if (!call->state)
             return;
     }
+    if (call->scope->recording) {
+        for (int slot = 0; slot < call->output_count; slot++)
+            if (call->outputs[slot])
+                call->outputs[slot]->view.storage->version++;
+        recording_add_call(call, kernel);
+        return;
+    }
+    for (int slot = 0; slot < call->input_count; slot++)
+        if (call->inputs[slot] &&
+            !check_computed(call->scope, singa_op_name(call->op), call->inputs[slot]))
+            return;
     for (int slot = 0; slot < call->output_count; slot++)
         if (call->outputs[slot])
-            call->outputs[slot]->view.storage->version++;
-    if (call->scope->recording)
-        recording_add_call(call, kernel);
-    else
-        run_now(call, kernel);
+            storage_note_write(call->outputs[slot]->view.storage);
+    run_now(call, kernel);
 }
 
 /* Each of the try functions returns whether the matter is settled, be it by an error. */

@@ -22,11 +22,16 @@ static bool keep_storages(struct failure *failure, singa_plan *plan,
         const struct value *value = &recording->values[index];
         if (value->temporary)
             continue;
+        bool is_result = value->storage->pending && value->writers > 0;
         if (value->storage->pending && !storage_allocate(failure, value->storage))
             return false;
+        if (is_result)
+            value->storage->contents = CONTENTS_AWAITED;
         if (value->readers + value->writers > 0)
-            plan->kept[plan->kept_count++] = (struct kept_storage){
-                .storage = storage_retain(value->storage), .written = value->writers > 0};
+            plan->kept[plan->kept_count++] =
+                (struct kept_storage){.storage = storage_retain(value->storage),
+                                      .written = value->writers > 0,
+                                      .is_result = is_result};
     }
     return true;
 }
@@ -155,8 +160,12 @@ void singa_plan_destroy(singa_plan *plan)
     capture_forget(plan);
     for (size_t index = 0; index < plan->step_count; index++)
         kernel_release(plan->steps[index].kernel);
-    for (size_t index = 0; index < plan->kept_count; index++)
-        storage_release(plan->kept[index].storage);
+    for (size_t index = 0; index < plan->kept_count; index++) {
+        struct storage *storage = plan->kept[index].storage;
+        if (plan->kept[index].is_result && storage_lacks_values(storage))
+            storage->contents = CONTENTS_ABANDONED;
+        storage_release(storage);
+    }
     device_release(plan->device);
     free(plan->steps);
     free(plan->hooks);

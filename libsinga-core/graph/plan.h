@@ -9,6 +9,7 @@
 struct kept_storage {
     struct storage *storage;
     bool written;
+    bool is_result;
 };
 
 struct singa_plan {

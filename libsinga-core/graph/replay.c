@@ -63,6 +63,14 @@ static bool take_step(singa_scope *scope, const singa_plan *plan, size_t positio
     return !scope_failed(scope);
 }
 
+static bool lacks_an_input(const singa_plan *plan)
+{
+    for (size_t index = 0; index < plan->kept_count; index++)
+        if (!plan->kept[index].written && storage_lacks_values(plan->kept[index].storage))
+            return true;
+    return false;
+}
+
 singa_status singa_replay(singa_scope *scope, singa_plan *plan)
 {
     if (scope_failed(scope))
@@ -72,12 +80,16 @@ singa_status singa_replay(singa_scope *scope, singa_plan *plan)
                           plan ? "for another device" : "NULL");
     if (scope->recording)
         return singa_fail(scope, SINGA_ERROR_STATE, "replay: the scope is recording");
+    if (lacks_an_input(plan))
+        return singa_fail(scope, SINGA_ERROR_STATE,
+                          "replay: an input was never computed: it is a result of a plan that has "
+                          "not been replayed");
     if (!attach_arena(scope, plan))
         return singa_fail_context(scope, "replay");
 
     for (size_t index = 0; index < plan->kept_count; index++)
         if (plan->kept[index].written)
-            plan->kept[index].storage->version++;
+            storage_note_write(plan->kept[index].storage);
     if (replay_captured(scope, plan))
         return singa_scope_status(scope);
     const singa_hook *hook = NULL;

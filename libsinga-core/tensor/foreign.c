@@ -130,6 +130,9 @@ singa_tensor *singa_to_device(singa_scope *scope, singa_tensor *tensor)
         return NULL;
     }
 
+    if (!check_computed(scope, "to_device", tensor))
+        return NULL;
+
     /* The whole span moves, gaps and all, which needs no kernel on either side. */
     struct view layout = tensor->view;
     layout.offset = 0;

@@ -30,6 +30,6 @@ singa_status singa_tensor_place(singa_scope *scope, singa_tensor *tensor, bool w
                          .take_reason = plugin_take_reason};
     memcpy(place, &found, found.size < sizeof found ? found.size : sizeof found);
     if (will_write)
-        view->storage->version++;
+        storage_note_write(view->storage);
     return SINGA_OK;
 }

@@ -119,7 +119,21 @@ bool check_tensor(singa_scope *scope, const char *name, const singa_tensor *tens
                            "%s: the tensor %s has no memory: it comes from a recording that has "
                            "not become a plan",
                            name, SHAPE_TEXT(tensor));
+    if (storage->contents == CONTENTS_ABANDONED)
+        return failure_set(&scope->failure, SINGA_ERROR_STATE,
+                           "%s: the tensor %s was never computed: it was retained in a recording "
+                           "that was not replayed, such as a trace of a model; make it beforehand",
+                           name, SHAPE_TEXT(tensor));
     return true;
+}
+
+bool check_computed(singa_scope *scope, const char *name, const singa_tensor *tensor)
+{
+    return !storage_lacks_values(tensor->view.storage) ||
+           failure_set(&scope->failure, SINGA_ERROR_STATE,
+                       "%s: the tensor %s was never computed: it is a result of a plan that has "
+                       "not been replayed",
+                       name, SHAPE_TEXT(tensor));
 }
 
 bool check_writable(singa_scope *scope, const char *name, const singa_tensor *tensor)

@@ -5,6 +5,9 @@
 #include "device/device.h"
 #include "scope/scope.h"
 
+/* A plan's result has memory before it has values, and gets none if the plan is never replayed. */
+enum contents { CONTENTS_READY, CONTENTS_AWAITED, CONTENTS_ABANDONED };
+
 struct storage {
     atomic_long references;
     _Atomic uint64_t version;
@@ -16,6 +19,7 @@ struct storage {
     bool pending;
     const struct recording *recording; /* NULL once that has been abandoned */
     int value;                         /* its number in the recording */
+    _Atomic enum contents contents;
 
     bool is_wrapped; /* the block only describes the caller's memory */
     void (*release)(void *user);
@@ -87,6 +91,19 @@ struct storage *storage_retain(struct storage *storage);
 void storage_release(struct storage *storage);
 bool storage_allocate(struct failure *failure, struct storage *storage);
 
+/* For a write that really happens, unlike one that is recorded. */
+static inline void storage_note_write(struct storage *storage)
+{
+    storage->version++;
+    if (storage->contents != CONTENTS_READY)
+        storage->contents = CONTENTS_READY;
+}
+
+static inline bool storage_lacks_values(const struct storage *storage)
+{
+    return storage->contents != CONTENTS_READY && !storage->is_exposed;
+}
+
 /* A tensor that the scope owns, with that layout, on new storage (pending while recording). */
 singa_tensor *tensor_create(singa_scope *scope, struct view layout);
 /* The same with memory of its own even while recording, filled from the host. */
@@ -97,6 +114,8 @@ singa_tensor *tensor_of_view(singa_scope *scope, const struct view *view);
 /* These check a caller's argument for the function `name`, and fail if the scope has failed. */
 bool check_tensor(singa_scope *scope, const char *name, const singa_tensor *tensor);
 bool check_writable(singa_scope *scope, const char *name, const singa_tensor *tensor);
+/* For a tensor whose values are about to be read. */
+bool check_computed(singa_scope *scope, const char *name, const singa_tensor *tensor);
 bool check_layout(singa_scope *scope, const char *name, singa_dtype dtype, singa_shape shape);
 
 #define SHAPE_TEXT(tensor) (singa_format_shape((tensor)->view.shape).text)

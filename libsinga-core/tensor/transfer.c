@@ -47,7 +47,8 @@ static bool is_row_major(const singa_tensor *tensor)
 
 singa_status singa_read(singa_scope *scope, singa_tensor *tensor, void *data, size_t bytes)
 {
-    if (!check_transfer(scope, "read", tensor, data, bytes))
+    if (!check_transfer(scope, "read", tensor, data, bytes) ||
+        !check_computed(scope, "read", tensor))
         return singa_scope_status(scope);
     singa_mark mark = singa_scope_mark(scope);
     if (!is_row_major(tensor))
@@ -64,7 +65,7 @@ singa_status singa_write(singa_scope *scope, singa_tensor *tensor, const void *d
         !check_writable(scope, "write", tensor))
         return singa_scope_status(scope);
     if (is_row_major(tensor)) {
-        tensor->view.storage->version++;
+        storage_note_write(tensor->view.storage);
         device_upload(&scope->failure, scope->device, view_buffer(&tensor->view), data, bytes);
         return singa_scope_status(scope);
     }

@@ -37,11 +37,6 @@ singa_tensor **copies_create(singa_scope *scope, const singa_module *model)
     return copy_members(scope, model, true);
 }
 
-singa_tensor **copies_of_buffers(singa_scope *scope, const singa_module *model)
-{
-    return copy_members(scope, model, false);
-}
-
 void copies_restore(singa_scope *scope, const singa_module *model, singa_tensor *const *copies)
 {
     bool enabled = singa_set_grad_enabled(scope, false);
@@ -56,6 +51,24 @@ void copies_destroy(const singa_module *model, singa_tensor **copies)
     for (size_t index = 0; copies && singa_module_member(model, index).name; index++)
         singa_release(copies[index]);
     free(copies);
+}
+
+struct rehearsal rehearsal_begin(singa_scope *scope, const singa_module *model)
+{
+    struct rehearsal rehearsal = {.mark = singa_scope_mark(scope)};
+    rehearsal.had_gradients = singa_set_grad_enabled(scope, false);
+    rehearsal.buffers = copy_members(scope, model, false);
+    rehearsal.random_state = singa_clone(scope, singa_random_state(scope));
+    return rehearsal;
+}
+
+void rehearsal_end(singa_scope *scope, const singa_module *model, struct rehearsal rehearsal)
+{
+    singa_assign(scope, singa_random_state(scope), rehearsal.random_state);
+    copies_restore(scope, model, rehearsal.buffers);
+    copies_destroy(model, rehearsal.buffers);
+    singa_set_grad_enabled(scope, rehearsal.had_gradients);
+    singa_scope_unwind(scope, rehearsal.mark, NULL);
 }
 
 /* ---- The best epoch ---- */

@@ -33,22 +33,22 @@ static int64_t samples_in_a_step(const singa_trainer *trainer)
     return trainer->recipe.batch_size * trainer->recipe.accumulate;
 }
 
-/* Asks by recording, which checks every op and runs none. */
+/* Really runs the model: what a layer keeps from a recording would never be computed. */
 static bool can_train_on(singa_scope *scope, const singa_module *model,
                          const singa_dataset_info *info, int64_t batch_size)
 {
     singa_shape shape = {.rank = 1, .sizes = {batch_size}};
     for (int axis = 0; axis < info->sample_shape.rank && shape.rank < SINGA_MAX_RANK; axis++)
         shape.sizes[shape.rank++] = info->sample_shape.sizes[axis];
-    if (singa_recording_begin(scope) != SINGA_OK)
-        return true;
+    struct rehearsal rehearsal = rehearsal_begin(scope, model);
+    bool has_begun = !failed(scope);
     singa_forward(scope, model, singa_zeros(scope, info->sample_dtype, shape), SINGA_TRAINING);
-    singa_plan_destroy(singa_recording_end(scope, NULL));
 
-    /* STATE means that the model reads values, as an eager one may; so the answer is unknown. */
-    singa_status status = singa_scope_status(scope);
-    if (status == SINGA_ERROR_ARGUMENT || status == SINGA_ERROR_STATE)
+    /* Any other error may be the fault of the zeros, and else will come again in a step. */
+    singa_status status = singa_sync(scope);
+    if (has_begun && status != SINGA_ERROR_MEMORY)
         singa_scope_clear_error(scope);
+    rehearsal_end(scope, model, rehearsal);
     return status != SINGA_ERROR_ARGUMENT;
 }
 

@@ -56,14 +56,9 @@ void check_weights(singa_scope *scope, const singa_module *model,
  * norm's running statistics lag, so this is a training pass whose traces are undone. */
 static void check_loss(singa_scope *scope, singa_trainer *trainer, const struct pass *pass)
 {
-    singa_mark mark = singa_scope_mark(scope);
-    singa_tensor **buffers = copies_of_buffers(scope, trainer->model);
-    singa_tensor *random_state = singa_clone(scope, singa_random_state(scope));
+    struct rehearsal rehearsal = rehearsal_begin(scope, trainer->model);
     double loss = pass_try(scope, trainer, pass);
-    singa_assign(scope, singa_random_state(scope), random_state);
-    copies_restore(scope, trainer->model, buffers);
-    copies_destroy(trainer->model, buffers);
-    singa_scope_unwind(scope, mark, NULL);
+    rehearsal_end(scope, trainer->model, rehearsal);
     if (!isfinite(loss))
         singa_fail(scope, SINGA_ERROR_NUMERIC, "after its update the loss is %s; %s",
                    isnan(loss) ? "NaN" : "infinite", advice);

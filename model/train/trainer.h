@@ -100,9 +100,18 @@ void trainer_move(singa_trainer *trainer, struct place place, singa_tensor **bes
 
 /* A tensor for each member of the model, or NULL where none is copied. These take NULL. */
 singa_tensor **copies_create(singa_scope *scope, const singa_module *model);
-singa_tensor **copies_of_buffers(singa_scope *scope, const singa_module *model);
 void copies_restore(singa_scope *scope, const singa_module *model, singa_tensor *const *copies);
 void copies_destroy(const singa_module *model, singa_tensor **copies);
+
+/* Between these two the model may run in training mode, without gradients, and leave no trace. */
+struct rehearsal {
+    singa_mark mark;
+    bool had_gradients;
+    singa_tensor **buffers;
+    singa_tensor *random_state;
+};
+struct rehearsal rehearsal_begin(singa_scope *scope, const singa_module *model);
+void rehearsal_end(singa_scope *scope, const singa_module *model, struct rehearsal rehearsal);
 
 /* Takes note of an epoch's validation loss. */
 void best_consider(singa_scope *scope, singa_trainer *trainer, int64_t epoch, double loss);
