@@ -37,6 +37,7 @@ struct imported {
     size_t input_count;
     const singa_port *outputs;
     size_t output_count;
+    uint64_t refreshes;
 
     void (*run)(singa_scope *scope, const struct onnx_model *model, singa_tensor *const *inputs,
                 singa_tensor **outputs, size_t output_count, singa_mode mode);

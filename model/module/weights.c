@@ -116,12 +116,22 @@ singa_status weights_realize(singa_scope *scope, singa_module *module, singa_arc
     return singa_scope_status(scope);
 }
 
-static void refresh(singa_scope *scope, singa_module *module)
+void weights_refresh(singa_scope *scope, singa_module *module)
 {
-    if (module->imported.model)
+    if (module->imported.model) {
         module->imported.refresh(scope, module->imported.model);
+        module->imported.refreshes++;
+    }
     for (size_t index = 0; index < module->child_count; index++)
-        refresh(scope, module->children[index]);
+        weights_refresh(scope, module->children[index]);
+}
+
+uint64_t weights_refreshes(const singa_module *module)
+{
+    uint64_t count = module->imported.refreshes;
+    for (size_t index = 0; index < module->child_count; index++)
+        count += weights_refreshes(module->children[index]);
+    return count;
 }
 
 /* Reads everything before it writes anything, so that a damaged file changes nothing. */
@@ -141,7 +151,7 @@ static void replace_supplied(singa_scope *scope, singa_module *module, singa_arc
             overwrite(scope, &module->members[index], loaded[index]);
     singa_scope_unwind(scope, mark, NULL);
     free(loaded);
-    refresh(scope, module);
+    weights_refresh(scope, module);
 }
 
 singa_status weights_replace(singa_scope *scope, singa_module *module, singa_archive *archive,

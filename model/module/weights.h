@@ -35,6 +35,11 @@ void weights_check(singa_scope *scope, const singa_module *module, const singa_a
 singa_status weights_realize(singa_scope *scope, singa_module *module, singa_archive *archive,
                              const char *path);
 
+/* After buffers were overwritten, since an imported model computes constants from them. A plan that
+ * was recorded at another count of refreshes has the old constants. */
+void weights_refresh(singa_scope *scope, singa_module *module);
+uint64_t weights_refreshes(const singa_module *module);
+
 /* singa_load_weights, from an open archive and with options that are complete. */
 singa_status weights_replace(singa_scope *scope, singa_module *module, singa_archive *archive,
                              const char *path, const singa_load_options *options);

@@ -1,4 +1,5 @@
 /* The best epoch of a run, and the copies of a model's tensors that keep it. */
+#include "module/weights.h"
 #include "support.h"
 #include "trainer.h"
 
@@ -7,7 +8,7 @@
 
 /* ---- Copies ---- */
 
-static size_t count_members(const singa_module *model)
+size_t count_members(const singa_module *model)
 {
     size_t count = 0;
     while (singa_module_member(model, count).name)
@@ -100,6 +101,7 @@ void best_enter(singa_scope *scope, singa_trainer *trainer)
         return;
     trainer->latest = copies_create(scope, trainer->model);
     copies_restore(scope, trainer->model, trainer->best);
+    weights_refresh(scope, trainer->model);
 }
 
 void best_leave(singa_scope *scope, singa_trainer *trainer)
@@ -107,6 +109,7 @@ void best_leave(singa_scope *scope, singa_trainer *trainer)
     if (!trainer->latest)
         return;
     copies_restore(scope, trainer->model, trainer->latest);
+    weights_refresh(scope, trainer->model);
     if (failed(scope))
         return;
     copies_destroy(trainer->model, trainer->latest);

@@ -1,6 +1,7 @@
 /* Running one batch, eagerly or through a small cache of plans. Both ways issue the same ops. */
 #include "trainer.h"
 #include "loss/loss.h"
+#include "module/weights.h"
 #include "optim/optim.h"
 #include "parallel/parallel.h"
 #include "support.h"
@@ -8,6 +9,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <singa/autograd.h>
+#include <singa/extend.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,14 +22,45 @@ static void forget(struct pass *pass)
         singa_release(pass->results.at[index]);
     singa_release(pass->samples);
     singa_release(pass->targets);
+    singa_release(pass->premises.random_state);
+    free(pass->premises.requires_grad);
     *pass = (struct pass){0};
+}
+
+static void note_premises(singa_scope *scope, const singa_module *model, struct premises *premises)
+{
+    size_t count = count_members(model);
+    premises->refreshes = weights_refreshes(model);
+    premises->requires_grad = allocate(scope, count, sizeof *premises->requires_grad);
+    for (size_t index = 0; premises->requires_grad && index < count; index++)
+        premises->requires_grad[index] =
+            singa_requires_grad(singa_module_member(model, index).tensor);
+}
+
+static bool is_stale(singa_scope *scope, const singa_module *model, const struct pass *pass)
+{
+    const struct premises *premises = &pass->premises;
+    if (!pass->plan)
+        return false;
+    if (premises->random_state && premises->random_state != singa_random_state(scope))
+        return true;
+    singa_member member;
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
+        if (singa_requires_grad(member.tensor) != premises->requires_grad[index])
+            return true;
+    return premises->refreshes != weights_refreshes(model);
 }
 
 static void record(singa_scope *scope, singa_trainer *trainer, struct pass *pass)
 {
+    note_premises(scope, trainer->model, &pass->premises);
+    singa_tensor *random_state = singa_random_state(scope);
+    uint64_t undrawn = singa_tensor_version(random_state);
     if (singa_recording_begin(scope) != SINGA_OK)
         return;
     struct results results = pass_issue(scope, trainer, pass);
+    if (singa_tensor_version(random_state) != undrawn)
+        pass->premises.random_state = singa_retain(random_state);
     for (int index = 0; index < RESULT_COUNT; index++)
         pass->results.at[index] = singa_retain(results.at[index]);
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
@@ -62,15 +95,19 @@ static bool holds(const singa_tensor *input, const singa_tensor *given)
            same_shape(singa_tensor_shape(input), singa_tensor_shape(given));
 }
 
-/* The pass for this batch, made in place of the least recently used if need be. */
+/* The pass for this batch, made if need be in place of a stale one or the least recently used. */
 static struct pass *find_pass(singa_scope *scope, singa_trainer *trainer, singa_batch batch,
                               enum origin origin, singa_mode mode)
 {
     struct pass *oldest = trainer->passes;
     for (struct pass *pass = trainer->passes; pass < trainer->passes + MAX_PASSES; pass++) {
         if (pass->mode == mode && holds(pass->samples, batch.samples) &&
-            holds(pass->targets, batch.targets))
-            return pass;
+            holds(pass->targets, batch.targets)) {
+            if (!is_stale(scope, trainer->model, pass))
+                return pass;
+            oldest = pass;
+            break;
+        }
         if (pass->last_use < oldest->last_use)
             oldest = pass;
     }

@@ -27,6 +27,13 @@ struct readings {
  * tensors must never be written to. */
 enum origin { FROM_LOADER, FROM_CALLER };
 
+/* What a plan has built in, besides its shapes, and a program may change between steps. */
+struct premises {
+    bool *requires_grad; /* for each member of the model */
+    uint64_t refreshes;
+    singa_tensor *random_state; /* of the scope that recorded it; NULL if it draws nothing */
+};
+
 /* The work on one shape of batch in one mode. Batches are copied into `samples` and `targets`, so
  * that one plan serves them all, wherever they lie and whatever their strides. */
 struct pass {
@@ -34,6 +41,7 @@ struct pass {
     singa_tensor *samples;
     singa_tensor *targets;
     singa_plan *plan; /* NULL when eager */
+    struct premises premises;
     struct results results;
     uint64_t last_use;
 };
@@ -98,6 +106,7 @@ const singa_scores *score_split(singa_scope *scope, singa_trainer *trainer, sing
 /* Puts the trainer where a checkpoint was. Takes over `best`, which may be NULL. */
 void trainer_move(singa_trainer *trainer, struct place place, singa_tensor **best);
 
+size_t count_members(const singa_module *model);
 /* A tensor for each member of the model, or NULL where none is copied. These take NULL. */
 singa_tensor **copies_create(singa_scope *scope, const singa_module *model);
 void copies_restore(singa_scope *scope, const singa_module *model, singa_tensor *const *copies);

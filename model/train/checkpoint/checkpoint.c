@@ -301,7 +301,9 @@ bool singa_load_checkpoint(singa_scope *scope, const char *path, const singa_che
     bool is_restored =
         has_ranks ? ranks_hand_out(scope, &parts, file.archive) : file.archive && !failed(scope);
     files_close(&file);
-    if (!is_restored)
+    if (is_restored && parts.model)
+        weights_refresh(scope, parts.model);
+    if (!is_restored || failed(scope))
         return false;
     if (changes.length)
         singa_log_message(SINGA_LOG_WARNING, "the run goes on with other settings: %s",
