@@ -1,5 +1,6 @@
 /* The backward pass. Nodes run from the latest to the earliest, so each has its whole gradient by
  * its turn, and the leaves come last. */
+#include "backward.h"
 #include "node.h"
 
 #include <stdlib.h>
@@ -230,6 +231,33 @@ singa_status singa_backward(singa_scope *scope, singa_tensor *loss)
     singa_set_grad_enabled(scope, enabled);
     singa_set_autocast(scope, precision);
     return singa_scope_status(scope);
+}
+
+static bool is_among(const struct node *node, singa_tensor *const *leaves, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        if (port_of(leaves[index]) && port_of(leaves[index])->node == node)
+            return true;
+    return false;
+}
+
+bool reaches_other_leaf(singa_scope *scope, const singa_tensor *loss, singa_tensor *const *leaves,
+                        size_t count)
+{
+    bool does = false;
+    struct queue queue = {0};
+    if (port_of(loss))
+        queue_push(scope, &queue, port_of(loss)->node);
+    while (queue.count > 0) {
+        struct node *node = queue_pop(&queue);
+        does |= node->leaf && !is_among(node, leaves, count);
+        for (int slot = 0; slot < node->input_count; slot++)
+            if (node->sources[slot])
+                queue_push(scope, &queue, node->sources[slot]->node);
+        node_release(node);
+    }
+    free(queue.nodes);
+    return does;
 }
 
 singa_status singa_set_grad(singa_scope *scope, singa_tensor *leaf, singa_tensor *gradient)

@@ -1,5 +1,6 @@
 model_libsinga_model_la_SOURCES += \
 	model/autograd/backward.c \
+	model/autograd/backward.h \
 	model/autograd/custom_gradient.c \
 	model/autograd/node.c \
 	model/autograd/node.h \

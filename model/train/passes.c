@@ -1,4 +1,5 @@
 /* The ops of a pass over one batch, which are the same whether they run or are recorded. */
+#include "autograd/backward.h"
 #include "loss/loss.h"
 #include "metric/metric.h"
 #include "optim/optim.h"
@@ -7,6 +8,8 @@
 #include "trainer.h"
 
 #include <singa/autograd.h>
+#include <singa/extend.h>
+#include <stdlib.h>
 
 /* Only the model runs in the recipe's precision; the loss is float32. */
 static singa_tensor *forward(singa_scope *scope, const singa_trainer *trainer,
@@ -55,12 +58,33 @@ static singa_tensor *loss_of_part(singa_scope *scope, const singa_trainer *train
     return singa_div(scope, numerator, denominator_of(scope, trainer, pass, meaning, start == 0));
 }
 
+/* A replay cannot hand a gradient to a tensor whose last one the program has cleared. */
+static void check_leaves(singa_scope *scope, const singa_optimizer *optimizer, singa_tensor *loss)
+{
+    singa_tensor **weights = allocate(scope, optimizer->count, sizeof *weights);
+    if (!weights)
+        return;
+    for (size_t index = 0; index < optimizer->count; index++)
+        weights[index] = optimizer->states[index].tensors[0];
+    if (reaches_other_leaf(scope, loss, weights, optimizer->count))
+        singa_fail(scope, SINGA_ERROR_STATE,
+                   "the loss gives a gradient to a tensor that the trainer does not update");
+    free(weights);
+}
+
+static void backward(singa_scope *scope, singa_trainer *trainer, singa_tensor *loss)
+{
+    if (singa_scope_is_recording(scope))
+        check_leaves(scope, trainer->optimizer, loss);
+    singa_optimizer_backward(scope, trainer->optimizer, loss);
+}
+
 /* Where weights are averaged, the mean of the ranks' gradients must be the whole, not their sum. */
 static void backward_of_part(singa_scope *scope, singa_trainer *trainer, singa_tensor *loss)
 {
     if (trainer->replica && trainer->replica->averaging)
         loss = singa_mul(scope, loss, singa_scalar(scope, trainer->ranks));
-    singa_optimizer_backward(scope, trainer->optimizer, loss);
+    backward(scope, trainer, loss);
 }
 
 /* Each part's activations die before the next part's are made, in a plan too. */
@@ -92,7 +116,7 @@ static singa_tensor *backward_at_once(singa_scope *scope, singa_trainer *trainer
 {
     singa_tensor *output = forward(scope, trainer, pass->samples, SINGA_TRAINING);
     singa_tensor *loss = loss_compute(scope, &trainer->recipe, output, pass->targets);
-    singa_optimizer_backward(scope, trainer->optimizer, loss);
+    backward(scope, trainer, loss);
     return singa_detach(scope, loss);
 }
 

@@ -66,7 +66,7 @@ static void record(singa_scope *scope, singa_trainer *trainer, struct pass *pass
     singa_plan_options options = SINGA_PLAN_DEFAULTS;
     options.poison = trainer->recipe.poison;
     pass->plan = singa_recording_end(scope, &options);
-    /* The model needs values on the host. Any other such error will come again without a plan. */
+    /* The step needs what no plan can do. Any other such error will come again without one. */
     if (singa_scope_status(scope) == SINGA_ERROR_STATE) {
         if (!trainer->has_lost_plan)
             singa_log_message(SINGA_LOG_WARNING, "running op by op, without a plan: %s",
