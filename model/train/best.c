@@ -4,6 +4,7 @@
 #include "trainer.h"
 
 #include <singa/autograd.h>
+#include <singa/extend.h>
 #include <stdlib.h>
 
 /* ---- Copies ---- */
@@ -104,12 +105,37 @@ void best_enter(singa_scope *scope, singa_trainer *trainer)
     weights_refresh(scope, trainer->model);
 }
 
+/* Versions only grow, so any write changes their sum. */
+static uint64_t sum_versions(const singa_module *model)
+{
+    uint64_t sum = 0;
+    singa_member member;
+    for (size_t index = 0; (member = singa_module_member(model, index)).name; index++)
+        sum += singa_tensor_version(member.tensor);
+    return sum;
+}
+
+void best_note_writes(singa_trainer *trainer)
+{
+    trainer->versions = sum_versions(trainer->model);
+}
+
+void best_yield_to_program(singa_trainer *trainer)
+{
+    if (!trainer->latest || trainer->versions == sum_versions(trainer->model))
+        return;
+    copies_destroy(trainer->model, trainer->latest);
+    trainer->latest = NULL;
+}
+
 void best_leave(singa_scope *scope, singa_trainer *trainer)
 {
+    best_yield_to_program(trainer);
     if (!trainer->latest)
         return;
     copies_restore(scope, trainer->model, trainer->latest);
     weights_refresh(scope, trainer->model);
+    best_note_writes(trainer);
     if (failed(scope))
         return;
     copies_destroy(trainer->model, trainer->latest);

@@ -241,6 +241,7 @@ static void conclude(singa_scope *scope, struct run *run)
                       : report->validation || report->test;
     if (!are_current)
         score_splits(scope, run);
+    best_note_writes(trainer);
     report->out_of_patience = trainer->place.steps < run->steps;
 }
 
@@ -292,7 +293,9 @@ const singa_trainer_report *singa_fit(singa_scope *scope, singa_trainer *trainer
     struct run run = {.trainer = trainer, .callback = callback, .user = user};
     if (trainer->replica)
         agree_on_data(scope, &trainer->replica->team, data);
+    best_yield_to_program(trainer);
     open_training_split(scope, &run, data);
+    best_note_writes(trainer); /* that may have rehearsed */
     if (sizes[SINGA_SPLIT_VALIDATION] > 0)
         run.validation = scoring_loader(scope, trainer, data, SINGA_SPLIT_VALIDATION);
     if (trainer->recipe.evaluate && sizes[SINGA_SPLIT_TEST] > 0)

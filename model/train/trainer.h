@@ -77,6 +77,7 @@ struct singa_trainer {
     struct place place;
     singa_tensor **best;   /* copies of the model's tensors, if the recipe keeps the best */
     singa_tensor **latest; /* the same, while the model holds the best instead */
+    uint64_t versions;     /* the sum of the members', as the trainer left them */
 
     singa_scores scores; /* apart from the run's own, since a callback may evaluate */
     singa_scores test;
@@ -128,6 +129,10 @@ bool is_out_of_patience(const singa_trainer *trainer);
 /* Gives the model the best weights, if they are kept; and its latest ones back, to train on. */
 void best_enter(singa_scope *scope, singa_trainer *trainer);
 void best_leave(singa_scope *scope, singa_trainer *trainer);
+/* The first follows the trainer's own writes to the model. The second drops the latest weights if
+ * the program has written since, as training then goes on from what it wrote. */
+void best_note_writes(singa_trainer *trainer);
+void best_yield_to_program(singa_trainer *trainer);
 
 /* In checkpoint/saver.c. The snapshot that waits is written, or dropped. Both take NULL. */
 void saver_confirm(singa_saver *saver);

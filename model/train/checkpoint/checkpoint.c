@@ -143,6 +143,8 @@ static singa_status keep_state(singa_scope *scope, const char *path, const singa
     if (team ? !team_share_error(scope, team) : failed(scope))
         return singa_scope_status(scope);
 
+    if (trainer)
+        best_yield_to_program(trainer);
     singa_mark mark = singa_scope_mark(scope);
     struct inventory inventory = inventory_create(scope, parts, trainer ? trainer->latest : NULL,
                                                   trainer ? trainer->best : NULL);
