@@ -1,11 +1,10 @@
-/* What PyTorch's newer exporter records about which tensors were parameters. */
+/* What PyTorch's newer exporter, and ours, record about which tensors were parameters. */
 #include "onnx/model.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static const char signature_key[] = "pkg.torch.export.ExportedProgram.graph_signature";
-static const char kind_key[] = "pkg.torch.export.graph_signature.InputSpec.kind";
 static const char origins_key[] = "pkg.onnxscript.optimizer.folded_from";
 
 static const char *signature_of(const Onnx__Graph *graph)
@@ -87,7 +86,8 @@ json_t *onnx_read_marks(singa_scope *scope, const Onnx__Graph *graph)
     json_t *marks = json_object();
     for (size_t index = 0; index < graph->n_value_info; index++) {
         const Onnx__ValueInfo *info = graph->value_info[index];
-        const char *kind = onnx_property(info->metadata_props, info->n_metadata_props, kind_key);
+        const char *kind =
+            onnx_property(info->metadata_props, info->n_metadata_props, ONNX_KIND_KEY);
         if (kind)
             mark(scope, marks, onnx_field(info->name), strcmp(kind, "PARAMETER") == 0);
     }

@@ -7,6 +7,9 @@
 
 #include <jansson.h>
 
+/* In the value_info of an initializer: "PARAMETER" if it is trained. */
+#define ONNX_KIND_KEY "pkg.torch.export.graph_signature.InputSpec.kind"
+
 /* Published models nest two or three deep, and the largest have some 100,000 nodes. */
 enum {
     ONNX_LAST_IR_VERSION = 14,

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <singa/onnx.h>
+#include <string.h>
 
 /* ---- Tracing ---- */
 
@@ -84,6 +85,42 @@ static Onnx__ValueInfo *describe(struct port *port, const char *name, const stru
     return &port->info;
 }
 
+struct mark {
+    struct port port;
+    Onnx__Entry kind;
+    Onnx__Entry *list[1];
+};
+
+static const struct value *member_named(const struct trace *trace, const char *name)
+{
+    const struct value *value = trace->input;
+    while (value && !(value->member.name && strcmp(value->name, name) == 0))
+        value = value->next;
+    return value;
+}
+
+/* Without marks, import would guess from their uses which initializers are parameters. */
+static void mark_initializers(struct writer *writer, const struct trace *trace, Onnx__Graph *graph)
+{
+    size_t count = graph->n_initializer;
+    struct mark *marks = writer_allocate(writer, count, sizeof *marks);
+    graph->value_info = (Onnx__ValueInfo **)writer_allocate(writer, count, sizeof(void *));
+    for (size_t index = 0; marks && graph->value_info && index < count; index++) {
+        const struct value *value = member_named(trace, graph->initializer[index]->name);
+        if (!value)
+            continue;
+        struct mark *mark = &marks[index];
+        onnx__entry__init(&mark->kind);
+        mark->kind.key = (char *)ONNX_KIND_KEY;
+        mark->kind.value = (char *)(value->member.role == SINGA_PARAMETER ? "PARAMETER" : "BUFFER");
+        mark->list[0] = &mark->kind;
+        Onnx__ValueInfo *info = describe(&mark->port, value->name, value);
+        info->n_metadata_props = 1;
+        info->metadata_props = mark->list;
+        graph->value_info[graph->n_value_info++] = info;
+    }
+}
+
 static void write_file(struct writer *writer, const struct trace *trace, const char *path,
                        const singa_module *module)
 {
@@ -96,6 +133,7 @@ static void write_file(struct writer *writer, const struct trace *trace, const c
     graph.n_output = 1;
     graph.output = (Onnx__ValueInfo *[]){describe(&output, EXPORT_OUTPUT, trace->output)};
     writer_finish(writer, &graph, trace->output->name, EXPORT_OUTPUT);
+    mark_initializers(writer, trace, &graph);
 
     Onnx__Opset opset = ONNX__OPSET__INIT;
     opset.domain = (char *)"";
