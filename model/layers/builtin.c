@@ -2,6 +2,7 @@
 #include "builtin.h"
 #include "support.h"
 
+#include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -42,11 +43,20 @@ singa_module *singa_layer(singa_scope *scope, const char *format, ...)
 {
     if (!present(scope, format, "description"))
         return NULL;
+    /* JSON's numbers have a full stop, whatever the program's locale is. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        out_of_memory(scope);
+        return NULL;
+    }
+    locale_t previous = uselocale(plain);
     char *description;
     va_list arguments;
     va_start(arguments, format);
     int length = vasprintf(&description, format, arguments);
     va_end(arguments);
+    uselocale(previous);
+    freelocale(plain);
     if (length < 0) {
         out_of_memory(scope);
         return NULL;
