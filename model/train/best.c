@@ -135,7 +135,7 @@ void best_leave(singa_scope *scope, singa_trainer *trainer)
         return;
     copies_restore(scope, trainer->model, trainer->latest);
     weights_refresh(scope, trainer->model);
-    best_note_writes(trainer);
+    best_note_writes(trainer); /* so that after an error it can be tried again */
     if (failed(scope))
         return;
     copies_destroy(trainer->model, trainer->latest);
