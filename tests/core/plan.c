@@ -324,6 +324,39 @@ static void a_bad_index_stops_a_replay_before_its_update(void)
     singa_scope_destroy(scope);
 }
 
+static singa_plan *record_double(singa_scope *scope, singa_tensor *x, singa_tensor **result)
+{
+    singa_recording_begin(scope);
+    *result = singa_retain(singa_add(scope, x, x));
+    return singa_recording_end(scope, NULL);
+}
+
+static void a_result_has_no_values_before_a_replay(void)
+{
+    singa_scope *scope = singa_scope_create("cpu");
+    singa_tensor *one = singa_full(scope, SINGA_FLOAT32, SINGA_SHAPE(1), 1);
+    singa_tensor *two;
+    singa_tensor *four;
+    singa_plan *first = record_double(scope, one, &two);
+    singa_plan *second = record_double(scope, two, &four);
+    singa_item(scope, two);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "never computed");
+    singa_exp(scope, two);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "never computed");
+    singa_replay(scope, second);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "never computed");
+
+    singa_replay(scope, first);
+    singa_plan_destroy(first);
+    singa_plan_destroy(second);
+    CHECK_NEAR(singa_item(scope, two), 2, 0);
+    singa_tensor_data(scope, four);
+    CHECK_FAILS(scope, SINGA_ERROR_STATE, "a recording that was not replayed");
+    singa_release(two);
+    singa_release(four);
+    singa_scope_destroy(scope);
+}
+
 int main(void)
 {
     RUN(replay_reads_new_inputs_and_updates_state);
@@ -339,5 +372,6 @@ int main(void)
     RUN(host_data_is_restored_by_each_replay);
     RUN(the_host_cannot_reach_tensors_while_recording);
     RUN(a_bad_index_stops_a_replay_before_its_update);
+    RUN(a_result_has_no_values_before_a_replay);
     return tap_finish();
 }

@@ -1,6 +1,8 @@
 /* JSON descriptions: round trips, and the refusal of bad ones before any tensor is made. */
 #include "fixture.h"
 
+#include <locale.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -239,6 +241,39 @@ static void a_suggestion_passes_over_what_is_null(void)
     CHECK_CONTAINS(meant.hint, "'linear'");
 }
 
+/* Few machines have such a locale installed, so it is built. */
+static bool enter_comma_locale(void)
+{
+    char command[512];
+    /* localedef complains of the categories that this leaves out, and writes it all the same. */
+    snprintf(command, sizeof command,
+             "printf 'LC_NUMERIC\\ndecimal_point \",\"\\nEND LC_NUMERIC\\n' | localedef -c ./%s "
+             "2>/dev/null",
+             scratch_path("comma"));
+    if (system(command) < 0)
+        return false;
+    setenv("LOCPATH", scratch_path(""), true);
+    bool entered = setlocale(LC_NUMERIC, "comma") != NULL;
+    unsetenv("LOCPATH");
+    return entered;
+}
+
+static void a_layer_is_formatted_in_the_c_locale(void)
+{
+    if (!enter_comma_locale()) {
+        tap_skip("localedef could not build a locale with a decimal comma");
+        return;
+    }
+    singa_module *layer =
+        singa_layer(scope, "{\"type\": \"scaling\", \"mean\": [%g], \"deviation\": [2]}", 0.5);
+    CHECK_CONTAINS(localeconv()->decimal_point, ",");
+    setlocale(LC_NUMERIC, "C");
+    char *description = singa_module_describe(scope, layer);
+    CHECK_CONTAINS(description, "0.5");
+    free(description);
+    singa_module_destroy(layer);
+}
+
 int main(void)
 {
     TEST(a_setting_may_not_take_a_common_key);
@@ -251,5 +286,6 @@ int main(void)
     TEST(sizes_past_the_limits_are_refused);
     TEST(a_net_that_outgrows_memory_is_refused_at_once);
     TEST(the_catalog_lists_types_that_a_description_knows);
+    TEST(a_layer_is_formatted_in_the_c_locale);
     return tap_finish();
 }

@@ -14,6 +14,7 @@ MODEL_TESTS = \
 	tests/model/optim \
 	tests/model/precision \
 	tests/model/scores \
+	tests/model/stale \
 	tests/model/trainer
 check_PROGRAMS += $(MODEL_TESTS)
 TESTS += $(MODEL_TESTS) tests/model/example.sh
@@ -30,4 +31,5 @@ tests_model_module_LDADD = tests/model/libfixture.la
 tests_model_optim_LDADD = tests/model/libfixture.la
 tests_model_precision_LDADD = tests/model/libfixture.la
 tests_model_scores_LDADD = tests/model/libfixture.la
+tests_model_stale_LDADD = tests/model/libfixture.la
 tests_model_trainer_LDADD = tests/model/libfixture.la
