@@ -89,14 +89,30 @@ static int64_t find_composed(singa_scope *scope, const singa_dataset_info *info,
 }
 
 /* Classes mostly come in the folders' order, so the search starts from the last one found. */
+static int64_t find_exact(const singa_dataset_info *info, const char *name, int64_t last)
+{
+    for (int64_t step = 0; step < info->classes; step++)
+        if (strcmp(name, info->class_names[(last + step) % info->classes]) == 0)
+            return (last + step) % info->classes;
+    return -1;
+}
+
+/* The folders of numbered classes are padded, so that they sort: 07 is the class 7. */
+static const char *without_padding(const char *name)
+{
+    bool is_number = name[strspn(name, "0123456789")] == '\0';
+    while (is_number && name[0] == '0' && name[1])
+        name++;
+    return name;
+}
+
 static int64_t find_class(singa_scope *scope, const singa_dataset_info *info, const char *child,
                           int64_t last)
 {
     char *name = class_name(scope, child);
-    int64_t found = -1;
-    for (int64_t step = 0; name && found < 0 && step < info->classes; step++)
-        if (strcmp(name, info->class_names[(last + step) % info->classes]) == 0)
-            found = (last + step) % info->classes;
+    int64_t found = name ? find_exact(info, name, last) : -1;
+    if (name && found < 0)
+        found = find_exact(info, without_padding(name), last);
     if (name && found < 0)
         found = find_composed(scope, info, name);
     free(name);

@@ -165,6 +165,12 @@ static void given_names_fix_the_numbering(void)
     options.class_count = 2;
     open_data("data");
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "data/cat is not one of the 2 classes");
+
+    put_marked("padded/00/1.png", 'a');
+    put_marked("padded/07/1.png", 'b');
+    options.class_names = (const char *[]){"7", "0"};
+    open_data("padded");
+    check_samples(SINGA_SPLIT_TRAIN, "a1 b0 ");
 }
 
 static void accents_match_however_they_are_spelt(void)
