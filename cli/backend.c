@@ -18,7 +18,7 @@ static void suggest_backend(const char *backend)
     singa_suggestion best = {.typed = name};
     singa_list_backends(offer_backend, &best);
     if (!best.is_exact && strcasecmp(name, "gpu") == 0)
-        print_note("singa: note: the backends for a GPU are cuda and opencl");
+        print_note("singa: note: a backend has the name of its library; singa devices lists them");
     else if (!best.is_exact && best.hint[0])
         print_note("singa: unknown backend '%s'%s", name, best.hint);
     free(name);

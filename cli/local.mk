@@ -88,6 +88,8 @@ cli_singa_SOURCES = \
 	cli/match.h \
 	cli/model.c \
 	cli/model.h \
+	cli/model_data.c \
+	cli/model_data.h \
 	cli/new_model.c \
 	cli/new_model.h \
 	cli/nonzeros.c \

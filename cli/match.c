@@ -166,13 +166,20 @@ static void suit_loss_to_ending(singa_scope *scope, const model_request *request
 {
     ending_names names = output.ending == ENDS_IN_SOFTMAX ? softmax : sigmoid;
     const char *loss = loss_of(request, model);
+    bool is_on_logits = loss && strcmp(loss, names.loss_on_logits) == 0;
+    bool is_from_weights = !request->loss && kind_of_model(request->name) != MODEL_SAVED;
     if (output.ending == ENDS_IN_SOFTMAX && has_target_for_each(output.shape, SINGA_SCALAR_SHAPE)) {
         singa_fail(scope, SINGA_ERROR_ARGUMENT,
                    "%s ends in a softmax, which makes its one output always 1", request->name);
-    } else if (!loss && info->classes > 0) {
+    } else if (info->target_mean != 0 || info->target_deviation != 1) {
+        singa_fail(scope, SINGA_ERROR_ARGUMENT,
+                   "%s ends in a %s, which cannot reach a standardised label; --loss bce takes "
+                   "labels from 0 to 1 as they are",
+                   request->name, names.op);
+    } else if ((!loss && info->classes > 0) || (is_on_logits && is_from_weights)) {
         print_note("loss     %s, since the model ends in a %s", names.loss, names.op);
         set_loss(scope, model, names.loss);
-    } else if (loss && strcmp(loss, names.loss_on_logits) == 0) {
+    } else if (is_on_logits) {
         print_note("singa: warning: %s ends in a %s, but %s takes logits; --loss %s takes "
                    "probabilities",
                    request->name, names.op, loss, names.loss);

@@ -2,6 +2,7 @@
 #include "output_kind.h"
 
 #include <singa/extend.h>
+#include <singa/functions.h>
 
 #include <string.h>
 
@@ -32,6 +33,13 @@ bool is_loss_on_probabilities(const char *loss)
     return is_named(loss, "bce") || is_named(loss, "log-loss");
 }
 
+const char *loss_on_logits(const char *loss)
+{
+    if (is_loss_of_classes(loss))
+        return "cross-entropy";
+    return is_loss_of_bits(loss) ? "bce-with-logits" : loss;
+}
+
 void set_loss(singa_scope *scope, singa_module *model, const char *loss)
 {
     singa_module_info info = SINGA_MODULE_INFO_DEFAULTS;
@@ -56,6 +64,15 @@ static model_ending ending_of_tensor(ending_watch *watch, const singa_tensor *te
     return result ? result->ending : ENDS_OTHERWISE;
 }
 
+/* Some of a softmax's classes no longer sum to 1, and are as a sigmoid's. */
+static model_ending ending_of_part(ending_watch *watch, const singa_tensor *whole,
+                                   const singa_tensor *part)
+{
+    model_ending ending = ending_of_tensor(watch, whole);
+    bool has_all = singa_tensor_size(part, -1) == singa_tensor_size(whole, -1);
+    return ending == ENDS_IN_SOFTMAX && !has_all ? ENDS_IN_SIGMOID : ending;
+}
+
 static model_ending ending_of_call(ending_watch *watch, const singa_call *call)
 {
     const singa_softmax_parameters *softmax = call->parameters;
@@ -69,6 +86,9 @@ static model_ending ending_of_call(ending_watch *watch, const singa_call *call)
     case SINGA_OP_PERMUTE:
     case SINGA_OP_RESHAPE:
         return ending_of_tensor(watch, call->inputs[0]);
+    case SINGA_OP_GATHER:
+    case SINGA_OP_SLICE:
+        return ending_of_part(watch, call->inputs[0], call->outputs[0]);
     default:
         return ENDS_OTHERWISE;
     }
@@ -96,8 +116,23 @@ void ending_watch_begin(singa_scope *scope, ending_watch *watch)
     singa_scope_set_tracer(scope, watch_call, watch);
 }
 
-model_ending ending_watch_end(singa_scope *scope, ending_watch *watch, const singa_tensor *output)
+/* For a softmax that is spelt otherwise, or is followed by a clamp or a mean over several. */
+static bool looks_like_softmax(singa_scope *scope, singa_tensor *output)
+{
+    /* Some roundings of float32, which leaves logits next to no chance to pass. */
+    static const double tolerance = 1e-5;
+    if (singa_tensor_dtype(output) != SINGA_FLOAT32 || singa_tensor_rank(output) < 2 ||
+        singa_tensor_size(output, -1) < 2 || singa_tensor_count(output) == 0)
+        return false;
+    singa_tensor *sums = singa_sum(scope, output, SINGA_AXES(-1), false);
+    singa_tensor *errors = singa_abs(scope, singa_sub(scope, sums, singa_scalar(scope, 1)));
+    return singa_item(scope, singa_max(scope, errors, SINGA_ALL_AXES, false)) <= tolerance &&
+           singa_item(scope, singa_min(scope, output, SINGA_ALL_AXES, false)) > 0;
+}
+
+model_ending ending_watch_end(singa_scope *scope, ending_watch *watch, singa_tensor *output)
 {
     singa_scope_set_tracer(scope, NULL, NULL);
-    return ending_of_tensor(watch, output);
+    model_ending ending = ending_of_tensor(watch, output);
+    return ending == ENDS_OTHERWISE && looks_like_softmax(scope, output) ? ENDS_IN_SOFTMAX : ending;
 }

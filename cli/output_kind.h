@@ -10,6 +10,8 @@ bool is_loss_of_classes(const char *loss); /* of one class among several */
 bool is_loss_of_bits(const char *loss);    /* of yes or no, for each output */
 bool is_loss_of_numbers(const char *loss);
 bool is_loss_on_probabilities(const char *loss);
+/* The same loss, for a model that lacks its last softmax or sigmoid. */
+const char *loss_on_logits(const char *loss);
 void set_loss(singa_scope *scope, singa_module *model, const char *loss);
 
 /* ---- By its last op, which tracing finds in every kind of model ---- */
@@ -29,6 +31,6 @@ typedef struct ending_watch {
 
 /* Run the model between the two. */
 void ending_watch_begin(singa_scope *scope, ending_watch *watch);
-model_ending ending_watch_end(singa_scope *scope, ending_watch *watch, const singa_tensor *output);
+model_ending ending_watch_end(singa_scope *scope, ending_watch *watch, singa_tensor *output);
 
 #endif

@@ -64,6 +64,21 @@ char *text_file_name(const char *path)
     return text_format("%.*s", (int)(path + end - start), start);
 }
 
+char **text_numbers(int64_t count)
+{
+    char **numbers = must(calloc(count + 1, sizeof *numbers));
+    for (int64_t index = 0; index < count; index++)
+        numbers[index] = text_format("%" PRId64, index);
+    return numbers;
+}
+
+void text_list_free(char **list)
+{
+    for (char **text = list; *text; text++)
+        free(*text);
+    free(list);
+}
+
 bool text_has_extension(const char *path, const char *extension)
 {
     size_t length = strlen(path);

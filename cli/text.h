@@ -23,6 +23,10 @@ char *text_visible(const char *text);
 /* Bytes that are not UTF-8 become U+FFFD. */
 char *text_valid(const char *text);
 
+/* "0", "1" and on, ending with NULL. */
+char **text_numbers(int64_t count);
+void text_list_free(char **list);
+
 /* Capitals count as small letters. */
 bool text_has_extension(const char *path, const char *extension);
 

@@ -35,7 +35,8 @@ typedef struct inference {
     singa_module *model;
     input_feed feed;
     size_t output_count;
-    model_ending ending;
+    bool wants_classes;
+    model_ending ending;    /* if so */
     singa_tensor **outputs; /* of the present batch */
     singa_tensor **kept;    /* of all batches, one after the other */
     size_t kept_count;
@@ -70,10 +71,13 @@ static void compute_batch(inference *job)
         make_model_for(job, job->feed.batch[0]);
     bool enabled = singa_set_grad_enabled(scope, false);
     ending_watch watch;
-    ending_watch_begin(scope, &watch);
+    bool is_watched = job->wants_classes && job->feed.first == 0;
+    if (is_watched)
+        ending_watch_begin(scope, &watch);
     singa_forward_all(scope, job->model, job->feed.batch, job->feed.width, job->outputs,
                       job->output_count, SINGA_EVALUATION);
-    job->ending = ending_watch_end(scope, &watch, job->outputs[0]);
+    if (is_watched)
+        job->ending = ending_watch_end(scope, &watch, job->outputs[0]);
     singa_set_grad_enabled(scope, enabled);
     /* The model has learnt a table's number in units of its deviation. */
     const singa_dataset_info *table = singa_dataset_get_info(job->feed.data);
@@ -168,9 +172,13 @@ static void infer(inference *job, const invocation *call)
     singa_scope *scope = job->scope;
     const char *folder = call->values[OUT].text;
     json_t *list = call->common[COMMON_JSON].given ? must(json_array()) : NULL;
+    /* A loss that came with weights does not say whether this net has the last op of theirs. */
+    bool has_own_loss = kind_of_model(call->operand) == MODEL_SAVED;
     prediction_form form = {&job->known.info, choose_top(call, &job->known), list,
-                            .are_probabilities = is_loss_on_probabilities(job->known.info.loss),
+                            .are_probabilities =
+                                has_own_loss && is_loss_on_probabilities(job->known.info.loss),
                             .are_numbers = predicts_numbers(&job->known)};
+    job->wants_classes = form.top > 0 && !folder;
     singa_mark mark = singa_scope_mark(scope);
     while (feed_next(scope, &job->feed) && print_flush() == 0) {
         compute_batch(job);

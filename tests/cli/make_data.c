@@ -67,7 +67,7 @@ int main(void)
                                {"y.npy", npy_file("|u1", "(2,)", BYTES("\0\4"))}));
     write_file("bits.npz",
                ZIP(ZIP_STORED, {"x.npy", npy_file("<f4", "(2, 1)", ARRAY(float, -1, 1))},
-                   {"y.npy", npy_file("<f4", "(2, 2)", ARRAY(float, 0, 1, 1, 1))}));
+                   {"y.npy", npy_file("|u1", "(2, 3)", BYTES("\0\1\0\1\1\0"))}));
     write_file("nan_test.npz",
                ZIP(ZIP_STORED, {"x.npy", npy_file("<f4", "(2,)", ARRAY(float, 1, 2))},
                    {"y.npy", npy_file("|u1", "(2,)", BYTES("\0\1"))},

@@ -70,6 +70,8 @@ classes_come_back_by_name_and_stay_text() {
 
 tensors_give_what_eval_scores() {
     singa train mlp --data "$data/images" --steps 3 --out model
+    singa convert "$data/images" pixels.csv
+    singa eval model --data pixels.csv 2>&1 | grep 'divided by 255'
     singa eval model --data "$data/images" --json >scores
     singa run model "$data/images/t10k-images-idx3-ubyte.gz" --batch 7 >result
     od -An -v -tu1 -j 8 -w1 "$data/images/t10k-labels-idx1-ubyte" | tr -d ' ' >labels
@@ -139,13 +141,38 @@ a_last_activation_is_not_taken_twice() {
     singa convert ended/model.safetensors weights.npz
     singa run ended.json asked.csv --weights weights.npz --top 1 --json >bare.result
     holds "($probability - $(field bare.result predictions 0 probability)) ^ 2 < 1e-10"
+    for pair in logits:ended ended:logits; do
+        singa run "${pair%:*}.json" asked.csv --weights "${pair#*:}" --json >swapped
+        holds "($probability - $(field swapped predictions 0 probability)) ^ 2 < 1e-10"
+        singa eval "${pair%:*}.json" --weights "${pair#*:}" --data "$data/pair.npz" --json >swapped
+        holds "($(field logits.scores test_loss) - $(field swapped test_loss)) ^ 2 < 1e-10"
+    done
     singa eval ended --data "$data/pair.npz" --loss "$loss_on_logits" 2>&1 | grep "ends in a $last, but"
     singa train ended --new-head --data "$data/five.npz" --steps 1 2>&1 | grep "$loss, since"
 }
 
-a_softmax_of_one_output_is_refused() {
+an_ending_that_cannot_fit_the_labels_is_refused() {
     echo '{"type": "sequential", "layers": [{"type": "linear"}, {"type": "softmax"}]}' >net.json
     fails 1 "always 1" singa train net.json --data "$data/line.npz"
+    sed -i s/softmax/sigmoid/ net.json
+    printf 'x,y\n1,0.1\n2,0.5\n' >table.csv
+    fails 1 "cannot reach a standardised label" singa train net.json --data table.csv
+    singa train net.json --data table.csv --loss bce --steps 1
+}
+
+one_class_of_a_softmax_is_a_probability() {
+    echo '{"type": "sequential", "layers": [{"type": "linear", "outputs": 2}, {"type": "softmax"},
+        {"type": "slice", "axis": 1, "start": 1, "stop": 2}]}' >net.json
+    singa train net.json --data "$data/pair.npz" --steps 1 2>&1 | grep 'bce, since'
+}
+
+# The model knows five outputs but, trained for numbers, no names for them.
+labels_that_number_the_outputs_keep_their_numbers() {
+    echo '{"type": "linear", "outputs": 5}' >net.json
+    singa train net.json --data "$data/five.npz" --loss mse --lr 0.1 --steps 300 --out model
+    printf 'x,y\n1,0\n2,4\n1,0\n2,4\n' >table.csv
+    singa eval model --data table.csv --loss cross-entropy --json >scores
+    holds "$(field scores test_accuracy) == 1"
 }
 
 weights_bring_their_names_scaling_and_loss() {
@@ -239,7 +266,9 @@ run no_input_is_written_over
 run bce_on_logits_names_the_other_loss
 run a_last_activation_is_not_taken_twice softmax 2 log-loss cross-entropy
 run a_last_activation_is_not_taken_twice sigmoid 1 bce bce-with-logits
-run a_softmax_of_one_output_is_refused
+run an_ending_that_cannot_fit_the_labels_is_refused
+run one_class_of_a_softmax_is_a_probability
+run labels_that_number_the_outputs_keep_their_numbers
 run weights_bring_their_names_scaling_and_loss
 run a_model_without_a_preparation_gets_raw_numbers
 run probabilities_as_labels_stay_unscaled
