@@ -73,16 +73,19 @@ static bool run_on_team(int threads, int slices, cpu_task *task, const void *con
     int callers_core = sched_getcpu();
     int64_t worked = 0;
 
-    /* Always the whole team, since libgomp ends the threads that a smaller one leaves out. */
-#pragma omp parallel num_threads(threads) reduction(+ : worked)
+    /* Always the whole team, since libgomp ends the threads that a smaller one leaves out. With
+     * Clang, `omp for` would allocate each time, and a reduction would export its lock. */
+#pragma omp parallel num_threads(threads)
     {
         if (omp_get_thread_num() > 0 && callers_core >= 0 && sched_getcpu() == callers_core)
             leave_core(callers_core);
         int64_t own_start = nanoseconds_now();
-#pragma omp for schedule(static) nowait
-        for (int slice = 0; slice < slices; slice++)
+        cpu_range own = slice_range(slices, 1, omp_get_thread_num(), omp_get_num_threads());
+        for (int slice = (int)own.begin; slice < own.end; slice++)
             task(context, slice, slices);
-        worked += nanoseconds_now() - own_start;
+        int64_t own_time = nanoseconds_now() - own_start;
+#pragma omp atomic
+        worked += own_time;
     }
 
     int64_t end = nanoseconds_now();

@@ -137,6 +137,16 @@ static void do_work(void)
 
 /* ---- The sweep ---- */
 
+/* LLVM's runtime sets itself up anew in a child, and keeps that memory. A product through BLAS is
+ * the one place that calls it on a single thread. */
+static void wake_openmp(void)
+{
+    singa_scope *own = singa_scope_create("cpu");
+    singa_tensor *x = singa_zeros(own, SINGA_FLOAT64, SINGA_SHAPE(2, 2));
+    singa_matmul(own, x, x);
+    singa_scope_destroy(own);
+}
+
 /* Returns the status of the process. */
 static int run_trial(long failing, bool persists)
 {
@@ -145,6 +155,7 @@ static int run_trial(long failing, bool persists)
     pid_t child = fork();
     if (child == 0) {
         alarm(HANG_SECONDS);
+        wake_openmp();
         do_work();
         fflush(stdout);
         _exit(tap_is_failing());
