@@ -70,15 +70,21 @@ static item_list list_names(const dictionary *names)
     return list;
 }
 
-static void note_unseen(singa_scope *scope, const table_loader *loader, column_load *load,
+static void refuse_label(singa_scope *scope, const table_loader *loader, const csv_row *row)
+{
+    const column_load *load = loader->strange_label;
+    table_fail(scope, loader->layout, row->line, load->source,
+               "\"%s\" is none of the model's classes, which are %s",
+               excerpt_of(row->cells[load->source]).text, list_names(&load->column->names).text);
+}
+
+static void note_unseen(singa_scope *scope, table_loader *loader, column_load *load,
                         const csv_row *row)
 {
     text_span cell = row->cells[load->source];
-    if (load->column->type == COLUMN_CLASS)
-        table_fail(scope, loader->layout, row->line, load->source,
-                   "\"%s\" is none of the model's classes, which are %s", excerpt_of(cell).text,
-                   list_names(&load->column->names).text);
-    if (load->unseen++ == 0) {
+    if (load->column->type == COLUMN_CLASS) {
+        loader->strange_label = load;
+    } else if (load->unseen++ == 0) {
         load->first_unseen_line = row->line;
         load->first_unseen = format_text(scope, "%s", excerpt_of(cell).text);
     }
@@ -161,6 +167,7 @@ static bool read_row(singa_scope *scope, table_loader *loader, const csv_row *ro
 {
     const char mark = loader->schema->style.decimal_mark;
     loader->drops_row = false;
+    loader->strange_label = NULL;
     for (int64_t index = 0; index < loader->width; index++) {
         column_load *load = &loader->loads[index];
         text_span cell = row->cells[load->source];
@@ -171,6 +178,8 @@ static bool read_row(singa_scope *scope, table_loader *loader, const csv_row *ro
             values[index] = read_number(scope, loader, load, row);
         }
     }
+    if (loader->strange_label && !loader->drops_row)
+        refuse_label(scope, loader, row);
     return !loader->drops_row && !failed(scope);
 }
 

@@ -33,6 +33,7 @@ typedef struct table_loader {
     int64_t width;
     singa_missing_policy policy;
     bool drops_row;
+    const column_load *strange_label; /* of this row: an error, unless the row is dropped */
     int64_t kept;
     int64_t dropped;
 } table_loader;

@@ -197,6 +197,8 @@ static void another_file_is_read_as_the_training_one_was(void)
     serve_as_trained("größe,b,c,label\n1,2,u,z\n", SINGA_LABEL_BY_CONTENT);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT,
                 "line 2, column 4 (label): \"z\" is none of the model's classes, which are x, y");
+    table = serve_as_trained("label,größe,b,c\nz,1,,u\nx,1,2,u\n", SINGA_LABEL_BY_CONTENT);
+    CHECK_EQUAL(table.rows, 1); /* training would not have learnt z from that row either */
     serve_as_trained("größe,b,c\n1,big,u\n", SINGA_LABEL_NONE);
     CHECK_FAILS(scope, SINGA_ERROR_FORMAT, "line 2, column 2 (b): \"big\" is not a number");
     serve_as_trained("1,5\n", SINGA_LABEL_NONE);
