@@ -8,6 +8,7 @@
 
 enum {
     SPEED = 100,
+    MOST_ELEMENTS_LOG2 = 48,
     OP_NUMBERS = 256, /* every singa_op is below this */
     /* For systems that do not tell the sizes of their caches. */
     USUAL_LEVEL1_BYTES = 32 << 10,
@@ -90,9 +91,22 @@ singa_status kernel_finish(const cpu_device *device, singa_prepared *prepared, c
     return SINGA_OK;
 }
 
+/* Only a broadcast or a recording can be so large. Below it, no estimate of work overflows. */
+static bool has_vast_operand(const singa_operand *const *operands, int count)
+{
+    for (int slot = 0; slot < count; slot++)
+        if (operands[slot] && element_count(operands[slot]) > INT64_C(1) << MOST_ELEMENTS_LOG2)
+            return true;
+    return false;
+}
+
 static singa_status prepare(void *handle, const singa_request *request, singa_prepared *prepared)
 {
     const cpu_device *device = handle;
+    if (has_vast_operand(request->inputs, request->input_count) ||
+        has_vast_operand(request->outputs, request->output_count))
+        return cpu_host->fail(SINGA_ERROR_ARGUMENT, "an operand is past the limit of 2^%d elements",
+                              MOST_ELEMENTS_LOG2);
     for (int table = 0; table < CPU_TABLES; table++) {
         for (const cpu_op *row = device->isa->tables[table]; row->prepare; row++) {
             if (row->op != request->op)

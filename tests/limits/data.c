@@ -32,6 +32,12 @@ static void elements_of_a_tensor(void)
     singa_empty(scope, SINGA_UINT8, SINGA_SHAPE(1 << 29, (1 << 29) + 1));
 }
 
+static void elements_of_an_operand(void)
+{
+    singa_tensor *one = singa_zeros(scope, SINGA_FLOAT32, SINGA_SHAPE(1));
+    singa_argmax(scope, singa_expand(scope, one, SINGA_SHAPE(INT64_C(1) << 57)), 0, false);
+}
+
 static void threads(void)
 {
     singa_scope_destroy(scope);
@@ -261,6 +267,7 @@ void test_data_limits(void)
 {
     REFUSES(axes_of_a_tensor, "12 axes");
     REFUSES(elements_of_a_tensor, "limit of 2^58 elements");
+    REFUSES(elements_of_an_operand, "limit of 2^48 elements");
     REFUSES(threads, "use 1 to 1024");
     REFUSES(workers_of_a_loader, "at most 1024 workers");
 
