@@ -40,7 +40,8 @@ header_hints schema_hints(singa_scope *scope, const table_schema *schema,
                           .is_unlikely = schema->is_prepared && !schema->has_header};
     if (options->label)
         add_folded(scope, &hints.names, options->label);
-    for (int64_t index = 0; index < schema->count && !failed(scope); index++)
+    /* Without a header the names were made up, and a cell that has one proves nothing. */
+    for (int64_t index = 0; !hints.is_unlikely && index < schema->count && !failed(scope); index++)
         add_folded(scope, &hints.names, schema->columns[index].name);
     for (size_t row = 0; !options->label && !schema->count && row < COUNT_OF(usual_labels); row++)
         add_folded(scope, &hints.names, usual_labels[row]);
